@@ -1,0 +1,1 @@
+"""Soft-DTW with gradients that are fast and shown to be right."""
