@@ -1,0 +1,237 @@
+"""The claimed derivatives against the measured slope, along one direction at one point."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ._function import Function
+from ._ladder import Ladder, Line, norm
+from ._library import Array
+
+AGREE = 3.0
+"""A claim within this many error bars agrees."""
+BLAME = 10.0
+"""A claim beyond this many error bars can be blamed."""
+LOOSEST = 0.2
+"""A measurement less sharp than this cannot pass a gradient."""
+
+
+def negligible(eps: float) -> float:
+    """Return the relative error that a right gradient may owe to its own rounding."""
+    return max(1e-7, float(eps**0.58))
+
+
+def random_signed(rng: np.random.Generator, size: int) -> Array:
+    """Return entries of either sign that are near neither 0 nor 1."""
+    octaves = rng.uniform(0.15, 1.0, size) * rng.choice([-1.0, 1.0], size)
+    return np.asarray(np.exp2(octaves) * rng.choice([-1.0, 1.0], size))
+
+
+def _ripples(steps: Array, errors: Array) -> bool:
+    """Tell whether errors grow as a power of the step, as under a ripple and not under rounding.
+
+    Wide steps average either away, and only rounding is no part of the true slope.
+    """
+    steep = errors[1:] > (steps[-1] / steps[-2]) ** 3 * errors[:-1]
+    return bool((steep[1:] & steep[:-1]).any())
+
+
+class Site:
+    """A function at a point, with the derivatives that it claims there."""
+
+    def __init__(
+        self, function: Function, point: Array, value: Array, modes: tuple[str, ...]
+    ) -> None:
+        self.function, self.point, self.value, self.modes = function, point, value, modes
+
+    @cached_property
+    def _gradient_map(self) -> Callable[[Array], Array]:
+        return self.function.gradient_map(self.point)
+
+    def gradient(self, cotangent: Array) -> Array:
+        """Return the claimed gradient."""
+        return self._gradient_map(cotangent)
+
+    def tangent(self, direction: Array) -> Array:
+        """Return the claimed tangent of the live outputs."""
+        function = self.function
+        # A power of two brings the direction into the range of every dtype, and changes no digit.
+        scale = np.exp2(np.ceil(np.log2(np.abs(direction).max())))
+        arrays = function.push(self.point, direction / scale)
+        return np.where(function.live, function.read_derivatives(arrays, "forward") * scale, 0.0)
+
+    def terms(self, mode: str, cotangent: Array, direction: Array) -> Array:
+        """Return the terms whose sum is the claimed slope."""
+        if mode == "forward":
+            return np.asarray(cotangent * self.tangent(direction))
+        return np.where(direction == 0, 0.0, self.gradient(cotangent) * direction)
+
+    def moved(self, point: Array) -> "Site":
+        """Return the site at another point, for its claims alone."""
+        return Site(self.function, point, self.value, self.modes)
+
+
+@dataclass
+class Comparison:
+    """A claimed slope beside the measured one, for one cotangent and one mode."""
+
+    mode: str
+    cotangent: Array
+    claimed: float
+    size: float
+    measured: float
+    error: float
+    status: Literal["agrees", "doubtful", "wrong"]
+
+    @property
+    def mismatch(self) -> float:
+        """The distance between claim and measurement."""
+        return abs(self.claimed - self.measured)
+
+    @property
+    def bound(self) -> float:
+        """How wrong the claimed slope can be."""
+        return self.mismatch + 2 * self.error
+
+    @property
+    def resolution(self) -> float:
+        """The same, relative to the size of the claim."""
+        return self.bound / self.size if self.size > 0 else np.inf
+
+
+class Probe:
+    """A ladder along one line, climbed only as far as it takes to judge the claims.
+
+    Attributes
+    ----------
+    plain : Comparison
+        The comparison under the given cotangent, in the first mode.
+    worst : Comparison
+        The one that agrees least, under any cotangent and mode.
+    """
+
+    def __init__(self, site: Site, line: Line, cotangent: Array, reweigh: bool) -> None:
+        self.site, self.line, self.cotangent = site, line, cotangent
+        function = site.function
+        self.tight = negligible(max([line.eps, *(s.eps for s in function.outputs if s.active)]))
+        self.excused = False
+        self.ladder = Ladder(function, site.point, site.value, line)
+        self._reweigh = reweigh and np.count_nonzero(cotangent) > 1
+        self._tangent = site.tangent(line.direction) if "forward" in site.modes else None
+        self._plain_terms = {mode: self._terms(mode, cotangent) for mode in site.modes}
+        self.table = self.ladder.table()
+        self.still = not any(terms.any() for terms in self._plain_terms.values())
+        self.still = self.still and self.ladder.is_still()
+        if not self.still:
+            self._seek()
+        self._judge()
+        self.settled = self.still or all(map(self._is_settled, self._comparisons))
+        if not self.settled:
+            self.ladder.complete()
+            self.table = self.ladder.table()
+            self._judge()
+
+    def _terms(self, mode: str, cotangent: Array) -> Array:
+        if mode == "forward" and self._tangent is not None:
+            return np.asarray(cotangent * self._tangent)
+        return self.site.terms(mode, cotangent, self.line.direction)
+
+    def _seek(self) -> None:
+        """Grow the ladder toward its sharpest row, until the agreement is tight."""
+        mode = self.site.modes[0]
+        while self._compare(mode, self.cotangent, self._plain_terms[mode]).resolution > self.tight:
+            errors = self.table.rows.along(self.cotangent)[1]
+            sharpest = int(np.argmin(errors))
+            grown = sharpest == len(errors) - 1 and self.ladder.grow(upward=True)
+            if not (grown or (sharpest == 0 and self.ladder.grow(upward=False))):
+                return
+            self.table = self.ladder.table()
+
+    def _judge(self) -> None:
+        self._comparisons = [
+            self._compare(mode, self.cotangent, terms) for mode, terms in self._plain_terms.items()
+        ]
+        if self._reweigh and not self.still:
+            balanced = self._balanced()
+            self._comparisons += [
+                self._compare(mode, balanced, self._terms(mode, balanced))
+                for mode in self.site.modes
+            ]
+        self.plain = self._comparisons[0]
+        ranks = ["wrong", "doubtful", "agrees"]
+        self.worst = min(self._comparisons, key=lambda each: ranks.index(each.status))
+
+    def _is_settled(self, comparison: Comparison) -> bool:
+        sharp = comparison.bound <= np.sqrt(self.tight) * comparison.size
+        close = comparison.mismatch <= 2 * comparison.error + self.tight * comparison.size
+        return bool(sharp and close)
+
+    def _compare(self, mode: str, cotangent: Array, terms: Array) -> Comparison:
+        claimed = float(terms.sum())
+        # The terms of a tangent have already cancelled, so the gradient's give the scale.
+        if mode == "forward" and "reverse" in self.site.modes:
+            terms = self._terms("reverse", cotangent)
+        size = max(abs(claimed), float(norm(terms)))
+        slack = self.tight * size
+        measured, error = map(float, self.table.best.along(cotangent))
+        mismatch = abs(claimed - measured)
+        result = Comparison(mode, cotangent, claimed, size, measured, error, "agrees")
+        if not np.isfinite(claimed):
+            result.status, result.size = "doubtful", 0.0
+            return result
+        slopes, errors = self.table.rows.along(cotangent)
+        misses = np.abs(slopes - claimed)
+        bounds = np.where(misses <= AGREE * errors + slack, misses + 2 * errors, np.inf)
+        row = int(np.argmin(bounds))
+        vouched = bounds[row] < mismatch / 2 and not _ripples(self.line.steps, errors[:row])
+        if mismatch > AGREE * error + slack and not vouched:
+            result.status = "wrong" if mismatch > BLAME * error + slack else "doubtful"
+        elif bounds[row] < result.bound:
+            result.measured, result.error = float(slopes[row]), float(errors[row])
+        return result
+
+    def _balanced(self) -> Array:
+        """Weigh the outputs so that neither a large nor a noisy one drowns the rest.
+
+        Within one array the weights keep to a range that a right gradient can sum without loss.
+        """
+        best, function = self.table.best, self.site.function
+        error = best.scatter + best.bias
+        sharp = np.where(error < np.abs(best.slope), np.abs(best.slope), 0.0) * function.live
+        floors = [100 * s.eps / self.tight * sharp[s.span].max(initial=0) for s in function.outputs]
+        floors = [floor or max(floors) for floor in floors]
+        scale = np.maximum(np.maximum(sharp, error / self.tight), function.outputs.spread(floors))
+        scale = np.where(function.live & (scale > 0), scale, np.inf)
+        weights = np.nan_to_num(scale.min() / scale)
+        weights[weights < self.line.eps**3] = 0.0
+        return function.rounded(-self.cotangent * weights, function.outputs)
+
+    def resolution(self) -> float:
+        """Return the relative error that the claim may have, blurred outputs counting in full."""
+        plain, best = self.plain, self.table.best
+        if plain.resolution <= np.sqrt(self.tight) or not self._reweigh or plain.size == 0:
+            return plain.resolution
+        error = best.scatter + best.bias
+        slopes = np.abs(best.slope[(error < np.abs(best.slope)) & (self.cotangent != 0)])
+        if not slopes.size:
+            return plain.resolution
+        sharp = np.where(error < LOOSEST * slopes.mean(), self.cotangent, 0.0)
+        terms = self._terms(plain.mode, sharp)
+        blurred = np.abs(self._plain_terms[plain.mode] - terms)
+        bound = self._compare(plain.mode, sharp, terms).bound + float(blurred.sum())
+        return min(plain.resolution, bound / plain.size)
+
+    def strongest_part(self, comparison: Comparison) -> tuple[int, Comparison]:
+        """Group the outputs by their best row; return the rung and comparison that agree least."""
+        choice, cotangent = self.table.choice, comparison.cotangent
+        rungs = np.unique(choice[cotangent != 0])
+        if len(rungs) == 1:
+            return int(rungs[0]), comparison
+        masked = (np.where(choice == rung, cotangent, 0.0) for rung in rungs)
+        parts = [self._compare(comparison.mode, u, self._terms(comparison.mode, u)) for u in masked]
+        scores = [np.divide(p.mismatch, p.error + self.tight * p.size) for p in parts]
+        strongest = int(np.argmax(np.nan_to_num(scores)))
+        return int(rungs[strongest]), parts[strongest]
