@@ -1,0 +1,54 @@
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "softwarp needs GCC or Clang, and found ${CMAKE_CXX_COMPILER_ID}")
+endif()
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# Results must not depend on what the compiler chooses to fuse, nor on a parent project's flags.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-fno-math-errno;-ffp-contract=off;-Wall;-Wextra>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${SOFTWARP_WERROR}>>:-Werror>")
+
+find_package(Threads REQUIRED)
+
+add_library(softwarp
+  src/api.cpp
+  src/checks.cpp
+  src/workspace.cpp
+  src/cpu/backend.cpp
+  src/cpu/dispatch.cpp
+  src/cpu/divergence.cpp
+  src/cpu/plan.cpp
+  src/cpu/schedule.cpp
+  src/cpu/series.cpp
+  src/cpu/table.cpp
+  src/cpu/worker.cpp
+  src/cpu/isa/scalar.cpp)
+add_library(softwarp::softwarp ALIAS softwarp)
+target_compile_features(softwarp PUBLIC cxx_std_17)
+target_include_directories(softwarp PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           PRIVATE src)
+target_link_libraries(softwarp PRIVATE Threads::Threads)
+
+# Each instruction set is one translation unit, and only that unit gets its flags.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" SOFTWARP_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" SOFTWARP_AARCH64)
+if(SOFTWARP_X86_64)
+  target_sources(softwarp PRIVATE src/cpu/isa/avx2.cpp src/cpu/isa/avx512.cpp)
+  set_source_files_properties(src/cpu/isa/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(src/cpu/isa/avx512.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mfma")
+elseif(SOFTWARP_AARCH64)
+  target_sources(softwarp PRIVATE src/cpu/isa/neon.cpp)
+endif()
+
+if(SOFTWARP_PYTHON)
+  add_subdirectory(python)
+endif()
+if(SOFTWARP_TESTS)
+  add_subdirectory(tests)
+endif()

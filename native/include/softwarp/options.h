@@ -1,0 +1,83 @@
+// What a call computes, and how it may use the machine.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "softwarp/view.h"
+
+namespace softwarp {
+
+class Workspace;
+
+/// The most steps that a series may have.
+inline constexpr Index max_length = (Index{1} << 30) - 1;
+
+/// The most directions that derivative_from_cost takes, which gives the fifth derivative.
+inline constexpr int max_directions = 4;
+
+/// The cost of matching two steps. Where a metric has no derivative, its gradient is 0.
+enum class Metric : std::uint8_t {
+  sqeuclidean,  ///< not halved
+  euclidean,
+  manhattan,
+  cosine,  ///< 1 - cos, and 1 if either step is zero
+};
+
+struct Options {
+  /// The smoothing: finite and not negative. 0 gives hard DTW.
+  double gamma = 1.0;
+
+  /// Ignored where the costs are given.
+  Metric metric = Metric::sqeuclidean;
+
+  /// Added for each move that is not diagonal.
+  double warp_penalty = 0.0;
+
+  /// Keeps the cells within this many steps of the diagonal, counted on the longer series.
+  std::optional<Index> band;
+
+  /// Any other window, in place of `band`: (n, 2) non-decreasing [begin, end) columns per row.
+  View<const Index, 2> ranges;
+
+  /// The steps in use, one entry per series (or per cost matrix). Padding is never read.
+  View<const Index, 1> x_lengths;
+  View<const Index, 1> y_lengths;
+
+  /// (pairs, 2) indices into x and y. Without it series k meets series k, or the only one.
+  View<const Index, 2> pairs;
+
+  /// The most threads to use; 0 stands for every processor that the process may run on.
+  int threads = 0;
+
+  /// Memory to reuse. Without it the call allocates its own.
+  Workspace* workspace = nullptr;
+
+  /// Called on the calling thread about 20 times a second, with `poll_context`. An exception
+  /// that it throws ends the call, and reaches the caller.
+  void (*poll)(void*) = nullptr;
+  void* poll_context = nullptr;
+
+  /// "scalar", "avx2", "avx512", "neon", or "" for the best that the processor has. Null follows
+  /// the environment variable SOFTWARP_ISA as it stood at the first call.
+  const char* isa = nullptr;
+};
+
+/// Where the derivatives of each pair's value go. Only those that are given are computed.
+template <class T>
+struct Gradients {
+  View<T, 3> x;  ///< (pairs, n, channels)
+  View<T, 3> y;  ///< (pairs, m, channels)
+  Values gamma;
+  Values warp_penalty;
+};
+
+/// The same, for a value computed from costs.
+template <class T>
+struct CostGradients {
+  View<T, 3> cost;  ///< (pairs, n, m): the alignment
+  Values gamma;
+  Values warp_penalty;
+};
+
+}  // namespace softwarp

@@ -1,0 +1,88 @@
+// Soft-DTW and its derivatives on the CPU.
+//
+//   R(-1, -1) = 0, and every other cell outside the matrix or the band is +inf
+//   R(i, j)   = C(i, j) + softmin(R(i-1, j-1), R(i-1, j) + w, R(i, j-1) + w)
+//   soft_dtw  = R(n-1, m-1)          alignment = d soft_dtw / d C
+//
+// T is float or double. Series are (batch, steps, channels) and costs are (batch, n, m). Outputs
+// have one entry per pair, are written in full, and must overlap neither an input nor each other.
+//
+// A bad argument throws std::invalid_argument, and a lack of memory OutOfMemory. Bad data does
+// not throw: NaN or an infinity in a series, or NaN or -inf in a cost, makes that pair's results
+// NaN. A cost of +inf forbids its cell; with no path left the value is +inf and the gradient 0.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "softwarp/export.h"
+#include "softwarp/options.h"
+#include "softwarp/view.h"
+#include "softwarp/workspace.h"
+
+namespace softwarp {
+
+/// -gamma * log(sum(exp(-a / gamma))) of each row, and its gradient. Either may be left out.
+template <class T>
+SOFTWARP_API void softmin(View<const T, 2> a, double gamma, Values values, View<T, 2> weights = {});
+
+template <class T>
+SOFTWARP_API void soft_dtw(View<const T, 3> x, View<const T, 3> y, Values values,
+                           const Options& options = {});
+
+template <class T>
+SOFTWARP_API void soft_dtw_value_and_grad(View<const T, 3> x, View<const T, 3> y, Values values,
+                                          const Gradients<T>& gradients,
+                                          const Options& options = {});
+
+/// soft_dtw(x, y) - soft_dtw(x, x) / 2 - soft_dtw(y, y) / 2, which is exactly 0 for equal series.
+template <class T>
+SOFTWARP_API void divergence(View<const T, 3> x, View<const T, 3> y, Values values,
+                             const Options& options = {});
+
+template <class T>
+SOFTWARP_API void divergence_value_and_grad(View<const T, 3> x, View<const T, 3> y, Values values,
+                                            const Gradients<T>& gradients,
+                                            const Options& options = {});
+
+/// The probability that a path visits each cell: (pairs, n, m).
+template <class T>
+SOFTWARP_API void alignment(View<const T, 3> x, View<const T, 3> y, View<T, 3> out,
+                            const Options& options = {});
+
+/// Writes one pair's hard DTW path to the first rows of `path`, (n + m - 1, 2), and returns their
+/// number. Ties go to the diagonal, then to (i-1, j), then to (i, j-1). Ignores gamma, and throws
+/// where there is no path to give.
+template <class T>
+SOFTWARP_API Index best_path(View<const T, 2> x, View<const T, 2> y, View<Index, 2> path,
+                             const Options& options = {});
+
+template <class T>
+SOFTWARP_API void soft_dtw_from_cost(View<const T, 3> cost, Values values,
+                                     const Options& options = {});
+
+template <class T>
+SOFTWARP_API void soft_dtw_from_cost_value_and_grad(View<const T, 3> cost, Values values,
+                                                    const CostGradients<T>& gradients,
+                                                    const Options& options = {});
+
+template <class T>
+SOFTWARP_API void alignment_from_cost(View<const T, 3> cost, View<T, 3> out,
+                                      const Options& options = {});
+
+/// Derivative number `count` + 1 in the costs, contracted with `count` directions shaped like
+/// them. With none it is the alignment; with one, the Hessian-vector product.
+template <class T>
+SOFTWARP_API void derivative_from_cost(View<const T, 3> cost, const View<const T, 3>* directions,
+                                       int count, View<T, 3> out, const Options& options = {});
+
+/// The instruction sets that this build can use on this processor, the best one last.
+SOFTWARP_API std::vector<std::string> available_isas();
+
+/// The instruction set that a call with these options uses.
+SOFTWARP_API const char* active_isa(const Options& options = {});
+
+/// What `Options::threads = 0` stands for.
+SOFTWARP_API int available_threads();
+
+}  // namespace softwarp

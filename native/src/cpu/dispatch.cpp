@@ -1,0 +1,68 @@
+#include "cpu/dispatch.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <stdexcept>
+
+#include "softwarp/softwarp.h"
+
+namespace softwarp {
+namespace cpu {
+namespace {
+
+/// The best one is last.
+const std::vector<const InstructionSet*>& usable() {
+  static const auto sets = [] {
+    std::vector<const InstructionSet*> found{&scalar};
+#ifdef __x86_64__
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+      found.push_back(&avx2);
+      if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
+        found.push_back(&avx512);
+      }
+    }
+#elif defined(__aarch64__)
+    found.push_back(&neon);
+#endif
+    return found;
+  }();
+  return sets;
+}
+
+const char* named_by_environment() {
+  static const std::string name = [] {
+    const char* value = std::getenv("SOFTWARP_ISA");  // NOLINT(concurrency-mt-unsafe): read once
+    return std::string(value == nullptr ? "" : value);
+  }();
+  return name.c_str();
+}
+
+}  // namespace
+
+const InstructionSet& choose_instruction_set(const char* name) {
+  if (name == nullptr) name = named_by_environment();
+  if (*name == '\0') return *usable().back();
+  for (const InstructionSet* set : usable()) {
+    if (std::strcmp(set->name, name) == 0) return *set;
+  }
+  std::string choices;
+  for (const std::string& choice : available_isas())
+    choices += (choices.empty() ? "" : ", ") + choice;
+  throw std::invalid_argument("softwarp: the instruction set (SOFTWARP_ISA) is \"" +
+                              std::string(name) + "\", and this processor has " + choices);
+}
+
+}  // namespace cpu
+
+std::vector<std::string> available_isas() {
+  std::vector<std::string> names;
+  for (const cpu::InstructionSet* set : cpu::usable()) names.emplace_back(set->name);
+  return names;
+}
+
+const char* active_isa(const Options& options) {
+  return cpu::choose_instruction_set(options.isa).name;
+}
+
+}  // namespace softwarp

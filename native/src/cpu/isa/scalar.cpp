@@ -1,0 +1,25 @@
+// One lane, for any processor.
+#include "cpu/isa/instruction_set.h"
+
+namespace softwarp::cpu {
+namespace {
+
+template <class T>
+struct Scalar : kernel::ScalarArithmetic<T> {
+  static constexpr int count = 1;
+  static constexpr int registers = 16;
+
+  static SOFTWARP_INLINE T load(const T* from) { return *from; }
+  static SOFTWARP_INLINE void store(T* to, T value) { *to = value; }
+  static SOFTWARP_INLINE void store_first(T* to, T value) { *to = value; }
+  static SOFTWARP_INLINE void store_last(T* to, T value) { *to = value; }
+  static SOFTWARP_INLINE T descend(T /*value*/, T incoming) { return incoming; }
+  static SOFTWARP_INLINE T ascend(T /*value*/, T incoming) { return incoming; }
+  static SOFTWARP_INLINE void transpose(T* /*rows*/) {}
+};
+
+}  // namespace
+
+constexpr InstructionSet scalar = instruction_set<Scalar>("scalar");
+
+}  // namespace softwarp::cpu

@@ -1,0 +1,132 @@
+// Matrices as a source of costs and directions, and as a sink for the alignment or a derivative.
+#pragma once
+
+#include "cpu/ends.h"
+
+namespace softwarp::cpu {
+
+/// The part of a matrix row that one slot covers in a tile.
+struct Run {
+  Index pair;
+  Index row;
+  Index column;  ///< at tick `from`
+  int from;      ///< the ticks of the tile that are inside the matrix and the band
+  int to;
+};
+
+/// Calls `visit(slot, run)` for each slot. The tile's ticks are rounded up to `whole`.
+template <class Visit>
+void each_run(const Grid& grid, const Tile& tile, int whole, Windows& windows, const Visit& visit) {
+  windows.move_to(grid, tile.strip);
+  const auto first = static_cast<int>(tile.first);
+  for (int lane_row = 0, slot = 0; lane_row < lane_rows; ++lane_row) {
+    for (int lane = 0; lane < grid.lanes; ++lane, ++slot) {
+      const int from = std::max(windows.begin[slot] - first, 0);
+      const int to = std::min(windows.end[slot] - first, whole);
+      if (from >= to) {
+        visit(slot, Run{});
+        continue;
+      }
+      visit(slot,
+            Run{grid.group.members[grid.member(lane)].index, grid.row(tile.strip, lane, lane_row),
+                tile.first + from - grid.lane_delay(lane), from, to});
+    }
+  }
+}
+
+inline int whole_vectors(const Grid& grid, const Tile& tile) {
+  return (tile.ticks + grid.lanes - 1) & -grid.lanes;
+}
+
+template <class T>
+class MatrixCosts final : public Source<T> {
+ public:
+  MatrixCosts(const View<const T, 3>& cost, const View<const T, 3>* directions, int count,
+              const Kernels<T>& kernels)
+      : cost_(cost), directions_(directions), count_(count), kernels_(kernels) {}
+
+  void open(const Grid& grid, bool* valid) override { std::fill_n(valid, grid.group.size, true); }
+
+  void fill(const Grid& grid, const Tile& tile, Desk<T>& desk, T* costs) const override {
+    gather(cost_, kernel::Format<T>::infinity, grid, tile, desk, costs, desk.lowest);
+    for (int k = 0; k < count_; ++k) {
+      std::array<T, max_lanes> ignored{};
+      costs += tile_ticks * grid.slots;
+      gather(directions_[k], 0, grid, tile, desk, costs, ignored.data());
+    }
+  }
+
+ private:
+  /// Reads a run where it lies if it can, and otherwise from a copy with `outside` around it.
+  void gather(const View<const T, 3>& matrix, T outside, const Grid& grid, const Tile& tile,
+              Desk<T>& desk, T* to, T* lowest) const {
+    std::array<const T*, lane_rows * max_lanes> runs;
+    const int whole = whole_vectors(grid, tile);
+    const Index stride = matrix.strides[2];
+    each_run(grid, tile, whole, desk.windows, [&](int slot, const Run& run) {
+      const T* entries = &matrix(run.pair, run.row, run.column);
+      runs[slot] = entries;
+      if (stride == 1 && run.to - run.from == whole) return;
+      T* copy = desk.runs + slot * tile_ticks;
+      runs[slot] = copy;
+      std::fill_n(copy, tile_ticks, outside);
+      for (int tick = run.from; tick < run.to; ++tick)
+        copy[tick] = entries[(tick - run.from) * stride];
+    });
+    kernels_.gather(runs.data(), tile.ticks, to, lowest);
+  }
+
+  const View<const T, 3>& cost_;
+  const View<const T, 3>* directions_;
+  int count_;
+  const Kernels<T>& kernels_;
+};
+
+template <class T>
+class MatrixSink final : public Sink<T> {
+ public:
+  /// What it absorbs is multiplied by `factor`, `power` times.
+  MatrixSink(const View<T, 3>& out, T factor, int power, const Kernels<T>& kernels)
+      : out_(out), factor_(factor), power_(power), kernels_(kernels) {}
+
+  [[nodiscard]] bool exact() const override { return true; }
+
+  void open(const Grid& grid) override {
+    for (int member = 0; member < grid.group.size; ++member) close(grid, member, Outcome::no_path);
+  }
+
+  void absorb(const Grid& grid, const Tile& tile, Desk<T>& desk, T* alignment) override {
+    std::array<T*, lane_rows * max_lanes> runs;
+    const int whole = whole_vectors(grid, tile);
+    const Index stride = out_.strides[2];
+    bool all_in_place = true;
+    each_run(grid, tile, tile.ticks, desk.windows, [&](int slot, const Run& run) {
+      const bool in_place = stride == 1 && run.to - run.from == whole;
+      runs[slot] = in_place ? &out_(run.pair, run.row, run.column) : desk.runs + slot * tile_ticks;
+      all_in_place &= in_place;
+    });
+    kernels_.scatter(alignment, tile.ticks, factor_, power_, runs.data());
+    if (all_in_place) return;
+
+    each_run(grid, tile, tile.ticks, desk.windows, [&](int slot, const Run& run) {
+      T* entries = &out_(run.pair, run.row, run.column);
+      if (entries == runs[slot]) return;
+      for (int tick = run.from; tick < run.to; ++tick) {
+        entries[(tick - run.from) * stride] = runs[slot][tick];
+      }
+    });
+  }
+
+  void close(const Grid& grid, int member, Outcome outcome) override {
+    if (outcome == Outcome::finite) return;
+    blank(out_, grid.group.members[member].index, grid.n, grid.m, outcome);
+  }
+
+ private:
+  const View<T, 3>& out_;
+  T factor_;
+  int power_;
+  const Kernels<T>& kernels_;
+};
+
+}  // namespace softwarp::cpu

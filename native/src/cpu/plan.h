@@ -1,0 +1,54 @@
+// What the forward pass keeps for the backward pass, and where.
+//
+//   a value alone   only the edges between the strips under way: O(m)
+//   a small pair    all its weights, which stay in the cache
+//   a larger one    each edge, and the front at which each tile starts. The backward pass
+//                   recomputes a tile's weights, if any mass reaches it, while they fit in L1
+//   a huge one      the same for one panel of strips at a time, and the edge above each panel, from
+//                   which the backward pass sweeps that panel again: O(m sqrt(n))
+#pragma once
+
+#include "cpu/grid.h"
+#include "storage.h"
+
+namespace softwarp::cpu {
+
+enum class Retained : std::uint8_t { nothing, weights, fronts };
+
+struct Strip {
+  Index first;  ///< its ticks are [first, last)
+  Index last;
+  Index origin;  ///< the edge above it spans the columns [origin, last)
+  Index edge;    ///< where that edge lies, in columns
+  Index kept;    ///< where its weights lie, in ticks, or its fronts, in tiles
+  bool opens_panel;
+  Tally tally;
+
+  [[nodiscard]] Index tiles() const { return (last - first + tile_ticks - 1) / tile_ticks; }
+  [[nodiscard]] Index span() const { return last - origin; }
+};
+
+/// In bytes.
+struct Footprint {
+  Index edge_column;
+  Index weights_tick;
+  Index front;
+};
+
+struct Plan {
+  /// One more follows the last strip, to hold the edge below that.
+  Strip* strips;
+  Retained retained = Retained::nothing;
+  Index widest_edge = 0;
+  Index edge_columns = 0;
+  Index kept = 0;  ///< ticks or tiles
+
+  Plan(const Grid& grid, const Footprint& footprint, bool backward, int seats,
+       detail::Buffer& buffer);
+
+ private:
+  void place_edges_in_ring(Index count, int seats);
+  void place_in_panels(Index count, const Footprint& footprint);
+};
+
+}  // namespace softwarp::cpu

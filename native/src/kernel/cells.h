@@ -1,0 +1,141 @@
+// The recurrence, one cell at a time.
+//
+//   R(i, j) = C(i, j) + softmin(R(i-1, j-1), R(i-1, j) + w, R(i, j-1) + w)
+//
+// A cell type turns the states of its three predecessors and its cost into its own state, and
+// gives the transition weights: the probability that a path came by each of the three. A sweep
+// that has no use for the weights does not pay for them, as the compiler drops that work.
+#pragma once
+
+#include "kernel/elementary.h"
+#include "kernel/rule.h"
+
+namespace softwarp::kernel {
+
+/// One of something for each predecessor of (i, j).
+template <class Item>
+struct Moves {
+  Item diagonal;  ///< (i-1, j-1)
+  Item up;        ///< (i-1, j)
+  Item left;      ///< (i, j-1)
+};
+
+/// For gamma > 0. With Z = exp(-R / gamma) the recurrence needs no logarithm:
+///
+///   Z(i, j) = exp(-C(i, j) / gamma) * (Z(i-1, j-1) + p * Z(i-1, j) + p * Z(i, j-1))
+///
+/// where p = exp(-w / gamma). Z is held as mantissa * 2^exponent, both floating-point, so it keeps
+/// its relative precision however large R grows. No path reaches a cell whose exponent is -inf.
+template <class L, bool Penalised>
+struct SoftCell {
+  using Lanes = L;
+  using T = typename L::Real;
+  using V = typename L::Vector;
+  using State = Pack<V, 2>;
+  using Cost = Pack<V, 1>;
+  using Weight = Pack<V, 1>;
+  static constexpr int mantissa = 0;
+  static constexpr int exponent = 1;
+
+  Rule<T> rule;
+
+  SOFTWARP_INLINE State operator()(Moves<State> from, const Cost& cost,
+                                   Moves<Weight>& weights) const {
+    if constexpr (Penalised) {
+      penalise(from.up);
+      penalise(from.left);
+    }
+    const V top = L::max(L::max(from.diagonal[exponent], from.left[exponent]), from.up[exponent]);
+    const V diagonal = L::align(from.diagonal[mantissa], from.diagonal[exponent], top);
+    const V up = L::align(from.up[mantissa], from.up[exponent], top);
+    const V left = L::align(from.left[mantissa], from.left[exponent], top);
+    weights = shares(diagonal, up, left);
+
+    // `up` is the last of the three to be ready, so it joins last.
+    const Rounded<V> bits = L::round(cost[0] * L::splat(rule.rate));
+    const V factor = exp2_fraction<L>(bits.fraction);
+    return {L::fma(up, factor, (diagonal + left) * factor), add_bits(top, bits.whole)};
+  }
+
+  /// Brings the mantissa back to [1, 2). It drifts by under 3 bits a cell, so a sweep can wait.
+  static SOFTWARP_INLINE void normalise(State& state) {
+    const Split<V> parts = split<L>(state[mantissa]);
+    state = {parts.mantissa, add_bits(state[exponent], parts.exponent)};
+  }
+
+ private:
+  SOFTWARP_INLINE void penalise(State& state) const {
+    state = {state[mantissa] * L::splat(rule.penalty_mantissa),
+             state[exponent] + L::splat(rule.penalty_exponent)};
+  }
+
+  static SOFTWARP_INLINE V add_bits(V stored, V bits) {
+    if constexpr (L::unit == 1) return stored + bits;
+    else return L::fma(bits, L::splat(L::unit), stored);
+  }
+
+  // s * (1 / s) may round to just under 1 but never to over 1, so a plain reciprocal would leak
+  // mass all along a sharp path. Carrying its residual makes a lone weight exactly 1.
+  static SOFTWARP_INLINE Moves<Weight> shares(V diagonal, V up, V left) {
+    const V one = L::splat(1);
+    const V sum = L::max(diagonal + left + up, L::splat(static_cast<T>(0x1p-80)));
+    const V high = one / sum;
+    const V low = L::fma(-sum, high, one) * high;
+    return {{L::fma(diagonal, high, diagonal * low)},
+            {L::fma(up, high, up * low)},
+            {L::fma(left, high, left * low)}};
+  }
+};
+
+/// For gamma = 0. The state is R itself, and one move has all the weight: ties go to the
+/// diagonal, then up, then left.
+template <class L>
+struct HardCell {
+  using Lanes = L;
+  using T = typename L::Real;
+  using V = typename L::Vector;
+  using State = Pack<V, 1>;
+  using Cost = Pack<V, 1>;
+  using Weight = Pack<V, 1>;
+
+  Rule<T> rule;
+
+  SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
+                                   Moves<Weight>& weights) const {
+    const V zero = L::splat(0);
+    const V one = L::splat(1);
+    const V up = from.up[0] + L::splat(rule.penalty);
+    const V best = L::min(up, L::min(from.left[0] + L::splat(rule.penalty), from.diagonal[0]));
+    const V sideways = best < from.diagonal[0] ? one : zero;
+    const V left = best < up ? sideways : zero;
+    weights = {{one - sideways}, {sideways - left}, {left}};
+
+    // Negative costs can overflow to -inf, and a forbidden cell stays forbidden then.
+    return {L::min(cost[0] + best, L::splat(Format<T>::infinity))};
+  }
+
+  static SOFTWARP_INLINE void normalise(State& /*state*/) {}
+};
+
+/// Part `part` of the state of a cell that no path reaches, or of the cell before the first.
+template <class T>
+SOFTWARP_INLINE T boundary_state(bool hard, bool reached, int part) {
+  constexpr T infinity = Format<T>::infinity;
+  if (hard) return reached ? 0 : infinity;
+  if (part == 0) return 1;
+  return part == 1 && !reached ? -infinity : 0;
+}
+
+/// The entropy of a cell's choice of move. Summed under the alignment it is -d value / d gamma.
+template <class L, class V>
+SOFTWARP_INLINE V entropy(const Moves<V>& w) {
+  const V sum = L::fma(w.diagonal, logarithm<L>(w.diagonal),
+                       L::fma(w.up, logarithm<L>(w.up), w.left * logarithm<L>(w.left)));
+
+  // A weight near 1 has lost the digits that its logarithm needs, and the other two have them.
+  const V larger = L::max(w.up, w.left);
+  const V rest = L::min(w.up, w.left) + L::min(larger, w.diagonal);
+  return (rest - (L::splat(1) - L::max(larger, w.diagonal))) - sum;
+}
+
+}  // namespace softwarp::kernel

@@ -1,0 +1,62 @@
+// gamma and the warp penalty, in the form that the cells want, and the way back to a value.
+#pragma once
+
+#include "kernel/portable.h"
+
+namespace softwarp::kernel {
+
+template <class T>
+struct Rule {
+  T rate;              ///< exp(-cost / gamma) = 2^(rate * cost); -inf where gamma is too small
+  T penalty;           ///< w
+  T penalty_mantissa;  ///< exp(-w / gamma) = penalty_mantissa * 2^(penalty_exponent / unit)
+  T penalty_exponent;
+  T unit;
+  double bits_per_cost;  ///< the rate, also where it is too close to 0 for a T
+
+  /// `unit` is that of the lanes.
+  static SOFTWARP_INLINE Rule make(double gamma, double warp_penalty, T unit) {
+    constexpr double largest = Format<T>::largest;
+    constexpr double smallest = Format<T>::smallest;
+    constexpr T infinity = Format<T>::infinity;
+
+    Rule rule{
+        -infinity, static_cast<T>(::fmin(::fmax(warp_penalty, -largest), largest)), 1, 0, unit, -1};
+    if (!(gamma > 2 / largest)) return rule;
+
+    // A rate of 0 would turn a forbidden cell into NaN.
+    const double exact = -M_LOG2E / gamma;
+    rule.rate = static_cast<T>(::fmin(exact, -smallest));
+    rule.bits_per_cost = exact < -smallest ? rule.rate : exact;
+    if (warp_penalty == 0) return rule;
+
+    const double bits = warp_penalty * rule.bits_per_cost;
+    if (::fabs(bits) * unit < largest) {
+      rule.penalty_mantissa = static_cast<T>(::exp2(bits - ::rint(bits)));
+      rule.penalty_exponent = static_cast<T>(::rint(bits) * unit);
+    } else {
+      rule.penalty_exponent = bits < 0 ? -infinity : infinity;
+    }
+    return rule;
+  }
+
+  /// Whether the soft cell can take paths of up to `cells` cells that cost `lowest` or more each.
+  /// Past this gamma is lost in the rounding of the costs, and the hard cell gives the same value.
+  [[nodiscard]] SOFTWARP_INLINE bool admits(double lowest, double cells) const {
+    const double gain = ::fmin(lowest, 0.0) + ::fmin(static_cast<double>(penalty), 0.0);
+    return rate > -Format<T>::infinity && gain * rate * unit * cells < Format<T>::largest / 4;
+  }
+
+  /// Whether the soft cell's last exponent is one to trust. If not, the hard cell tells a pair
+  /// that has no path from one whose exponent overflowed.
+  static SOFTWARP_INLINE bool in_range(T exponent) { return exponent > -Format<T>::largest / 2; }
+
+  /// R, from the soft cell's state.
+  [[nodiscard]] SOFTWARP_INLINE double value(T mantissa, T exponent) const {
+    const double bits =
+        static_cast<double>(exponent / unit) + ::log2(static_cast<double>(mantissa));
+    return bits / bits_per_cost + 0.0;  // never -0
+  }
+};
+
+}  // namespace softwarp::kernel

@@ -1,0 +1,115 @@
+// A run of ticks along a strip, forward and backward. See layouts.h for strips and ticks.
+//
+// Neither sweep knows where the matrix ends. Cells left of column 0 have no live predecessor;
+// cells past the last row or column lead to no real cell and get no mass; and a cell outside a
+// band is given a cost of +inf. Costs must not be NaN.
+#pragma once
+
+#include "kernel/jet.h"
+#include "kernel/layouts.h"
+
+namespace softwarp::kernel {
+
+/// What one tick of the forward sweep leaves for the next.
+template <class State>
+struct Front {
+  State rows[lane_rows];  ///< the column just done
+  State above;            ///< the cell over its first row
+};
+
+/// The same for the backward sweep: mass on its way to cells that are yet to be visited.
+template <class Mass>
+struct Wake {
+  Mass rows[lane_rows];  ///< for the next column to the left
+  Mass above;            ///< for the cell over that column's first row
+  Mass rising;           ///< for the last row of the lane above
+};
+
+/// States are normalised where the column plus the row / lane_rows is the last of a period. That
+/// names the same cells in every layout, so that all layouts give the same bits.
+inline constexpr int normalising_period = 8;
+
+/// Advances `front` by `ticks` ticks.
+///
+/// phase              the first tick, plus the strip's first row / lane_rows, modulo the period
+/// above, below       the edges, [tick][part][pitch], at the columns of the top and bottom lanes
+/// cost(tick, row)    gives a Cell::Cost
+/// keep(tick, row, w) is handed the Moves<Cell::Weight>
+template <class Layout, class Cell, class T, class Costs, class Keep>
+SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>& front, int ticks,
+                                   int phase, const T* above, T* below, const Costs& cost,
+                                   const Keep& keep) {
+  using State = typename Cell::State;
+  for (int tick = 0; tick < ticks; ++tick) {
+    Moves<State> from;
+    SOFTWARP_UNROLL
+    for (int part = 0; part < State::size; ++part, above += Layout::pitch) {
+      from.up[part] = Layout::from_above(front.rows[lane_rows - 1][part], above);
+    }
+    from.diagonal = front.above;
+    front.above = from.up;
+
+    SOFTWARP_UNROLL
+    for (int row = 0; row < lane_rows; ++row) {
+      Moves<typename Cell::Weight> weights;
+      from.left = front.rows[row];
+      front.rows[row] = cell(from, cost(tick, row), weights);
+      keep(tick, row, weights);
+      from.diagonal = from.left;
+      from.up = front.rows[row];
+    }
+
+    if (((phase + tick + 1) & (normalising_period - 1)) == 0) {
+      SOFTWARP_UNROLL
+      for (int row = 0; row < lane_rows; ++row) Cell::normalise(front.rows[row]);
+      Cell::normalise(front.above);
+    }
+
+    SOFTWARP_UNROLL
+    for (int part = 0; part < State::size; ++part, below += Layout::pitch) {
+      Layout::to_below(front.rows[lane_rows - 1][part], below);
+    }
+  }
+}
+
+/// The transpose of the forward sweep: takes `wake` back over the same ticks, last one first. A
+/// cell's alignment is the mass that reaches it, which it passes on by its transition weights.
+///
+/// below, above          the mass that enters and leaves the strip, [tick][term][pitch]
+/// weights(tick, row)    gives the Moves<Mass> that the forward sweep kept
+/// absorb(tick, row, e)  is handed the alignment
+template <class Layout, class Mass, class T, class Weights, class Absorb>
+SOFTWARP_INLINE void sweep_backward(Wake<Mass>& wake, int ticks, const T* below, T* above,
+                                    const Weights& weights, const Absorb& absorb) {
+  using L = typename Layout::Lanes;
+  for (int tick = ticks - 1; tick >= 0; --tick) {
+    const int column = tick * Mass::size * Layout::pitch;
+    Mass mass;
+    Mass nothing;
+    SOFTWARP_UNROLL
+    for (int term = 0; term < Mass::size; ++term) {
+      mass[term] = wake.rows[lane_rows - 1][term] +
+                   Layout::from_below(wake.rising[term], below + column + term * Layout::pitch);
+      nothing[term] = L::splat(0);
+    }
+
+    Mass diagonal = nothing;
+    SOFTWARP_UNROLL
+    for (int row = lane_rows - 1; row >= 0; --row) {
+      const Moves<Mass> w = weights(tick, row);
+      absorb(tick, row, mass);
+      wake.rows[row] = multiply_add<L>(mass, w.left, diagonal);
+      diagonal = multiply_add<L>(mass, w.diagonal, nothing);
+      mass = multiply_add<L>(mass, w.up, row > 0 ? wake.rows[row - 1] : wake.above);
+    }
+    wake.above = diagonal;
+    wake.rising = mass;
+
+    SOFTWARP_UNROLL
+    for (int term = 0; term < Mass::size; ++term) {
+      Layout::to_above(mass[term], above + column + term * Layout::pitch);
+    }
+  }
+}
+
+}  // namespace softwarp::kernel

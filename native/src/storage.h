@@ -1,0 +1,103 @@
+// The inside of a Workspace: buffers that grow, and are cut into arrays anew at each use.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "softwarp/view.h"
+#include "softwarp/workspace.h"
+
+namespace softwarp::detail {
+
+inline constexpr std::size_t cache_line = 64;
+
+/// Deals out aligned arrays from a block. With no block it only adds up their sizes, in a double,
+/// which cannot overflow and is exact for any size that can be had.
+class Carver {
+ public:
+  explicit Carver(std::byte* block) : block_(block) {}
+
+  /// An uninitialised array, whose length is the product of the extents.
+  template <class T, class... Extents>
+  T* take(Extents... extents) {
+    const double bytes = (static_cast<double>(sizeof(T)) * ... * static_cast<double>(extents));
+    T* array =
+        block_ == nullptr ? nullptr : reinterpret_cast<T*>(block_ + static_cast<Index>(used_));
+    constexpr auto slack = static_cast<Index>(cache_line) - 1;
+    used_ +=
+        bytes < 0x1p52 ? static_cast<double>((static_cast<Index>(bytes) + slack) & ~slack) : bytes;
+    return array;
+  }
+
+  [[nodiscard]] double used() const { return used_; }
+
+ private:
+  std::byte* block_;
+  double used_ = 0;
+};
+
+class Buffer {
+ public:
+  /// Calls `lay_out(Carver&)` twice: to measure, and then on memory. What the buffer held is lost.
+  template <class LayOut>
+  void carve(const LayOut& lay_out) {
+    Carver measure(nullptr);
+    lay_out(measure);
+    if (measure.used() > static_cast<double>(bytes_)) grow(measure.used());
+    Carver carver(block_.get());
+    lay_out(carver);
+  }
+
+  template <class T>
+  T* array(Index length) {
+    T* first = nullptr;
+    carve([&](Carver& carver) { first = carver.take<T>(length); });
+    return first;
+  }
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  struct Free {
+    void operator()(std::byte* block) const;
+  };
+
+  void grow(double bytes);
+
+  std::unique_ptr<std::byte, Free> block_;
+  std::size_t bytes_ = 0;
+};
+
+/// What one thread needs for the pairs that it leads.
+struct Scratch {
+  Buffer source;
+  Buffer sink;
+  Buffer strips;
+  Buffer table;
+};
+
+struct Storage {
+  Buffer order;  ///< of a ragged batch
+  Buffer terms;  ///< of a divergence
+  std::vector<Scratch> threads;
+  std::atomic<bool> leased{false};
+};
+
+/// The storage of the caller's workspace, or else a temporary one, for the length of a call.
+class Lease {
+ public:
+  explicit Lease(Workspace* workspace);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() { storage_.leased.store(false, std::memory_order_release); }
+
+  [[nodiscard]] Storage& storage() const { return storage_; }
+
+ private:
+  Storage own_;
+  Storage& storage_;
+};
+
+}  // namespace softwarp::detail
