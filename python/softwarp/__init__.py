@@ -1,1 +1,33 @@
-"""Soft-DTW with gradients that are fast and shown to be right."""
+"""Soft-DTW, the differentiable distance between time series."""
+
+from softwarp._costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
+from softwarp._info import build_info
+from softwarp._series import (
+    alignment,
+    best_path,
+    divergence,
+    divergence_value_and_grad,
+    soft_dtw,
+    soft_dtw_hvp,
+    soft_dtw_value_and_grad,
+)
+from softwarp._softmin import softmin, softmin_weights
+from softwarp.gradcheck import assert_grad, check_grad
+
+__all__ = [
+    "alignment",
+    "alignment_from_cost",
+    "assert_grad",
+    "best_path",
+    "build_info",
+    "check_grad",
+    "derivative_from_cost",
+    "divergence",
+    "divergence_value_and_grad",
+    "soft_dtw",
+    "soft_dtw_from_cost",
+    "soft_dtw_hvp",
+    "soft_dtw_value_and_grad",
+    "softmin",
+    "softmin_weights",
+]

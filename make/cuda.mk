@@ -1,0 +1,2 @@
+# The CUDA back end.
+.PHONY: test-cuda

@@ -1,0 +1,74 @@
+"""Between batch axes that broadcast and the one flat batch that the library takes."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from softwarp._options import Array, Options, Shape
+
+
+class FlatSeries(NamedTuple):
+    """Series with one batch axis. None is copied for being broadcast."""
+
+    x: Array
+    y: Array
+    pairs: Array | None
+    options: Options
+    batch: Shape
+    size: int
+
+
+def flatten_series(xp: Any, x: Array, y: Array, options: Options) -> FlatSeries:
+    """Flatten the batch axes of two sets of series, and of their lengths."""
+    if options.x_lengths is not None or options.y_lengths is not None:
+        x, x_lengths = _with_lengths(xp, x, options.x_lengths)
+        y, y_lengths = _with_lengths(xp, y, options.y_lengths)
+        options = options._replace(x_lengths=x_lengths, y_lengths=y_lengths)
+
+    x_batch, y_batch = x.shape[:-2], y.shape[:-2]
+    batch = x_batch if x_batch == y_batch else np.broadcast_shapes(x_batch, y_batch)
+    x, y = flatten(x), flatten(y)
+    size = math.prod(batch)
+    pairs = None
+    if x_batch != y_batch and not {len(x), len(y)} <= {1, size}:
+        pairs = xp.empty((*batch, 2), np.int64)
+        pairs[..., 0] = xp.arange(len(x)).reshape(x_batch)
+        pairs[..., 1] = xp.arange(len(y)).reshape(y_batch)
+        pairs = pairs.reshape(size, 2)
+    return FlatSeries(x, y, pairs, options, batch, size)
+
+
+def flatten_cost_options(xp: Any, batch: Shape, options: Options) -> Options:
+    """Give the lengths one entry per cost matrix."""
+    x_lengths, y_lengths = (
+        None if lengths is None else xp.broadcast_to(lengths, batch).reshape(-1)
+        for lengths in (options.x_lengths, options.y_lengths)
+    )
+    return options._replace(x_lengths=x_lengths, y_lengths=y_lengths)
+
+
+def flatten(array: Array) -> Array:
+    """Merge all axes but the last two."""
+    if array.ndim == 3:
+        return array
+    return array[None] if array.ndim == 2 else array.reshape(-1, *array.shape[-2:])
+
+
+def sum_to_shape(array: Array, shape: Shape) -> Array:
+    """Undo broadcasting to ``array.shape``, as a gradient must."""
+    if array.shape == shape:
+        return array
+    padded = (1,) * (array.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, extent in enumerate(padded) if extent != array.shape[axis])
+    return array.sum(axes, np.float64).astype(array.dtype).reshape(shape)
+
+
+def _with_lengths(xp: Any, series: Array, lengths: Array | None) -> tuple[Array, Array | None]:
+    if lengths is None:
+        return series, None
+    if lengths.shape != series.shape[:-2]:
+        batch = np.broadcast_shapes(series.shape[:-2], lengths.shape)
+        series = xp.broadcast_to(series, batch + series.shape[-2:])
+        lengths = xp.broadcast_to(lengths, batch)
+    return series, lengths.reshape(-1)

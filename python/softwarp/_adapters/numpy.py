@@ -1,0 +1,99 @@
+"""NumPy arrays, and whatever converts to one."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from softwarp import _native
+from softwarp._adapters import coercion
+from softwarp._adapters.batching import (
+    flatten,
+    flatten_cost_options,
+    flatten_series,
+    sum_to_shape,
+)
+from softwarp._options import Array, Options, Shape
+
+_PHYSICAL_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """Return an uninitialised result, or refuse one that the system could only promise."""
+    size = math.prod(shape) * dtype.itemsize
+    if size > _PHYSICAL_BYTES:
+        raise MemoryError(
+            f"softwarp: a result of shape {shape} needs {size} bytes ({size / 2**30:.3g} GiB), "
+            f"and this machine has {_PHYSICAL_BYTES / 2**30:.3g} GiB"
+        )
+    return np.empty(shape, dtype)
+
+
+def _unflatten(values: Array, batch: Shape) -> Array:
+    return values.reshape(batch) if batch else values[0]
+
+
+class NumpyAdapter:
+    """See `Adapter`."""
+
+    xp: Any = np
+    reals = staticmethod(coercion.reals)
+    integers = staticmethod(coercion.integers)
+    scalar = staticmethod(coercion.scalar)
+
+    def softmin(self, a: Array, gamma: float, axis: int) -> Array:
+        rows = np.moveaxis(a, axis, -1)
+        values = allocate((math.prod(rows.shape[:-1]),), a.dtype)
+        _native.softmin(rows.reshape(-1, rows.shape[-1]), gamma, values, None)
+        return _unflatten(values, rows.shape[:-1])
+
+    def softmin_weights(self, a: Array, gamma: float, axis: int) -> Array:
+        rows = np.moveaxis(a, axis, -1)
+        weights = allocate(rows.shape, a.dtype)
+        flat = (-1, rows.shape[-1])
+        _native.softmin(rows.reshape(flat), gamma, None, weights.reshape(flat))
+        return np.moveaxis(weights, -1, axis)
+
+    def value(self, x: Array, y: Array, options: Options, divergence: bool) -> Array:
+        x, y, pairs, options, batch, size = flatten_series(np, x, y, options)
+        values = allocate((size,), x.dtype)
+        _native.from_series(x, y, pairs, options, divergence, values, None, None, None, None)
+        return _unflatten(values, batch)
+
+    def value_and_grad(
+        self, x: Array, y: Array, options: Options, divergence: bool
+    ) -> tuple[Array, Array, Array]:
+        x_shape, y_shape, dtype = x.shape, y.shape, x.dtype
+        x, y, pairs, options, batch, size = flatten_series(np, x, y, options)
+        gx = allocate(batch + x_shape[-2:], dtype)
+        gy = allocate(batch + y_shape[-2:], dtype)
+        values = np.empty(size, dtype)
+        _native.from_series(
+            x, y, pairs, options, divergence, values, flatten(gx), flatten(gy), None, None
+        )
+        return _unflatten(values, batch), sum_to_shape(gx, x_shape), sum_to_shape(gy, y_shape)
+
+    def alignment(self, x: Array, y: Array, options: Options) -> Array:
+        x, y, pairs, options, batch, _ = flatten_series(np, x, y, options)
+        out = allocate((*batch, x.shape[1], y.shape[1]), x.dtype)
+        _native.alignment(x, y, pairs, options, flatten(out))
+        return out
+
+    def best_path(self, x: Array, y: Array, options: Options) -> Array:
+        path = allocate((len(x) + len(y) - 1, 2), np.dtype(np.int64))
+        return path[: _native.best_path(x, y, flatten_cost_options(np, (), options), path)].copy()
+
+    def value_from_cost(self, cost: Array, options: Options) -> Array:
+        batch = cost.shape[:-2]
+        values = allocate((math.prod(batch),), cost.dtype)
+        options = flatten_cost_options(np, batch, options)
+        _native.from_cost(flatten(cost), options, values, None, None, None)
+        return _unflatten(values, batch)
+
+    def derivative(self, cost: Array, directions: Sequence[Array], options: Options) -> Array:
+        out = allocate(cost.shape, cost.dtype)
+        options = flatten_cost_options(np, cost.shape[:-2], options)
+        _native.derivative(flatten(cost), tuple(map(flatten, directions)), options, flatten(out))
+        return out

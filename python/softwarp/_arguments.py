@@ -1,0 +1,244 @@
+"""The checks of every public function, for every array library.
+
+They look at types and shapes. The entries of lengths and ranges are checked by the library,
+which is the first to see them when they are traced.
+"""
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from softwarp import _native
+from softwarp._adapters import Adapter, adapter_for
+from softwarp._options import (
+    Array,
+    CostOptions,
+    Metric,
+    Options,
+    PathOptions,
+    SeriesOptions,
+    Shape,
+)
+
+SERIES_KEYWORDS = SeriesOptions.__optional_keys__
+PATH_KEYWORDS = PathOptions.__optional_keys__
+_COST_KEYWORDS = CostOptions.__optional_keys__
+_METRICS = dict(Metric.__members__)
+_INT_MAX = 2**31 - 1
+
+
+def series_arguments(
+    operation: str,
+    x: Any,
+    y: Any,
+    given: Mapping[str, Any],
+    keywords: frozenset[str] = SERIES_KEYWORDS,
+) -> tuple[Adapter, Array, Array, Options]:
+    """Return the adapter, both series as ``(..., steps, channels)``, and the options."""
+    adapter = adapter_for(x, y, *given.values())
+    x, y = adapter.reals(operation, ("x", "y"), (x, y))
+    x = _with_channels(operation, "x", x)
+    y = _with_channels(operation, "y", y)
+    x_shape, y_shape = x.shape, y.shape
+    if x_shape[-1] != y_shape[-1]:
+        raise ValueError(
+            f"{operation}: x has {x_shape[-1]} channels and y has {y_shape[-1]}; "
+            "for a batch of univariate series, pass x[..., None] and y[..., None]"
+        )
+    batch = x_shape[:-2]
+    if batch != y_shape[:-2]:
+        batch = _broadcast(batch, y_shape[:-2])
+        if batch is None:
+            raise ValueError(
+                f"{operation}: the batch axes of x, {tuple(x_shape[:-2])}, and of y, "
+                f"{tuple(y_shape[:-2])}, do not broadcast"
+            )
+    return adapter, x, y, _options(operation, adapter, given, keywords, batch, x_shape[-2])
+
+
+def cost_arguments(
+    operation: str, cost: Any, directions: tuple[Any, ...], given: Mapping[str, Any]
+) -> tuple[Adapter, Array, tuple[Array, ...], Options]:
+    """Return the adapter, the costs, the directions and the options."""
+    if len(directions) > _native.max_directions:
+        raise ValueError(
+            f"{operation}: got {len(directions)} directions, and the limit is "
+            f"{_native.max_directions}, which gives derivative {_native.max_directions + 1}"
+        )
+    adapter = adapter_for(cost, *directions, *given.values())
+    names = ("cost", *(f"directions[{k}]" for k in range(len(directions))))
+    cost, *converted = adapter.reals(operation, names, (cost, *directions))
+    shape = tuple(cost.shape)
+    if len(shape) < 2 or 0 in shape[-2:]:
+        raise ValueError(
+            f"{operation}: cost must have shape (..., n, m) with n and m at least 1, got {shape}"
+        )
+    for name, direction in zip(names[1:], converted, strict=True):
+        check_shape(operation, name, direction, "cost", shape)
+    options = _options(operation, adapter, given, _COST_KEYWORDS, shape[:-2], shape[-2])
+    return adapter, cost, tuple(converted), options
+
+
+def softmin_arguments(
+    operation: str, a: Any, gamma: Any, axis: int
+) -> tuple[Adapter, Array, float | Array, int]:
+    """Return the adapter, the array, gamma, and the axis counted from the front."""
+    adapter = adapter_for(a, gamma)
+    (a,) = adapter.reals(operation, ("a",), (a,))
+    shape = tuple(a.shape)
+    if not _is_integer(axis):
+        raise TypeError(f"{operation}: axis must be an integer, got {axis!r}")
+    if not -len(shape) <= axis < len(shape):
+        raise ValueError(f"{operation}: axis is {axis}, but a has shape {shape}")
+    if shape[axis] == 0:
+        raise ValueError(f"{operation}: a has no entries along axis {axis}: its shape is {shape}")
+    return adapter, a, _gamma(operation, adapter, gamma), int(axis) % len(shape)
+
+
+def check_shape(operation: str, name: str, array: Array, owner: str, shape: Shape) -> None:
+    """Refuse an array that is not shaped like the one that it goes with."""
+    if tuple(array.shape) != tuple(shape):
+        raise ValueError(
+            f"{operation}: {name} must have the shape of {owner}, {tuple(shape)}, "
+            f"got {tuple(array.shape)}"
+        )
+
+
+def _with_channels(operation: str, name: str, series: Array) -> Array:
+    shape = series.shape
+    if len(shape) == 0:
+        raise ValueError(f"{operation}: {name} is a scalar; a series has shape (n,) or (..., n, d)")
+    steps = shape[0] if len(shape) == 1 else shape[-2]
+    if steps == 0 or shape[-1] == 0:
+        missing = "steps" if steps == 0 else "channels"
+        raise ValueError(
+            f"{operation}: {name} is empty: with shape {tuple(shape)} it has no {missing}"
+        )
+    return series[:, None] if len(shape) == 1 else series
+
+
+def _broadcast(first: Shape, second: Shape) -> Shape | None:
+    rank = max(len(first), len(second))
+    padded = [(1,) * (rank - len(shape)) + tuple(shape) for shape in (first, second)]
+    if any(a != b and a != 1 and b != 1 for a, b in zip(*padded, strict=True)):
+        return None
+    return tuple(b if a == 1 else a for a, b in zip(*padded, strict=True))
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def _options(
+    operation: str,
+    adapter: Adapter,
+    given: Mapping[str, Any],
+    keywords: frozenset[str],
+    batch: Shape,
+    rows: int,
+) -> Options:
+    gamma: float | Array = 1.0
+    warp_penalty: float | Array = 0.0
+    metric = Metric.sqeuclidean
+    radius = ranges = x_lengths = y_lengths = None
+    threads = 0
+    for name, value in given.items():
+        if name not in keywords:
+            raise TypeError(
+                f"{operation}: unexpected keyword argument {name!r}; "
+                f"the options are {', '.join(sorted(keywords))}"
+            )
+        if name == "gamma":
+            gamma = _gamma(operation, adapter, value)
+        elif name == "metric":
+            metric = _metric(operation, value)
+        elif name == "warp_penalty":
+            warp_penalty = _number(operation, adapter, name, value)
+        elif value is None:
+            continue
+        elif name == "x_lengths":
+            x_lengths = _lengths(operation, adapter, name, value, batch)
+        elif name == "y_lengths":
+            y_lengths = _lengths(operation, adapter, name, value, batch)
+        elif name == "band":
+            radius, ranges = _band(operation, adapter, value, rows)
+        else:
+            threads = _threads(operation, value)
+
+    if ranges is not None and "divergence" in operation:
+        raise ValueError(
+            f"{operation}: a band of ranges fits one shape, and a divergence has three; "
+            "give band a radius"
+        )
+    if ranges is not None and (x_lengths is not None or y_lengths is not None):
+        raise ValueError(
+            f"{operation}: a band of ranges fits one shape, so it cannot go with x_lengths or "
+            "y_lengths; give band a radius"
+        )
+    return Options(gamma, metric, warp_penalty, radius, ranges, x_lengths, y_lengths, threads)
+
+
+def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | Array:
+    """Return a finite float, or a scalar that only the adapter's library can read."""
+    if type(value) is not float:
+        if isinstance(value, numbers.Real) and not isinstance(value, bool):
+            value = float(value) if abs(value) < 2**1023 else math.inf
+        else:
+            value = adapter.scalar(operation, name, value)
+    if type(value) is float and not math.isfinite(value):
+        raise ValueError(f"{operation}: {name} must be finite, got {value}")
+    return value
+
+
+def _gamma(operation: str, adapter: Adapter, value: Any) -> float | Array:
+    gamma = _number(operation, adapter, "gamma", value)
+    if type(gamma) is float and gamma < 0:
+        raise ValueError(f"{operation}: gamma must not be negative, got {gamma}; 0 is hard DTW")
+    return gamma
+
+
+def _metric(operation: str, value: object) -> Metric:
+    if isinstance(value, str) and value in _METRICS:
+        return _METRICS[value]
+    raise (ValueError if isinstance(value, str) else TypeError)(
+        f"{operation}: metric must be one of {', '.join(map(repr, _METRICS))}, got {value!r}; "
+        "for any other, build the costs and call soft_dtw_from_cost"
+    )
+
+
+def _lengths(operation: str, adapter: Adapter, name: str, value: Any, batch: Shape) -> Array:
+    lengths = adapter.integers(operation, name, value)
+    if _broadcast(lengths.shape, batch) != tuple(batch):
+        raise ValueError(
+            f"{operation}: {name} has shape {tuple(lengths.shape)}, and must have one entry per "
+            f"series, for a batch of shape {tuple(batch)}"
+        )
+    return lengths
+
+
+def _band(
+    operation: str, adapter: Adapter, value: Any, rows: int
+) -> tuple[int | None, Array | None]:
+    if not _is_integer(value):
+        ranges = adapter.integers(operation, "band", value)
+        if tuple(ranges.shape) == (rows, 2):
+            return None, ranges
+        if len(ranges.shape) != 0:
+            raise ValueError(
+                f"{operation}: band must be a radius, or [begin, end) columns for each row, of "
+                f"shape ({rows}, 2); got shape {tuple(ranges.shape)}"
+            )
+    if value < 0:
+        raise ValueError(f"{operation}: band must not be negative, got {value}; None is no band")
+    return min(int(value), _INT_MAX), None
+
+
+def _threads(operation: str, value: Any) -> int:
+    if not _is_integer(value):
+        raise TypeError(f"{operation}: threads must be an integer or None, got {value!r}")
+    if value < 1:
+        raise ValueError(f"{operation}: threads must be at least 1, got {value}; None uses all")
+    return min(int(value), _INT_MAX)

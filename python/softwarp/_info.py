@@ -1,0 +1,33 @@
+"""What this build can do on this machine."""
+
+from importlib import metadata
+from typing import Any
+
+from softwarp import _native
+
+
+def build_info() -> dict[str, Any]:
+    """Describe the library as it runs here.
+
+    Returns
+    -------
+    dict
+        ``version``; ``isa``, the instruction set in use, which the environment variable
+        ``SOFTWARP_ISA`` can set to any of ``available_isas``; ``threads``, the default number;
+        ``cuda_built``; and ``cuda_available``.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> info = sw.build_info()
+    >>> info["isa"] in info["available_isas"]
+    True
+    """
+    return {
+        "version": metadata.version("softwarp"),
+        "isa": _native.active_isa(),
+        "available_isas": _native.available_isas(),
+        "threads": _native.available_threads(),
+        "cuda_built": False,
+        "cuda_available": False,
+    }
