@@ -46,6 +46,8 @@ elseif(SOFTWARP_AARCH64)
   target_sources(softwarp PRIVATE src/cpu/isa/neon.cpp)
 endif()
 
+add_subdirectory(src/cuda)
+
 if(SOFTWARP_PYTHON)
   add_subdirectory(python)
 endif()

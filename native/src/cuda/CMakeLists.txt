@@ -1,0 +1,1 @@
+# The CUDA back end, which adds its sources to the softwarp target.
