@@ -1,0 +1,1 @@
+"""The work on whole data sets: all pairs, barycenters and clustering."""

@@ -1,0 +1,214 @@
+"""Pictures of an alignment, drawn with matplotlib."""
+
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softwarp._arguments import series_arguments
+from softwarp._extras import needs
+from softwarp._options import Array, SeriesOptions
+from softwarp._tools.host import to_host
+
+with needs("softwarp.plot", "plot"):
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+    from matplotlib.collections import LineCollection
+    from matplotlib.ticker import MaxNLocator
+
+__all__ = ["alignment", "matches"]
+
+_COLOURS = "C0", "C1"
+_FAINTEST = 0.01
+"""The part of a step's strongest match under which a line would not be seen."""
+
+
+def alignment(
+    x: Array,
+    y: Array,
+    *,
+    ax: Axes | None = None,
+    labels: tuple[str, str] = ("x", "y"),
+    title: str | None = None,
+    cmap: Any = "magma",
+    **options: Unpack[SeriesOptions],
+) -> Axes:
+    """Draw the alignment as a heat map, with x down its left margin and y along its top.
+
+    Parameters
+    ----------
+    x, y : array
+        One series each, ``(n,)`` or ``(n, d)``, of any array library.
+    ax : matplotlib.axes.Axes, optional
+        Becomes the heat map, and gives up some of its room to the margins and the colour bar.
+        By default, the axes of a new figure.
+    labels : (str, str)
+        The names of the two series.
+    title : str, optional
+        Goes above the top margin.
+    cmap : str or matplotlib.colors.Colormap
+        The colours, for probabilities from 0 to 1.
+    **options
+        Those of `softwarp.soft_dtw`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The heat map.
+
+    Examples
+    --------
+    >>> import softwarp.plot
+    >>> ax = softwarp.plot.alignment([1, 2, 2, 3], [1, 2, 3, 4, 4], gamma=0.5)
+    >>> ax.images[0].get_array().shape
+    (4, 5)
+    """
+    pair = _aligned("plot.alignment", x, y, options)
+    ax = _axes(ax, (6.4, 5.6))
+    image = ax.imshow(pair.mass, cmap=cmap, vmin=0, vmax=1, aspect="auto", origin="upper")
+    top, left, bar = _margins(ax)
+    top.plot(pair.y, color=_COLOURS[1], linewidth=1.2, scalex=False)
+    left.plot(pair.x, np.arange(len(pair.x)), color=_COLOURS[0], linewidth=1.2, scaley=False)
+    left.invert_xaxis()  # so that x is upright for a head tilted to the left
+    left.set_ylabel(f"step of {labels[0]}")
+    ax.set_xlabel(f"step of {labels[1]}")
+    ax.figure.colorbar(image, cax=bar, label="probability of a match")
+    if title is not None:
+        top.set_title(title)
+
+    ax.tick_params(labelleft=False)
+    top.tick_params(labelbottom=False)
+    for steps in ax.xaxis, ax.yaxis:
+        steps.set_major_locator(_whole_steps())
+    for values in top.yaxis, left.xaxis:
+        values.set_major_locator(MaxNLocator(2))
+    top.spines[["top", "right"]].set_visible(False)
+    left.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def matches(
+    x: Array,
+    y: Array,
+    *,
+    ax: Axes | None = None,
+    labels: tuple[str, str] = ("x", "y"),
+    channel: int = 0,
+    max_steps: int = 100,
+    **options: Unpack[SeriesOptions],
+) -> Axes:
+    """Draw x above y, and a line between matched steps that is as dark as the match is likely.
+
+    Parameters
+    ----------
+    x, y, labels, **options
+        As for `alignment`. With ``gamma=0`` the lines are the hard path.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, the axes of a new figure.
+    channel : int
+        The channel to draw. All of them are aligned.
+    max_steps : int
+        Lines leave at most this many steps of the longer series, evenly spaced.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import softwarp.plot
+    >>> ax = softwarp.plot.matches([1, 2, 2, 3], [1, 2, 3, 4], gamma=0)
+    >>> len(ax.collections[0].get_segments())
+    5
+    """
+    operation = "plot.matches"
+    pair = _aligned(operation, x, y, options)
+    channels = pair.x.shape[1]
+    if not isinstance(channel, int | np.integer) or not -channels <= channel < channels:
+        raise ValueError(f"{operation}: channel must be from 0 to {channels - 1}, got {channel!r}")
+    if not isinstance(max_steps, int | np.integer) or max_steps < 1:
+        raise ValueError(f"{operation}: max_steps must be a positive integer, got {max_steps!r}")
+
+    upper, lower = pair.x[:, channel], pair.y[:, channel]
+    gap = 0.4 * max(np.ptp(upper), np.ptp(lower)) or 1.0
+    upper = upper - upper.min() + lower.max() + gap
+    if len(upper) >= len(lower):
+        i, j = _visible(pair.mass, max_steps)
+    else:
+        j, i = _visible(pair.mass.T, max_steps)
+    ends = np.stack([i, upper[i], j, lower[j]], axis=1).reshape(-1, 2, 2)
+
+    ax = _axes(ax, (8, 4))
+    opacity = pair.mass[i, j].clip(0, 1)
+    ax.add_collection(LineCollection(ends, colors="0.3", linewidths=0.7, alpha=opacity, zorder=1))
+    for series, label, colour in zip((upper, lower), labels, _COLOURS, strict=True):
+        ax.plot(series, color=colour, label=label, marker="." if len(series) <= 40 else None)
+    ax.set_xlabel("step")
+    ax.xaxis.set_major_locator(_whole_steps())
+    ax.set_yticks([upper[0], lower[0]], labels)  # x is lifted clear of y, so no scale fits both
+    ax.tick_params(left=False)
+    ax.spines[["top", "left", "right"]].set_visible(False)
+    return ax
+
+
+class _Pair(NamedTuple):
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    mass: NDArray[Any]
+
+
+def _aligned(operation: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
+    """Return the steps in use and their alignment."""
+    adapter, x, y, options = series_arguments(operation, x, y, given)
+    for name, series in ("x", x), ("y", y):
+        if len(series.shape) > 2:
+            raise ValueError(
+                f"{operation}: {name} has shape {tuple(series.shape)}, and must be one series, "
+                "(n,) or (n, d)"
+            )
+    mass = to_host(adapter.alignment(x, y, options))
+    used = []
+    for name, series, length in ("x", x, options.x_lengths), ("y", y, options.y_lengths):
+        steps = to_host(series)[: None if length is None else int(length)].astype(np.float64)
+        bad = np.flatnonzero(~np.isfinite(steps).all(axis=1))
+        if len(bad):
+            raise ValueError(
+                f"{operation}: {name} is not finite at step {bad[0]}; "
+                f"if that is padding, pass {name}_lengths"
+            )
+        used.append(steps)
+    return _Pair(used[0], used[1], mass[: len(used[0]), : len(used[1])])
+
+
+def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def _margins(ax: Axes) -> tuple[Axes, Axes, Axes]:
+    """Shrink the axes, and return new ones above, left and right of them."""
+    shares = {"width_ratios": (5, 24, 1), "height_ratios": (1, 5), "wspace": 0.06, "hspace": 0.04}
+    figure, place = ax.figure, ax.get_subplotspec()
+    if place is None:
+        box = ax.get_position()
+        sides = {"left": box.x0, "right": box.x1, "bottom": box.y0, "top": box.y1}
+        grid = figure.add_gridspec(2, 3, **sides, **shares)
+    else:
+        grid = place.subgridspec(2, 3, **shares)
+    ax.set_subplotspec(grid[1, 1])
+    return (
+        figure.add_subplot(grid[0, 1], sharex=ax),
+        figure.add_subplot(grid[1, 0], sharey=ax),
+        figure.add_subplot(grid[1, 2]),
+    )
+
+
+def _whole_steps() -> MaxNLocator:
+    return MaxNLocator("auto", integer=True, min_n_ticks=1, steps=(1, 2, 5, 10))
+
+
+def _visible(mass: NDArray[Any], most_rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the cells worth a line, in evenly spaced rows."""
+    rows = np.arange(0, len(mass), -(-len(mass) // most_rows))
+    kept = mass[rows]
+    row, column = np.nonzero(kept > _FAINTEST * kept.max(axis=1, keepdims=True))
+    return rows[row], column
