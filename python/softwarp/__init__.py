@@ -1,5 +1,6 @@
 """Soft-DTW, the differentiable distance between time series."""
 
+from softwarp import bands
 from softwarp._costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
 from softwarp._info import build_info
 from softwarp._series import (
@@ -18,6 +19,7 @@ __all__ = [
     "alignment",
     "alignment_from_cost",
     "assert_grad",
+    "bands",
     "best_path",
     "build_info",
     "check_grad",

@@ -1,0 +1,69 @@
+"""Windows for the ``band`` option, with the same cells as tslearn's.
+
+Each is an ``(n, 2)`` array of ``[begin, end)`` columns per row.
+"""
+
+import math
+import numbers
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["itakura", "sakoe_chiba"]
+
+
+def sakoe_chiba(n: int, m: int, radius: int = 1) -> NDArray[np.int64]:
+    """Return the diagonals through both corners, those between, and ``radius`` more on each side.
+
+    For equal lengths this is ``band=radius``. For unequal ones it is wider: that band follows
+    the line from corner to corner.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> sw.bands.sakoe_chiba(3, 4, radius=0).tolist()
+    [[0, 2], [1, 3], [2, 4]]
+    """
+    n, m = _count("sakoe_chiba", "n", n, 1), _count("sakoe_chiba", "m", m, 1)
+    radius = min(_count("sakoe_chiba", "radius", radius, 0), n + m)
+    offsets = [min(m - n, 0) - radius, max(m - n, 0) + radius + 1]
+    return np.clip(np.arange(n, dtype=np.int64)[:, None] + offsets, 0, m)
+
+
+def itakura(n: int, m: int, max_slope: float = 2.0) -> NDArray[np.int64]:
+    """Return the parallelogram whose sides are ``max_slope`` times as steep as n / m, or as flat.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> sw.bands.itakura(4, 4).tolist()
+    [[0, 1], [1, 3], [1, 3], [3, 4]]
+    """
+    n, m = _count("itakura", "n", n, 1), _count("itakura", "m", m, 1)
+    if not isinstance(max_slope, numbers.Real):
+        raise TypeError(f"itakura: max_slope must be a real number, got {max_slope!r}")
+    if not 1 <= max_slope < math.inf:
+        raise ValueError(f"itakura: max_slope must be finite and at least 1, got {max_slope}")
+
+    def line(slope: float, to_last_cell: bool) -> NDArray[np.float64]:
+        start = (n - 1) - slope * (m - 1) if to_last_cell else 0.0
+        return np.round(start + slope * np.arange(m), 2)  # tslearn's allowance for rounding
+
+    steep, flat = max_slope * (n / m), 1 / max_slope * (n / m)
+    top = np.ceil(np.maximum(line(flat, False), line(steep, True)))
+    bottom = np.floor(np.minimum(line(steep, False), line(flat, True)))
+    rows = np.arange(n)
+    begin, end = np.searchsorted(bottom, rows, "left"), np.searchsorted(top, rows, "right")
+    if (begin >= end).any() or (top > bottom).any():
+        raise ValueError(
+            f"itakura: max_slope {max_slope} leaves no path between series of {n} and {m} steps"
+        )
+    return np.stack([begin, end], axis=1).astype(np.int64)
+
+
+def _count(operation: str, name: str, value: object, least: int) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool):
+        raise TypeError(f"{operation}: {name} must be an integer, got {value!r}")
+    if value < least:
+        raise ValueError(f"{operation}: {name} must be at least {least}, got {value}")
+    return int(value)

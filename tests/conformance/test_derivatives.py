@@ -1,0 +1,108 @@
+import functools
+import itertools
+
+import numpy as np
+import pytest
+
+import reference
+from reference import METRICS, assert_gradient, relative_error
+from sampling import sample
+
+
+@functools.cache
+def cumulants(count, shape, gamma, band, penalty):
+    rng = np.random.default_rng(count)
+    cost, *directions = rng.standard_normal((1 + count, *shape), np.float32).astype(np.float64)
+    cost[0, -1] = np.inf
+    options = {"gamma": gamma, "band": band, "warp_penalty": penalty}
+    return cost, directions, options, reference.Paths(cost, **options).derivative(*directions)
+
+
+OPTIONS = list(itertools.product([(2, 3), (5, 3), (4, 5)], [0.5, 3.0], [None, 2], [0.0, 0.4]))
+
+
+@pytest.mark.parametrize("case", sample(OPTIONS, 3), ids=str)
+@pytest.mark.parametrize("count", range(5))
+def test_each_order_is_a_cumulant_of_the_paths(backend, dtype, count, case):
+    cost, directions, options, expected = cumulants(count, *case)
+    arrays = [array.astype(dtype) for array in (cost, *directions)]
+    assert_gradient(backend.derivative_from_cost(*arrays, **options), expected)
+
+
+def slope(function, step=1e-3):
+    """A central difference, good to the fourth power of the step."""
+    near, far = function(step) - function(-step), function(2 * step) - function(-2 * step)
+    return (8 * near - far) / (12 * step)
+
+
+@pytest.mark.parametrize("band", [None, 11])
+def test_second_order_across_strips_agrees_with_the_textbook(backend, rng, band):
+    cost, direction = rng.standard_normal((2, 140, 101))
+    options = {"gamma": 2.0, "band": band, "warp_penalty": 0.2}
+    expected = slope(
+        lambda t: reference.textbook_from_cost(cost + t * direction, **options).alignment
+    )
+    assert relative_error(backend.derivative_from_cost(cost, direction, **options), expected) < 1e-9
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_each_order_across_strips_is_the_slope_of_the_one_below(backend, rng, count):
+    cost, last, *rest = rng.standard_normal((1 + count, 133, 70))
+    expected = slope(lambda t: backend.derivative_from_cost(cost + t * last, *rest, gamma=2.0))
+    assert (
+        relative_error(backend.derivative_from_cost(cost, *rest, last, gamma=2.0), expected) < 1e-8
+    )
+
+
+def test_float32_curvature_survives_a_direction_with_a_large_sum(backend, rng):
+    cost, direction = rng.random((2, 300, 300), np.float32)
+    exact = backend.derivative_from_cost(np.float64(cost), np.float64(direction), gamma=0.05)
+    assert_gradient(backend.derivative_from_cost(cost, direction, gamma=0.05), exact)
+
+
+def test_directions_are_not_read_where_no_path_goes(backend, rng):
+    cost, direction = rng.standard_normal((2, 2, 9, 8))
+    cost[:, 3, 4] = np.inf
+    options = {"band": 3, "x_lengths": [9, 6], "y_lengths": [7, 8]}
+    expected = backend.derivative_from_cost(cost, direction, direction, **options)
+    direction[backend.alignment_from_cost(cost, **options) == 0] = np.nan
+    got = backend.derivative_from_cost(cost, direction, direction, **options)
+    np.testing.assert_array_equal(got, expected)
+    assert np.isfinite(got).all()
+    alone = backend.derivative_from_cost(cost[1, :6], direction[1, :6], direction[1, :6], band=3)
+    np.testing.assert_array_equal(got[1], np.pad(alone, ((0, 3), (0, 0))))
+
+
+def test_hard_dtw_has_no_curvature(backend, rng):
+    cost, direction = rng.standard_normal((2, 3, 6, 7))
+    cost[2, 1, 1] = np.nan
+    got = backend.derivative_from_cost(cost, direction, gamma=0.0)
+    assert not got[:2].any()
+    assert np.isnan(got[2]).all()
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_hessian_product_is_the_slope_of_the_textbook_gradient(backend, rng, metric):
+    x, vx = rng.standard_normal((2, 7, 3))
+    y, vy = rng.standard_normal((2, 5, 3))
+    options = {"metric": metric, "gamma": 0.8, "band": 3, "warp_penalty": 0.1}
+
+    def gradients(t):
+        moved = reference.textbook(x + np.longdouble(t) * vx, y + np.longdouble(t) * vy, **options)
+        return np.concatenate([moved.gx, moved.gy])
+
+    got = np.concatenate(backend.soft_dtw_hvp(x, y, (vx, vy), **options))
+    assert_gradient(got, slope(gradients, 1e-5))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_hessian_product_ignores_padding_and_sums_over_a_shared_series(backend, rng, metric):
+    x, vx = rng.standard_normal((2, 2, 6, 2))
+    y, vy = rng.standard_normal((2, 5, 2))
+    x[1, 4:] = vx[1, 4:] = np.nan
+    x[0, 2], x[0, 3] = 0, y[1]
+    hx, hy = backend.soft_dtw_hvp(x, y, (vx, vy), metric=metric, x_lengths=[6, 4])
+    first = backend.soft_dtw_hvp(x[0], y, (vx[0], vy), metric=metric)
+    second = backend.soft_dtw_hvp(x[1, :4], y, (vx[1, :4], vy), metric=metric)
+    assert_gradient(hx, [first[0], np.pad(second[0], ((0, 2), (0, 0)))])
+    assert_gradient(hy, first[1] + second[1])
