@@ -27,7 +27,7 @@ def wave(register, name, rate):
 
 
 both_ways(right, "sine", np.sin, np.cos, lambda d: d(3, 4))
-both_ways(right, "offset_output", lambda x: 1e3 + np.sin(x), np.cos, lambda d: d(8))
+both_ways(right, "offset_output", lambda x: 3e3 + np.sin(x), np.cos, lambda d: d(8))
 both_ways(right, "offset_input", np.sin, np.cos, lambda d: d.pick(1e5, 1e12) + d(8))
 both_ways(right, "cancelled_offset", lambda x: (1e3 + np.sin(x)) - 1e3, np.cos, lambda d: d(8))
 both_ways(right, "tiny_log", np.log, np.reciprocal, lambda d: d.between(1e-20, 1e-19, 5))

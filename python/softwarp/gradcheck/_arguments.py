@@ -158,7 +158,9 @@ class Call:
         names = [self._leaves[k].name for k in self._varied]
         inputs = Layout(library, names, [values[k] for k in self._varied])
         inputs.keep([k not in halted for k in self._varied])
-        return Function.at(library, self._counted, inputs, self._output_names)
+        function = Function.at(library, self._counted, inputs, self._output_names)
+        self.check_constants()
+        return function
 
     def _refuse_complex(self) -> None:
         for leaf in self._leaves:
@@ -224,8 +226,9 @@ class Call:
     def check_constants(self) -> None:
         """Fail if an array that is not varied has been written."""
         for k, snapshot in self._snapshots.items():
-            now = self.library.to_host(self._values[k])
-            if k not in self._varied and now.tobytes() != snapshot.tobytes():
+            if k in self._varied:
+                continue
+            if self.library.to_host(self._values[k]).tobytes() != snapshot.tobytes():
                 message = f"f or its gradient mutates its input {self._leaves[k].name}"
                 raise FindingError(Finding("fail", message))
 
@@ -264,6 +267,7 @@ class Call:
 
     def _gradients(self, result: Any) -> list[Any]:
         """Match what vjp or grad returned to the inputs. One argument's gradient may come bare."""
+        self.check_constants()
         sequence = isinstance(result, tuple | list)
         readings = [result] if sequence else []
         if len(self._trees) == 1:

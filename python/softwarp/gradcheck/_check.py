@@ -104,11 +104,9 @@ def check_grad(
     explicit = vjp is not None or grad is not None
     modules = [modules] if is_module(modules) or not isinstance(modules, Sequence) else modules
     required = _required_modes(modes)
-    _validate(f, vjp, grad, order, required, modules, unconnected)
+    _validate(f, vjp, grad, order, required, modules, unconnected, bool(compiled))
     report = Report(getattr(f, "__name__", type(f).__name__))
     call = Call(f, args, modules, explicit)
-    if not call.library.default_modes and (compiled is True):
-        raise ValueError(f"check_grad: compiled=True, but {call.library.name} has no compiler")
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings():
             # Steps leave the domain on purpose.
@@ -188,6 +186,7 @@ def _validate(
     modes: tuple[str, ...],
     modules: Sequence[Any],
     unconnected: str,
+    compiled: bool,
 ) -> None:
     for name, value in {"f": f, "vjp": vjp, "grad": grad}.items():
         if not callable(value) and (value is not None or name == "f"):
@@ -206,8 +205,8 @@ def _validate(
                 f"check_grad: order={order} needs autodiff, and vjp or grad gives only the first "
                 "derivative; check the gradient as a function, with a vjp of its own"
             )
-        if "forward" in modes or modules:
-            option = "modules" if modules else "modes='forward'"
+        options = {"modes='forward'": "forward" in modes, "modules": modules, "compiled": compiled}
+        if option := next((name for name, given in options.items() if given), None):
             raise ValueError(f"check_grad: {option} needs autodiff; leave out vjp and grad")
 
 
@@ -243,8 +242,7 @@ class _Check:
         elsewhere = neighbour(function, self.rng, _ELSEWHERE)
         other, other_value = elsewhere or (function.point, function.value)
         obstacles = check_values(function)
-        self.call.check_constants()
-        check_repeats(function, other_value)
+        check_repeats(function, other_value, patient=not function.movable.any())
         if not function.inputs or not any(slot.active for slot in function.outputs):
             missing = "output" if function.inputs else "input"
             obstacles.append(Finding("inconclusive", f"f has no floating-point {missing} to check"))
@@ -257,7 +255,12 @@ class _Check:
         before = len(report.findings)
         report.findings += obstacles
         if modes:
-            examination.run(elsewhere if first else None)
+            try:
+                examination.run(elsewhere if first else None)
+            finally:
+                # Randomness is the cause of whatever else was found, and replaces it.
+                if first and examination.erratic:
+                    check_repeats(function, other_value, patient=True)
         if first and self.compiled:
             flat = self.call.compiled(self.compiled if callable(self.compiled) else None)
             check_compiled(function, flat, cotangent, other, self.rng)

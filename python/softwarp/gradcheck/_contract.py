@@ -13,8 +13,7 @@ from ._probe import negligible
 from ._report import Finding, FindingError
 
 _REPEATS = 2
-# With nothing else to measure there is time to catch a coin that falls alike a few times.
-_REPEATS_ALONE = 24
+_PATIENT_REPEATS = 32
 
 
 def _difference(one: Array, other: Array, allowed: Array | float) -> int | None:
@@ -43,14 +42,14 @@ def _describe(layout: Layout, position: int, one: Array, other: Array) -> str:
     return f"{slot.name}{index} was {one[position]:.9g}, then {other[position]:.9g}"
 
 
-def check_repeats(function: Function, elsewhere: Array) -> None:
-    """Fail a function that is random, or has a state."""
+def check_repeats(function: Function, elsewhere: Array, patient: bool) -> None:
+    """Fail a function that is random, or has a state. Patience catches a rare random event."""
     value, outputs = function.value, function.outputs
     allowed = _rounding(function, outputs, value, elsewhere)
     # A sum in a varying order jitters by the rounding of its terms, even if they cancel.
     terms = np.abs(function.point) * input_eps(function)
     allowed += (allowed > 0) * 2 * terms[np.isfinite(terms)].sum()
-    for _ in range(_REPEATS if function.movable.any() else _REPEATS_ALONE):
+    for _ in range(_PATIENT_REPEATS if patient else _REPEATS):
         again = function(function.point)
         if (position := _difference(value, again, allowed)) is not None:
             raise function.fault(

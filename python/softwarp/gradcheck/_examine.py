@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._excuses import SLIGHT, is_excused, is_zero
+from ._excuses import SLIGHT, is_excused, stands_in, zero_bound
 from ._function import Function, Slot
-from ._ladder import Line, norm
+from ._ladder import Line
 from ._library import Array
 from ._locate import locate
 from ._patterns import cotangent_pattern, value_pattern
 from ._points import neighbour, scales
-from ._probe import BLAME, LOOSEST, Probe, Site, random_signed
+from ._probe import BLAME, Probe, Site, random_signed
 from ._report import Agreement, Finding, FindingError, Report, Sample
 from ._singular import check_finite, find_jump, find_kink
 
-_CERTAIN = 1e3
+_CERTAIN = 100.0
 """A mismatch of this many error bars needs no second opinion."""
 
 
@@ -33,6 +33,8 @@ class Examination:
         self._function, self._modes, self._given = function, modes, cotangent
         self._rng, self._report = rng, report
         self._site = Site(function, function.point, function.value, modes)
+        self.erratic = False
+        self._starts: dict[int, int] = {}  # The rung that last served, for each kind of ladder.
         self._over = "".join(f" over {mode}" for mode in reversed(function.history))
 
     def cotangent(self) -> Array:
@@ -62,6 +64,8 @@ class Examination:
         inside = function.inputs.spread([any(s is slot for s in slots) for slot in function.inputs])
         lengths = scales(function, site.point, kind) * self._rng.uniform(0.5, 1.0, signs.size)
         eps = max(slot.eps for slot in slots)
+        if fine:
+            lengths[site.point == 0] *= np.sqrt(eps)
         return Line.through(function, site.point, inside * lengths * signs, eps, fine)
 
     def _probe(
@@ -82,8 +86,12 @@ class Examination:
             gradient = site.gradient(cotangent)
             signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
         reweigh = self._given is None
-        probe = Probe(site, self._line(site, slots, kind, signs, fine), cotangent, reweigh)
+        line = self._line(site, slots, kind, signs, fine)
+        probe = Probe(site, line, cotangent, reweigh, self._starts.get(len(line.steps)))
+        if probe.settled and not probe.still:
+            self._starts[len(line.steps)] = probe.sharpest_rung()
         worst = probe.worst
+        self.erratic |= probe.noisy
         if worst.mode == "forward" and np.isnan(worst.claimed) and site is self._site:
             self._check_tangent(probe, slots[0])
         if worst.status != "wrong":
@@ -111,29 +119,33 @@ class Examination:
             comparison = part  # No one step suits all the outputs.
         entries = locate(probe, comparison, rung, self._rng)
         pattern = cotangent_pattern(site, comparison, entries)
-        weights = comparison.cotangent[comparison.cotangent != 0]
         message = "the derivative is wrong"
         if site is not self._site:
             message += " at a point near the given one"
+        mode, slot = comparison.mode + self._over, entries.slot
+        label = f"order {function.order}, {slot.name}"
+        if abs(entries.claimed[0] - entries.measured[0]) < 2 * entries.error[0]:
+            numbers = comparison.claimed, comparison.measured, comparison.error
+            self._report._samples = [Sample(label, *numbers)]
+            message += " along a random direction, by too little to show in any one entry"
+            pattern = pattern or f"{np.divide(*numbers[:2]):.5g} times the measured value"
+            return Finding(
+                "fail", message, function.order, mode, slot.name, None, *numbers, pattern
+            )
         # One random weight on a scalar says nothing, and would disguise the user's own numbers.
+        weights = comparison.cotangent[comparison.cotangent != 0]
         unit = weights[0] if weights.size == 1 and not pattern and self._given is None else 1.0
         if unit == 1.0 and self._given is None:
             message += " (for a random cotangent)"
-        label = f"order {function.order}, {entries.slot.name}"
         samples = [
             Sample(label, float(claimed / unit), float(measured / unit), float(error / abs(unit)))
             for claimed, measured, error in zip(*entries[2:5], strict=True)
         ]
         self._report._samples = samples
+        pattern = pattern or value_pattern(site, comparison, entries)
+        index = slot.index(entries.positions[0])
         return Finding(
-            "fail",
-            message,
-            function.order,
-            comparison.mode + self._over,
-            entries.slot.name,
-            entries.slot.index(entries.positions[0]),
-            *samples[0][1:],
-            pattern or value_pattern(site, comparison, entries),
+            "fail", message, function.order, mode, slot.name, index, *samples[0][1:], pattern
         )
 
     def _survey(self, site: Site, slot: Slot) -> list[Probe]:
@@ -154,32 +166,36 @@ class Examination:
         small = scales(function, site.point, "even")[slot.span].max() < 0.3
         if small or resolution() > 3 * probes[0].tight:
             add("unit")
-        if resolution() > np.sqrt(probes[0].tight) and not all(is_zero(p) for p in probes):
+        blurred = resolution() > np.sqrt(probes[0].tight) and zero_bound(probes, self._rng) is None
+        if blurred or probes[0].excused:
             add("own", fine=True)
         if any(probe.worst.status == "doubtful" for probe in probes):
             add("own")
             add("even")
+            add("unit")
+        suspects = [p for p in probes if p.worst.is_suspect() and not (p.excused or p.is_kinked())]
+        if len(suspects) >= 3:
+            probe = max(suspects, key=lambda p: np.divide(p.worst.mismatch, p.worst.error))
+            if not is_excused(probe, probe.worst, self._rng):
+                raise FindingError(self._diagnose(probe))
         return probes
 
     def _conclude(self, probes: list[Probe], slot: Slot) -> Agreement | Finding:
         order, modes = self._function.order, " and ".join(self._modes) + self._over
-        agreeing = [probe for probe in probes if probe.worst.status == "agrees"]
         doubts = [p for p in probes if p.worst.status != "agrees" and not p.excused]
-        resolution = min((probe.resolution() for probe in agreeing), default=np.inf)
-        if len(doubts) < 2:
-            if resolution <= LOOSEST:
+        sharp = [probe for probe in probes if probe.is_sharp()]
+        unseen = [p for p in probes if p.excused and not any(stands_in(s, p) for s in sharp)]
+        if len(doubts) < 2 and not unseen:
+            if sharp:
+                resolution = min(probe.resolution() for probe in sharp)
                 return Agreement(order, modes, slot.name, resolution, zero=False)
-            if all(is_zero(probe) for probe in probes if probe not in doubts):
-                bound = min(
-                    0.0 if p.still else p.plain.bound / float(norm(p.line.direction))
-                    for p in agreeing
-                )
-                return Agreement(order, modes, slot.name, bound if bound < np.inf else 0.0, True)
+            if (bound := zero_bound([p for p in probes if p not in doubts], self._rng)) is not None:
+                return Agreement(order, modes, slot.name, bound, zero=True)
         title = self._function.title
-        shown = min(doubts or probes, key=lambda probe: probe.worst.resolution).worst
+        shown = min(unseen or doubts or probes, key=lambda probe: probe.worst.resolution).worst
         if len(doubts) > 1:
             message = "claim and measurement differ, but by too few error bars to be sure"
-        elif any(probe.excused for probe in probes):
+        elif unseen:
             message = f"the gradient changes faster than the rounding of {title} lets steps follow"
         elif all(np.isnan(probe.ladder.moves(0)[:, self._function.live]).any() for probe in probes):
             message = f"every step leaves the domain of {title}"
@@ -200,6 +216,7 @@ class Examination:
 
     def _check_input(self, slot: Slot) -> None:
         function, report = self._function, self._report
+        self._starts.clear()
         probes = self._survey(self._site, slot)
         for probe in probes:
             if np.isfinite(probe.plain.error):
@@ -208,7 +225,7 @@ class Examination:
                 report._samples.append(Sample(label, plain.claimed, plain.measured, plain.error))
         result = self._conclude(probes, slot)
         unsettled = [probe for probe in probes if not probe.settled]
-        kinked = [p for p in unsettled if p.table.kinked[p.cotangent != 0].any()]
+        kinked = [probe for probe in unsettled if probe.is_kinked()]
         singular = find_kink(kinked[0], self._rng) if kinked else None
         if singular is None and (isinstance(result, Finding) or result.zero):
             jumps = (find_jump(probe, self._rng) for probe in unsettled)

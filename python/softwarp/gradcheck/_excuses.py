@@ -1,11 +1,13 @@
 """Why a right gradient can differ from a sharp measurement, or have none to agree with."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ._ladder import norm, spacing
 from ._library import Array
-from ._points import hair
-from ._probe import Comparison, Probe, random_signed
+from ._points import hair, least_move
+from ._probe import STRICT, Comparison, Probe, random_signed
 from ._report import FindingError
 
 SLIGHT = 1e-2
@@ -25,29 +27,35 @@ def _claim_at(probe: Probe, comparison: Comparison, move: Array) -> Array:
         return np.full_like(direction if comparison.mode == "reverse" else site.value, np.nan)
 
 
+def _ripples_within(probe: Probe, comparison: Comparison, step: float) -> bool:
+    """Tell whether the claim strays from a polynomial by enough to explain the mismatch."""
+    site, direction = probe.site, probe.line.direction
+    nearest = np.sign(direction) * least_move(site.function, site.point)
+    moves = nearest, -nearest, *np.outer(_PLACES * step, direction)
+    claims = np.array([_claim_at(probe, comparison, move) for move in moves])
+    claims = np.where(np.isfinite(claims).all(axis=0), claims - claims[0], 0.0)
+    basis = np.vander([0.0, 0.0, *_PLACES], 5)
+    roughness = np.abs(claims - basis @ np.linalg.pinv(basis) @ claims).max(axis=0)
+    return bool(comparison.mismatch < 4 * roughness.sum())
+
+
 def _is_rough(probe: Probe, comparison: Comparison) -> bool:
     """Tell whether the claim ripples or jumps inside a step, whose mean slope is all we see."""
     rung, comparison = probe.strongest_part(comparison)
     steps, direction = probe.line.steps, probe.line.direction
-    row = steps[rung : rung + 3]
-    places = np.array([steps[0] / row[2], -steps[0] / row[2], *_PLACES])
-    claims = np.array([_claim_at(probe, comparison, t * row[2] * direction) for t in places])
-    claims = np.where(np.isfinite(claims).all(axis=0), claims - claims[0], 0.0)
-    basis = np.vander(places, 5)
-    roughness = np.abs(claims - basis @ np.linalg.pinv(basis) @ claims).max(axis=0)
-    if comparison.mismatch < 4 * roughness.sum():
-        return True
-    # A ripple shorter than the spacing of the inputs looks like a slow one on their grid.
     moving = direction != 0
     grid = np.max(spacing(probe.site.function, probe.site.point)[moving] / abs(direction[moving]))
-    reach = np.abs(comparison.cotangent) @ probe.table.excursion
-    return bool(row[0] < 2**10 * grid and comparison.size * grid > reach / 20)
+    if comparison.size * grid < np.abs(comparison.cotangent) @ probe.table.excursion / 20:
+        rung = probe.finest_witness(comparison, rung)
+    elif steps[rung] < 2**10 * grid:
+        return True  # A ripple shorter than the spacing of the inputs looks slow on their grid.
+    return _ripples_within(probe, comparison, steps[rung + 2])
 
 
 def _condition(probe: Probe, rng: np.random.Generator) -> float:
     """Estimate the condition number of the claimed Jacobian, its columns scaled alike."""
     function, moving = probe.site.function, probe.line.direction != 0
-    rank = min(np.count_nonzero(function.live), np.count_nonzero(moving), 16)
+    rank = min(int(function.live.sum()), int(moving.sum()), 16)
     if rank < 2 or "reverse" not in probe.site.modes:
         return 1.0
     weights = [random_signed(rng, function.live.size) * function.live for _ in range(rank + 4)]
@@ -76,22 +84,53 @@ def is_excused(probe: Probe, comparison: Comparison, rng: np.random.Generator) -
     return _is_rough(probe, comparison)
 
 
-def is_zero(probe: Probe) -> bool:
+def _is_stationary(probe: Probe) -> bool:
+    """Tell whether f moves, but only farther away, as from a minimum or a flat piece."""
+    excursion = norm(probe.cotangent * probe.table.excursion)
+    return bool(probe.plain.size + probe.plain.bound < np.sqrt(probe.tight) * excursion)
+
+
+def _is_zero(probe: Probe, rng: np.random.Generator) -> bool:
     """Tell whether claim and slope are both zero, as far as zero can be told."""
     plain, site, cotangent = probe.plain, probe.site, probe.cotangent
     if probe.still or probe.worst.status != "agrees":
         return probe.still
     excursion = float(norm(cotangent * probe.table.excursion))
-    if plain.size + plain.bound < np.sqrt(probe.tight) * excursion:
-        return True  # A stationary point, or a flat piece: f moves, but only farther away.
-    scale = norm(cotangent * np.where(site.function.live, site.value, 0.0))
-    scale += norm(cotangent) * norm(probe.line.direction)
-    if excursion > 10 * probe.tight * scale or plain.mismatch > 2 * plain.error:
+    if _is_stationary(probe):
+        return True
+    steps = probe.line.steps[probe.ladder.low : probe.ladder.high - 2]
+    noises = probe.table.rows.along(cotangent)[1] * steps
+    noise = noises.max(initial=0.0, where=np.isfinite(noises) & (steps < 1e-2))
+    scale = norm(cotangent) * norm(probe.line.direction)
+    if excursion > 4 * noise + 10 * probe.line.eps * scale or plain.mismatch > 2 * plain.error:
         return False
+    scale += norm(cotangent * np.where(site.function.live, site.value, 0.0))
+    if excursion > 10 * probe.tight * scale:
+        return False  # What looks like noise is too large to be rounding.
     if plain.size == 0:
         return True
     # f is constant but for rounding. So is 1e30 + sin(x), whose gradient is no rounding error.
-    moves = np.outer(probe.line.steps[:4], probe.line.direction)
-    claims = np.array([_claim_at(probe, plain, move) for move in (*moves, *-moves)])
+    moves = [k * hair(site.function, site.point, rng) for k in (1, 2, 4, 8, 16, 32, 64, 128)]
+    claims = np.array([_claim_at(probe, plain, move) for move in moves])
     here = site.terms(plain.mode, cotangent, probe.line.direction)
     return bool(plain.size < 4 * np.abs(claims - here).max(axis=0).sum())
+
+
+def zero_bound(probes: Sequence[Probe], rng: np.random.Generator) -> float | None:
+    """Return how far from zero a gradient can be that these probes all find zero; else None."""
+    if not all(_is_zero(probe, rng) for probe in probes):
+        return None
+    moving = [probe for probe in probes if probe.table.excursion.any()]
+    bound = min((p.plain.bound / float(norm(p.line.direction)) for p in moving), default=0.0)
+    return bound if bound < STRICT or any(map(_is_stationary, probes)) else None
+
+
+def stands_in(sharp: Probe, excused: Probe) -> bool:
+    """Tell whether a sharp probe has seen every entry that an excused one could not judge."""
+    moving = excused.line.direction != 0
+    ratios = np.abs(sharp.line.direction[moving] / excused.line.direction[moving])
+    seen = ratios > 1e-3 * ratios.max()
+    if sharp.plain.mode == "reverse":
+        terms = sharp.site.terms("reverse", sharp.cotangent, sharp.line.direction)
+        seen |= np.abs(terms[moving]) > 10 * sharp.plain.bound
+    return bool(seen.all())

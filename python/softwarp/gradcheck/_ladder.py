@@ -111,7 +111,9 @@ class Table(NamedTuple):
 
     `rows` has every row on its own merits, which is enough to agree with a claim. `best` has the
     sharpest row that no finer one contradicts, allowing for any rounding that a flat stretch may
-    hide, which it takes to blame one. `choice` is the first rung of that row.
+    hide, which it takes to blame one. `choice` is the first rung of that row. `excursion` is the
+    largest move seen, `kinked` and `torn` mark kinks and jumps, `misfit` is how far each row is
+    from a smooth curve, and `rounding` how far the last place alone would put it.
     """
 
     rows: Slopes
@@ -120,6 +122,8 @@ class Table(NamedTuple):
     excursion: Array
     kinked: Array
     torn: Array
+    misfit: Array
+    rounding: Array
 
 
 class Ladder:
@@ -130,7 +134,9 @@ class Ladder:
     ) -> None:
         self.function, self.point, self.value, self.line = function, point, value, line
         if first is None:
-            first = int(np.argmin(np.abs(np.log(line.steps / (2 * line.eps ** (1 / 3))))))
+            # float64 can afford steps far under the classic eps^(1/3), which cross fewer kinks.
+            step = 3e-7 if line.eps < 1e-10 else 2 * line.eps ** (1 / 3)
+            first = int(np.argmin(np.abs(np.log(line.steps / step))))
         self.low = min(first, len(line.steps) - 3)
         self.high = self.low + 3
         self._moves: dict[int, Array] = {}
@@ -177,12 +183,16 @@ class Ladder:
 
         def error_from(residual: Array) -> Array:
             noise = np.fmax.accumulate(np.where(valid, residual * t, 0.0), axis=0)
-            noise[0] = noise[min(1, len(noise) - 1)]
+            if self.low == 0:  # The finest row has no other to show its noise.
+                noise[0] = noise[min(1, len(noise) - 1)]
             return np.where(valid, np.maximum(noise, rounding) / t, np.inf)
 
-        error = error_from(np.abs(drift) + np.abs(gap))
+        residual = np.abs(drift) + np.abs(gap)
+        error = error_from(residual)
+        misfit = np.where(valid, residual * t, np.inf)
         stuck = reach[:-2] == 0
-        hidden = np.where(stuck, np.maximum(error, self._quantum(moves, reach) / t), error)
+        quantum = self._quantum(moves, 4 * np.maximum(misfit[0], rounding[0]))
+        hidden = np.where(stuck, np.maximum(error, quantum / t), error)
         error = np.where(t < _NARROWEST_FLAT, hidden, error)
         slope, drift = np.where(valid, slope, 0.0), np.where(valid, drift, 0.0)
 
@@ -195,7 +205,9 @@ class Ladder:
         kinked = _persists(gap, error_from(np.abs(drift)))
         creep = np.abs(moves[: max(np.searchsorted(steps, 1e-3), 2)] - moves[0]).max(axis=(0, 1))
         torn = reach[0] > np.maximum(1e3 * rounding[0], 10 * creep)
-        return Table(split(error), best, choice + self.low, excursion, kinked, torn)
+        return Table(
+            split(error), best, choice + self.low, excursion, kinked, torn, misfit, rounding[0]
+        )
 
     def _underflow(self) -> Array:
         """Return the least normal number of each output, under which hardware may give 0."""
@@ -204,13 +216,15 @@ class Ladder:
             [np.finfo(np.float32 if slot.eps > 1e-10 else np.float64).tiny for slot in outputs]
         )
 
-    def _quantum(self, moves: Array, reach: Array) -> Array:
+    def _quantum(self, moves: Array, noise: Array) -> Array:
         """Estimate the change that each output can hide while it seems not to move.
 
         (1e6 + x) - 1e6 is a staircase, and its value says nothing of the height of a stair. That
-        shows in the least move of the entry itself, of its neighbours, or of any earlier call.
+        shows in the least move of the entry itself, of its neighbours, or of any earlier call. A
+        neighbour that moves at every step has stairs no higher than its noise.
         """
         least = np.abs(moves).min(axis=(0, 1), initial=np.inf, where=np.abs(moves) > 0)
+        least = np.where(moves[0].all(axis=0), np.minimum(least, noise), least)
         both_ways = (np.abs(moves) > 0).any(axis=0).all(axis=0)
         quantum = np.zeros_like(least)
         for slot, finest in zip(self.function.outputs, self.function.finest_move, strict=True):
@@ -242,9 +256,12 @@ def _choose(slope: Array, error: Array) -> Array:
 
 def _persists(gap: Array, noise: Array) -> Array:
     """Find the outputs whose gap stands clear of the noise, and stays as the step shrinks."""
-    found = np.zeros(gap.shape[1], dtype=bool)
+    size = np.abs(gap)
+    clear = size > 10 * noise
+    # At a cusp the gap even grows, down to the finest step.
+    found = clear[:4].all(axis=0) & (np.diff(size[:4], axis=0) < 0).all(axis=0)
     for row in range(len(gap) - 1):
-        clear = np.abs(gap[row]) > 10 * (noise[row] + np.abs(gap[row] - gap[row + 1]))
-        stays = np.abs(gap[:row] - gap[row]) <= 0.2 * np.abs(gap[row]) + 10 * noise[:row]
-        found |= clear & stays.all(axis=0)
-    return found
+        steady = size[row] > 10 * (noise[row] + np.abs(gap[row] - gap[row + 1]))
+        stays = np.abs(gap[:row] - gap[row]) <= 0.2 * size[row] + 10 * noise[:row]
+        found |= steady & stays.all(axis=0)
+    return np.asarray(found)

@@ -9,7 +9,7 @@ from ._ladder import Ladder
 from ._library import Array
 from ._probe import Comparison, Probe
 
-_CALLS = 110
+_CALLS = 90
 """About how many calls of f the search may spend."""
 
 
@@ -32,21 +32,25 @@ class _Gauge:
         self._rung = rung
         self._used = np.flatnonzero(comparison.cotangent)
         self._error = abs(self._central(probe.ladder) - comparison.measured) + comparison.error
-        self._quick = self._error < 1e-3 * comparison.mismatch
-        self.cost = (2 if self._quick else 6) + (comparison.mode == "forward")
+        self.spent = 0
 
     def _central(self, ladder: Ladder) -> float:
         ahead, behind = ladder.moves(self._rung)[:, self._used]
         step = ladder.line.steps[self._rung]
         return float(self._comparison.cotangent[self._used] @ (ahead - behind) / (2 * step))
 
-    def __call__(self, positions: Array) -> tuple[float, float, float]:
-        """Return the claimed slope, the measured one and its error, moving only these entries."""
+    def __call__(self, positions: Array, precision: float) -> tuple[float, float, float]:
+        """Return the claimed slope, the measured one and its error, moving only these entries.
+
+        One central difference serves where the whole direction has shown it precise enough.
+        """
         site, comparison = self._probe.site, self._comparison
         line = self._probe.line.restricted(positions)
         claimed = float(site.terms(comparison.mode, comparison.cotangent, line.direction).sum())
         ladder = Ladder(site.function, site.point, site.value, line, self._rung)
-        if self._quick:
+        quick = self._error < precision
+        self.spent += (2 if quick else 6) + (comparison.mode == "forward")
+        if quick:
             return claimed, self._central(ladder), self._error
         measured, error = ladder.table().rows.along(comparison.cotangent)
         return claimed, float(measured[0]), float(error[0])
@@ -56,23 +60,27 @@ def locate(probe: Probe, comparison: Comparison, rung: int, rng: np.random.Gener
     """Halve the direction, keeping the worse half, and then measure a sample of other entries."""
     gauge, direction = _Gauge(probe, comparison, rung), probe.line.direction
     total = comparison.claimed - comparison.measured
-    suspects, excess, budget = np.flatnonzero(direction), total, _CALLS // gauge.cost
+    suspects, excess = np.flatnonzero(direction), total
     while len(suspects) > 1:
         left, right = np.array_split(suspects, 2)
-        claimed, measured, _ = gauge(left)
-        part = claimed - measured
-        suspects, excess = (
-            (left, part) if abs(part) >= abs(excess - part) else (right, excess - part)
+        claimed, measured, _ = gauge(left, abs(excess) / 20)
+        parts = claimed - measured, excess - (claimed - measured)
+        suspects, excess = max(
+            zip((left, right), parts, strict=True), key=lambda half: abs(half[1])
         )
-        budget -= 1
     culprit = int(suspects[0])
     slot = probe.site.function.inputs.at(culprit)
-    first = gauge(suspects)
-    rest = abs(total - (first[0] - first[1]))
-    alone = bool(rest < 3 * (comparison.error + first[2]) + 1e-3 * abs(total))
-    others = slot.span.start + np.flatnonzero(direction[slot.span])
-    others = rng.permutation(others[others != culprit])[: 5 if alone else max(budget - 1, 3)]
-    positions = np.array([culprit, *others])
-    claims, slopes, errors = np.array([first, *(gauge(np.array([k])) for k in others)]).T
+    precision = 1e-3 * abs(excess)
+    results = {culprit: gauge(suspects, precision=0.0)}
+    claimed, measured, error = results[culprit]
+    rest = abs(total - (claimed - measured))
+    alone = bool(rest < min(3 * (comparison.error + error), abs(total) / 10) + 1e-3 * abs(total))
+    for position in rng.permutation(slot.span.start + np.flatnonzero(direction[slot.span])):
+        if len(results) >= 4 and (alone or gauge.spent > _CALLS):
+            break
+        if position != culprit:
+            results[position] = gauge(np.array([position]), precision)
+    positions = np.array(list(results))
+    claims, slopes, errors = np.array(list(results.values())).T
     moves = direction[positions]
     return Entries(slot, positions, claims / moves, slopes / moves, errors / np.abs(moves), alone)

@@ -99,7 +99,7 @@ def value_pattern(site: Site, comparison: Comparison, entries: Entries) -> str |
         words = _zeros(entries.slot.of(gradient)) if missing else None
         if words := words or _misplaced(site, gradient, entries):
             return words
-    if entries.alone and np.prod(entries.slot.shape) > 1:
+    if entries.alone and not wrong[1:].any() and np.prod(entries.slot.shape) > 1:
         return "only this entry is wrong"
     count = f"{wrong.sum()} of the {len(wrong)} entries measured"
     if missing:

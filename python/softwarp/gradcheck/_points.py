@@ -18,8 +18,8 @@ def scales(function: Function, point: Array, kind: str) -> Array:
     for slot in function.inputs:
         part = size[slot.span]
         rms = float(norm(part / np.sqrt(max(part.size, 1)))) or 1.0
-        floor = {"own": np.where(part == 0, rms, 0.0), "even": rms, "unit": 1.0}[kind]
-        size[slot.span] = np.maximum(part, floor)
+        floor = 1.0 if kind == "unit" else rms
+        size[slot.span] = np.where((part > 0) & (kind == "own"), part, np.maximum(part, floor))
     return np.where(function.movable, size, 0.0)
 
 
@@ -33,10 +33,14 @@ def hair(function: Function, point: Array, rng: np.random.Generator) -> Array:
     unit = np.maximum(
         spacing(function, point), input_eps(function) * scales(function, point, "own")
     )
-    return (
-        np.asarray(unit * rng.uniform(1, 4, point.size) * rng.choice([-1, 1], point.size))
-        * function.movable
-    )
+    units = rng.uniform(1, 4, point.size) * rng.choice([-1, 1], point.size)
+    return np.where(function.movable, unit * units, 0.0)
+
+
+def least_move(function: Function, point: Array) -> Array:
+    """Return one unit in the last place; for a zero, a tiny move that is still a normal number."""
+    tiny = input_eps(function) ** 3 * scales(function, point, "own")
+    return np.asarray(np.maximum(spacing(function, point), tiny) * function.movable)
 
 
 def neighbour(

@@ -15,13 +15,15 @@ AGREE = 3.0
 """A claim within this many error bars agrees."""
 BLAME = 10.0
 """A claim beyond this many error bars can be blamed."""
-LOOSEST = 0.2
+LOOSEST = 0.25
 """A measurement less sharp than this cannot pass a gradient."""
+STRICT = 0.05
+"""The same, where a blurred measurement could as well belong to another function."""
 
 
 def negligible(eps: float) -> float:
     """Return the relative error that a right gradient may owe to its own rounding."""
-    return max(1e-7, float(eps**0.58))
+    return max(1e-6, float(eps**0.58))
 
 
 def random_signed(rng: np.random.Generator, size: int) -> Array:
@@ -101,6 +103,10 @@ class Comparison:
         """The same, relative to the size of the claim."""
         return self.bound / self.size if self.size > 0 else np.inf
 
+    def is_suspect(self) -> bool:
+        """Tell whether the mismatch, too small to blame alone, would count beside others."""
+        return self.status != "agrees" and self.mismatch > BLAME / 2 * self.error
+
 
 class Probe:
     """A ladder along one line, climbed only as far as it takes to judge the claims.
@@ -111,20 +117,32 @@ class Probe:
         The comparison under the given cotangent, in the first mode.
     worst : Comparison
         The one that agrees least, under any cotangent and mode.
+    still : bool
+        The claim is zero, and no output moves.
+    noisy : bool
+        The first steps, which suit a tame function, saw mostly noise.
+    settled : bool
+        Everything agreed sharply, without the whole ladder.
+    excused : bool
+        A large mismatch was put down to a gradient that varies inside the steps.
     """
 
-    def __init__(self, site: Site, line: Line, cotangent: Array, reweigh: bool) -> None:
+    def __init__(
+        self, site: Site, line: Line, cotangent: Array, reweigh: bool, first: int | None = None
+    ) -> None:
         self.site, self.line, self.cotangent = site, line, cotangent
         function = site.function
         self.tight = negligible(max([line.eps, *(s.eps for s in function.outputs if s.active)]))
         self.excused = False
-        self.ladder = Ladder(function, site.point, site.value, line)
+        self.ladder = Ladder(function, site.point, site.value, line, first)
         self._reweigh = reweigh and np.count_nonzero(cotangent) > 1
         self._tangent = site.tangent(line.direction) if "forward" in site.modes else None
         self._plain_terms = {mode: self._terms(mode, cotangent) for mode in site.modes}
         self.table = self.ladder.table()
         self.still = not any(terms.any() for terms in self._plain_terms.values())
         self.still = self.still and self.ladder.is_still()
+        start = self._compare(site.modes[0], cotangent, self._plain_terms[site.modes[0]])
+        self.noisy = bool(start.error > STRICT * start.size > 0)
         if not self.still:
             self._seek()
         self._judge()
@@ -143,12 +161,23 @@ class Probe:
         """Grow the ladder toward its sharpest row, until the agreement is tight."""
         mode = self.site.modes[0]
         while self._compare(mode, self.cotangent, self._plain_terms[mode]).resolution > self.tight:
-            errors = self.table.rows.along(self.cotangent)[1]
-            sharpest = int(np.argmin(errors))
-            grown = sharpest == len(errors) - 1 and self.ladder.grow(upward=True)
-            if not (grown or (sharpest == 0 and self.ladder.grow(upward=False))):
+            if not self._grow():
                 return
             self.table = self.ladder.table()
+
+    def _grow(self) -> bool:
+        """Go down while that takes curvature or kinks out of the steps, or up to dilute noise."""
+        table, used = self.table, self.cotangent != 0
+        misfit = norm(table.misfit[:, used] * self.cotangent[used])
+        rounded = misfit[0] <= 10 * norm(table.rounding[used] * self.cotangent[used]) < np.inf
+        shrinks = len(misfit) == 1 or misfit[0] <= misfit[1] / 2
+        if shrinks and not rounded and self.ladder.grow(upward=False):
+            return True
+        return self.sharpest_rung() == self.ladder.high - 3 and self.ladder.grow(upward=True)
+
+    def sharpest_rung(self) -> int:
+        """Return the first rung of the row with the least error, where a like probe can start."""
+        return self.ladder.low + int(np.argmin(self.table.rows.along(self.cotangent)[1]))
 
     def _judge(self) -> None:
         self._comparisons = [
@@ -167,7 +196,8 @@ class Probe:
     def _is_settled(self, comparison: Comparison) -> bool:
         sharp = comparison.bound <= np.sqrt(self.tight) * comparison.size
         close = comparison.mismatch <= 2 * comparison.error + self.tight * comparison.size
-        return bool(sharp and close)
+        kinked = comparison.resolution > self.tight and self.is_kinked()
+        return bool(sharp and close and not kinked)
 
     def _compare(self, mode: str, cotangent: Array, terms: Array) -> Comparison:
         claimed = float(terms.sum())
@@ -218,11 +248,30 @@ class Probe:
         slopes = np.abs(best.slope[(error < np.abs(best.slope)) & (self.cotangent != 0)])
         if not slopes.size:
             return plain.resolution
-        sharp = np.where(error < LOOSEST * slopes.mean(), self.cotangent, 0.0)
+        sharp = np.where(error < STRICT * slopes.mean(), self.cotangent, 0.0)
         terms = self._terms(plain.mode, sharp)
         blurred = np.abs(self._plain_terms[plain.mode] - terms)
         bound = self._compare(plain.mode, sharp, terms).bound + float(blurred.sum())
         return min(plain.resolution, bound / plain.size)
+
+    def is_kinked(self) -> bool:
+        """Tell whether the slopes of some output differ on the two sides at the least steps."""
+        return bool(self.table.kinked[self.cotangent != 0].any())
+
+    def is_sharp(self) -> bool:
+        """Tell whether the claim agrees sharply enough to pass.
+
+        Wide stairs that the last place of the outputs does not explain may be meant, as those of
+        `round` are, so they get less benefit of the doubt.
+        """
+        if self.worst.status != "agrees" or (resolution := self.resolution()) > LOOSEST:
+            return False
+        if resolution <= STRICT:
+            return True
+        used = self.cotangent != 0
+        stuck = (self.ladder.moves(self.ladder.low)[:, used] == 0).all()
+        last_place = norm(self.cotangent[used] * self.table.rounding[used])
+        return bool(not stuck or self.plain.error < 200 * last_place)
 
     def strongest_part(self, comparison: Comparison) -> tuple[int, Comparison]:
         """Group the outputs by their best row; return the rung and comparison that agree least."""
@@ -235,3 +284,10 @@ class Probe:
         scores = [np.divide(p.mismatch, p.error + self.tight * p.size) for p in parts]
         strongest = int(np.argmax(np.nan_to_num(scores)))
         return int(rungs[strongest]), parts[strongest]
+
+    def finest_witness(self, comparison: Comparison, rung: int) -> int:
+        """Return the finest rung, up to a given one, whose row still shows a mismatch clearly."""
+        slopes, errors = self.table.rows.along(comparison.cotangent)
+        alike = np.abs(slopes - comparison.measured) < comparison.mismatch / 4
+        clear = alike & (errors < comparison.mismatch / (3 * BLAME))
+        return int(np.flatnonzero(clear).min(initial=rung))

@@ -20,7 +20,7 @@ class Finding:
     order : int
         The order of the derivative.
     mode : str or None
-        ``"reverse"`` or ``"forward"``, where one of them is at fault.
+        The mode at fault, such as ``"reverse"`` or ``"forward over reverse"``.
     input : str or None
         The name of the input, such as ``"x"`` or ``"params['w']"``.
     index : tuple of int or None
@@ -168,8 +168,8 @@ class Report:
             ax = pyplot.subplots(layout="constrained")[1]
         for label in dict.fromkeys(sample.label for sample in self._samples):
             rows = [sample[1:] for sample in self._samples if sample.label == label]
-            claimed, measured, error = zip(*rows, strict=True)
-            ax.errorbar(measured, claimed, xerr=error, fmt="o", markersize=4, label=label)
+            claimed, measured, bars = zip(*rows, strict=True)
+            ax.errorbar(measured, claimed, xerr=bars, fmt="o", markersize=4, label=label)
         ax.axline((0, 0), slope=1, color="0.6", linewidth=1, zorder=0, label="claimed = measured")
         ax.set(xlabel="measured", ylabel="claimed", title=f"{self.name}: {self.verdict}")
         ax.legend()

@@ -7,7 +7,7 @@ import numpy as np
 
 from ._function import Function
 from ._library import Array
-from ._points import hair, input_eps, scales
+from ._points import hair, input_eps, least_move, scales
 from ._probe import Probe, Site
 from ._report import Finding, FindingError, Verdict
 
@@ -126,14 +126,21 @@ def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
 
     claimed = site.gradient(cotangent)
     moves = [hair(function, site.point, rng) * moving for _ in range(4)]
-    nearby = np.array([gradient for move in moves for gradient in around(move)])
+    nearby, farther = (np.array([g for move in moves for g in around(k * move)]) for k in (1, 16))
     low, high = np.fmin.reduce(nearby), np.fmax.reduce(nearby)
     spread = np.nan_to_num(np.where(moving, high - low, 0.0))
+    # A smooth gradient spreads in proportion to the distance.
+    spread[np.ptp(farther, axis=0) > 4 * spread] = 0.0
+    # Steps from a zero are long enough to mistake a tight bend for a kink.
+    creep = np.abs(np.array(around(least_move(function, site.point) * moving)) - claimed).max(0)
+    spread[(site.point == 0) & (creep > 0) & (creep < probe.tight * spread)] = 0.0
     size = np.fmax.reduce(np.abs(nearby[:, moving]), axis=None)
     kinks = np.flatnonzero(spread > max(1e-2 * spread.max(), 10 * probe.tight * size))
     if not kinks.size:
         return None
     outside = np.maximum(low - claimed, claimed - high)[kinks] / spread[kinks]
+    # Only a gradient that holds its value along each ray shows all the slopes of the kink.
+    outside[~(np.abs(farther - nearby).max(axis=0) < 0.05 * spread)[kinks]] = 0.0
     if outside.max() > 0.25:
         # Among many ties, random moves may never have favoured this entry.
         position = int(kinks[np.argmax(outside)])

@@ -1,0 +1,6 @@
+"""The whole collection, one entry per case and dtype."""
+
+from gradcheck import compound, right, wrong  # noqa: F401  (importing registers their cases)
+from gradcheck.collection import CASES
+
+EVERY = [(case, dtype) for case in CASES for dtype in case.dtypes]

@@ -1,0 +1,519 @@
+"""Compound functions, right and wrong, and subtler faults."""
+
+import numpy as np
+
+from gradcheck.collection import (
+    both_ways,
+    expect,
+    hidden,
+    kinked,
+    relu,
+    right,
+    softmax,
+    softmax_vjp,
+    unseen,
+    with_entry,
+    wrong,
+)
+
+wrong_in_double = expect("fail", dtypes=("float64",))
+
+
+def pair(build, register=right, spoiled=wrong):
+    """Register a right function, and the same with every gradient 0.1% too large."""
+
+    def one_per_mille(d):
+        f, vjp, *args = build(d)
+
+        def scaled(u, *args):
+            gradients = vjp(u, *args)
+            gradients = gradients if isinstance(gradients, tuple) else (gradients,)
+            return tuple(1.001 * gradient for gradient in gradients)
+
+        return f, scaled, *args
+
+    register(build)
+    spoiled(one_per_mille, f"{build.__name__}_one_per_mille")
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+@pair
+def relu_network(d):
+    def vjp(u, x, w, v):
+        inner = (u @ v.T) * (x @ w > 0)
+        return inner @ w.T, x.T @ inner, relu(x @ w).T @ u
+
+    return lambda x, w, v: relu(x @ w) @ v, vjp, d(8, 10), d(10, 30), d(30, 3)
+
+
+@pair
+def layer_norm(d):
+    def f(x):
+        return (x - x.mean(-1, keepdims=True)) / x.std(-1, keepdims=True)
+
+    def vjp(u, x):
+        y = f(x)
+        centred = u - u.mean(-1, keepdims=True) - y * (u * y).mean(-1, keepdims=True)
+        return centred / x.std(-1, keepdims=True)
+
+    return f, vjp, d(4, 9)
+
+
+@pair
+def cross_entropy(d):
+    def vjp(u, x):
+        return u * (softmax(x) - np.eye(5, dtype=x.dtype)) / 5
+
+    return lambda x: -np.log(np.diag(softmax(x))).mean(), vjp, d(5, 5)
+
+
+@pair
+def sorting(d):
+    return np.sort, lambda u, x: with_entry(0 * x, np.argsort(x), u), d(200)
+
+
+@pair
+def max_pooling(d):
+    return lambda x: x.max(1), lambda u, x: u[:, None] * (x == x.max(1, keepdims=True)), d(50, 4)
+
+
+@pair
+def logistic_map(d):
+    def orbit(x):
+        slope = 1
+        for _ in range(6):
+            x, slope = 3.9 * x * (1 - x), slope * 3.9 * (1 - 2 * x)
+        return x, slope
+
+    return lambda x: orbit(x)[0], lambda u, x: u * orbit(x)[1], d.between(0.1, 0.9, 8)
+
+
+@pair
+def log_determinant(d):
+    def vjp(u, a):
+        return u * np.linalg.inv(a).T
+
+    return lambda a: np.linalg.slogdet(a)[1], vjp, d(4, 4)
+
+
+@pair
+def long_product(d):
+    return np.prod, lambda u, x: u * x.prod() / x, d.between(0.5, 1.6, 100)
+
+
+@pair
+def spectrum(d):
+    def vjp(u, x):
+        return d.of(2 * np.fft.fft(u * np.fft.fft(x).conj()).real)
+
+    return lambda x: d.of(np.abs(np.fft.fft(x)) ** 2), vjp, d(64)
+
+
+@pair
+def mean_square_of_many(d):
+    target = d(20_000)
+    return lambda x: np.square(x - target).mean(), lambda u, x: u * (x - target) / 1e4, d(20_000)
+
+
+@pair
+def single_number(d):
+    return np.exp, lambda u, x: u * np.exp(x), d()
+
+
+@pair
+def sharp_soft_minimum(d):
+    def f(x):
+        return x.min() - 0.01 * np.log(np.exp((x.min() - x) / 0.01).sum())
+
+    return f, lambda u, x: u * softmax(-x / 0.01), d(30)
+
+
+@pair
+def entropy_of_rare_events(d):
+    def vjp(u, p):
+        return -u * (np.log(p) + 1)
+
+    return lambda p: -(p * np.log(p)).sum(), vjp, softmax(6 * d(12))
+
+
+@pair
+def distances_far_from_the_origin(d):
+    def f(x, y):
+        return np.sqrt(np.square(x[:, None] - y).sum(-1))
+
+    def vjp(u, x, y):
+        pulls = (u / f(x, y))[..., None] * (x[:, None] - y)
+        return pulls.sum(1), -pulls.sum(0)
+
+    offset = d.pick(1e3, 1e9)
+    return f, vjp, offset + d(4, 3), offset + d(5, 3)
+
+
+@right
+def hilbert_solve(d):
+    size = d.pick(4, 9)
+    matrix = d.of(1 / (np.arange(size)[:, None] + 1.3 * np.arange(size) + 1))
+    inverse = np.linalg.inv(matrix)
+    return lambda b: np.linalg.solve(matrix, b), lambda u, b: inverse.T @ u, d(size)
+
+
+@right
+def close_eigenvalues(d):
+    def vjp(u, a):
+        vectors = np.linalg.eigh(a + a.T)[1]
+        return 2 * (vectors * u) @ vectors.T
+
+    matrix = np.eye(4, dtype=d.dtype) + d.pick(1e-2, 1e-7) * d(4, 4)
+    return lambda a: np.linalg.eigvalsh(a + a.T), vjp, matrix
+
+
+@right
+def expanded_polynomial(d):
+    coefficients = d.of(np.poly(np.ones(d.pick(4, 9))))
+
+    def vjp(u, x):
+        return u * np.polyval(d.of(np.polyder(coefficients)), x)
+
+    return lambda x: np.polyval(coefficients, x), vjp, d.between(1.2, 1.4, 5)
+
+
+@right
+def root_by_bisection(d):
+    def f(x):
+        low, high = 0 * x, 0 * x + 4
+        for _ in range(d.pick(18, 30)):
+            middle = (low + high) / 2
+            low, high = np.where(middle**2 < x, middle, low), np.where(middle**2 < x, high, middle)
+        return low
+
+    return f, lambda u, x: u / (2 * f(x)), d.between(1, 9, 4)
+
+
+@right
+def length_of_a_unit_vector(d):
+    def vjp(u, x):
+        length = np.linalg.norm(x)
+        y = x / length
+        return 2 * u * (y - y * (y @ y)) / length
+
+    return lambda x: np.square(x / np.linalg.norm(x)).sum(), vjp, d(6)
+
+
+@right
+def least_squares_at_its_minimum(d):
+    a, b = d(12, 3), d(12)
+    best = np.linalg.lstsq(a, b, rcond=None)[0]
+    return lambda x: np.square(a @ x - b).sum(), lambda u, x: 2 * u * a.T @ (a @ x - b), best
+
+
+@right
+def product_with_zeros(d):
+    return np.multiply, lambda u, x, y: (u * y, u * x), d.of([0, 0, 1]), d.of([0, 0, 0])
+
+
+@right
+def residual_around_a_rounded_branch(d):
+    offset = d.pick(1e3, 1e11)
+    return lambda x: x + 0.3 * ((offset + x) - offset), lambda u, x: 1.3 * u, d(6)
+
+
+@right
+def large_constant_among_the_outputs(d):
+    return lambda x: (np.sin(x), d.of(1e30)), lambda u, x: u[0] * np.cos(x), d(4)
+
+
+@right
+def indices_among_the_outputs(d):
+    return lambda x: (x.max(), x.argmax()), lambda u, x: with_entry(0 * x, x.argmax(), u[0]), d(5)
+
+
+@right
+def boolean_selection(d):
+    return lambda x: x[x > 0.5], lambda u, x: with_entry(0 * x, x > 0.5, u), d.of([0.51, 2, 0.4])
+
+
+@right
+def rounded_to_cents(d):
+    return lambda x: x.round(2), lambda u, x: 0 * x, d(5).round(2) + 0.001
+
+
+@hidden
+def variance_by_raw_moments(d):
+    def f(x):
+        return np.square(x).mean() - x.mean() ** 2
+
+    return f, lambda u, x: 2 * u * (x - x.mean()) / x.size, d.pick(1e3, 1e7) + d(10)
+
+
+@hidden
+def chaos(d):
+    def orbit(x):
+        slope = 1
+        for _ in range(60):
+            x, slope = 4 * x * (1 - x), slope * 4 * (1 - 2 * x)
+        return x, slope
+
+    return lambda x: orbit(x)[0], lambda u, x: u * orbit(x)[1], d.between(0.1, 0.9, 3)
+
+
+@hidden
+def one_hot_softmax(d):
+    return softmax, softmax_vjp, 200 * d(3, 4)
+
+
+@hidden
+def running_sum_of_ones(d):
+    return lambda x: np.cumsum(x)[-1], lambda u, x: u + 0 * x, d.of(np.full(100_000, 0.1))
+
+
+@hidden
+def absorbed_input(d):
+    return lambda x, y: 1e-9 * x + y, lambda u, x, y: (1e-9 * u, u), d(4), d(4)
+
+
+@hidden
+def scaled_stairs(d):
+    offset = d.pick(1e7, 1e15)
+    return lambda x: 0.3 * ((offset + x) - offset), lambda u, x: 0.3 * u, d(300)
+
+
+both_ways(hidden, "one_minus_cosine", lambda x: 1 - np.cos(x), np.sin, lambda d: 1e-4 * d(4))
+both_ways(
+    hidden, "naive_log1p", lambda x: np.log(1 + x), lambda x: 1 / (1 + x), lambda d: 1e-9 * d(4)
+)
+both_ways(hidden, "underflow", np.exp, np.exp, lambda d: d.pick(-95, -730) + d(4))
+both_ways(hidden, "sine_of_huge", np.sin, np.cos, lambda d: d.pick(1e10, 1e19) * d(2))
+both_ways(
+    hidden,
+    "saturated_sigmoid",
+    sigmoid,
+    lambda x: sigmoid(x) * (1 - sigmoid(x)),
+    lambda d: 15 + 3 * d(4),
+)
+both_ways(
+    hidden, "chirp", lambda x: np.sin(1 / x), lambda x: -np.cos(1 / x) / x**2, lambda d: 1e-4 * d(3)
+)
+both_ways(
+    right,
+    "steep_step",
+    lambda x: np.tanh(1e6 * x),
+    lambda x: 1e6 / np.cosh(1e6 * x) ** 2,
+    lambda d: d.of([0, 0]),
+)
+both_ways(
+    right,
+    "narrow_well",
+    lambda x: np.sqrt(x**2 + 1e-12),
+    lambda x: x / np.sqrt(x**2 + 1e-12),
+    lambda d: d.of([1e-6, 0, 1]),
+)
+both_ways(
+    right,
+    "logit",
+    lambda x: np.log(x / (1 - x)),
+    lambda x: 1 / (x * (1 - x)),
+    lambda d: d.of([1e-7, 0.5, 1 - 1e-4]),
+)
+both_ways(
+    right,
+    "upper_edge",
+    lambda x: (1 - x) ** 2.5,
+    lambda x: -2.5 * (1 - x) ** 1.5,
+    lambda d: d.of([1, 0.2]),
+)
+both_ways(right, "sawtooth", lambda x: x % 0.01, np.ones_like, lambda d: d(20).round(2) + 0.005)
+both_ways(
+    right,
+    "near_overflow",
+    lambda x: 2 * x,
+    lambda x: 2 + 0 * x,
+    lambda d: d.pick(1e37, 1e307) * d.between(1, 2, 2),
+)
+both_ways(
+    kinked,
+    "leaky_relu_at_zero",
+    lambda x: np.maximum(x, 0.9 * x),
+    lambda x: np.where(x > 0, 1, 0.9),
+    lambda d: with_entry(d(50), 7, 0),
+)
+both_ways(
+    kinked,
+    "hinge_with_an_offset",
+    lambda x: 10 + relu(x - 3),
+    lambda x: x > 3,
+    lambda d: d.of([3, 4]),
+)
+both_ways(
+    kinked,
+    "cusp",
+    lambda x: np.sqrt(np.abs(x)),
+    lambda x: np.sign(x) / np.sqrt(4 * abs(x) + (x == 0)),
+    lambda d: d.of([0, 4]),
+)
+
+both_ways(
+    wrong,
+    "clipped_slope",
+    np.exp,
+    lambda x: np.exp(x).clip(0, 5),
+    lambda d: with_entry(d(30), 3, 2),
+)
+both_ways(wrong, "guarded_slope", np.log, lambda x: 1 / (x + 1e-8), lambda d: d.of([1e-7, 1, 2]))
+both_ways(
+    wrong,
+    "wrong_branch",
+    lambda x: np.where(x > 0, x, np.expm1(x)),
+    lambda x: np.where(x > 0, 1, np.expm1(x)),
+    lambda d: with_entry(d(9), 0, -1),
+)
+both_ways(
+    wrong,
+    "last_entry_missed",
+    np.square,
+    lambda x: with_entry(2 * x, -1, 0),
+    lambda d: with_entry(d(257), -1, 1),
+)
+both_ways(wrong, "reversed", np.sin, lambda x: np.cos(x)[::-1], lambda d: d(6))
+both_ways(wrong, "garbage", np.sin, lambda x: 1e30 + 0 * x, lambda d: d(3))
+both_ways(
+    wrong,
+    "small_gradient_on_a_constant",
+    lambda x: 1e-5 + 1e-8 * np.sin(x),
+    lambda x: -1e-8 * np.cos(x),
+    lambda d: d(6),
+)
+both_ways(
+    wrong, "slope_at_a_stationary_point", np.square, lambda x: 2 * x + 0.01, lambda d: d.of([0, 0])
+)
+both_ways(wrong, "wrong_on_the_edge", lambda x: x**1.5, lambda x: x**0.5, lambda d: d.of([0, 1, 2]))
+both_ways(
+    wrong,
+    "clip_passes_through",
+    lambda x: x.clip(-1, 1),
+    np.ones_like,
+    lambda d: d.of([0.3, 1.2, -0.5]),
+)
+both_ways(wrong, "dead_relu_passes_through", relu, np.ones_like, lambda d: d.of([-1, -2, 0.1]))
+both_ways(
+    unseen,
+    "wrong_within_1e-6_of_zero",
+    np.square,
+    lambda x: 2 * x + (abs(x) < 1e-6),
+    lambda d: d.of([1e-9, 1, 2]),
+)
+both_ways(
+    wrong,
+    "wrong_within_1e-2_of_zero",
+    np.square,
+    lambda x: 2 * x + (abs(x) < 1e-2),
+    lambda d: d.of([1e-9, 1, 2]),
+)
+both_ways(wrong, "faint_term_cut", lambda x: x + 0.01 * np.sin(x), np.ones_like, lambda d: d(20))
+both_ways(unseen, "cut_under_stairs", lambda x: 1e5 + np.sin(x), np.zeros_like, lambda d: d(6))
+both_ways(
+    unseen,
+    "flipped_wave",
+    lambda x: np.sin(1e8 * x),
+    lambda x: -1e8 * np.cos(1e8 * x),
+    lambda d: d(4),
+)
+both_ways(
+    unseen, "flipped_far_under", lambda x: 1e30 + np.sin(x), lambda x: -np.cos(x), lambda d: d(4)
+)
+both_ways(unseen, "straight_through", np.round, np.ones_like, lambda d: d(6).round() + 0.2)
+
+
+@wrong
+def errors_that_cancel_in_the_sum(d):
+    return np.sum, lambda u, x: u * d.of([1.01, 0.99, 1, 1]), d.of([1, 1, 1, 1])
+
+
+@wrong
+def two_entries_exchanged(d):
+    return np.sin, lambda u, x: (u * np.cos(x))[[0, 2, 1, 3]], d.of([1, 1, 1, 1])
+
+
+@wrong
+def cumulative_sum_not_reversed(d):
+    return np.cumsum, lambda u, x: np.cumsum(u), d(7)
+
+
+@wrong
+def clipped_cotangent(d):
+    return np.sin, lambda u, x: u.clip(-1, 1) * np.cos(x), d(20)
+
+
+@wrong
+def first_row_of_the_cotangent(d):
+    return np.sin, lambda u, x: u[0] * np.cos(x), d(2, 3)
+
+
+@wrong
+def second_output_ignored(d):
+    return lambda x: (np.sin(x), 1e-4 * x.sum()), lambda u, x: u[0] * np.cos(x), d(50)
+
+
+@wrong
+def mean_taken_as_a_constant(d):
+    return lambda x: x - x.mean(), lambda u, x: u, d(100)
+
+
+@wrong
+def slope_of_the_previous_call(d):
+    seen = []
+
+    def vjp(u, x):
+        seen.append(np.cos(x))
+        return u * seen[max(len(seen) - 2, 0)]
+
+    return np.sin, vjp, d(4)
+
+
+@wrong
+def workspace_shared_with_f(d):
+    workspace = {}
+
+    def f(x):
+        workspace["exp"] = np.exp(x)
+        return np.exp(x)
+
+    return f, lambda u, x: u * workspace["exp"], d(4)
+
+
+@wrong
+def counts_its_calls(d):
+    seen = []
+    return lambda x: seen.append(1) or x * (1 + 0.01 * len(seen)), lambda u, x: u, d(4)
+
+
+@wrong
+def rare_dropout(d):
+    return lambda x: x * (d.rng.random(x.shape) < 0.9), lambda u, x: u, d(3)
+
+
+@wrong
+def noisy_gradient(d):
+    return np.sin, lambda u, x: u * np.cos(x) * (1 + 0.01 * d(8)), d(8)
+
+
+@wrong_in_double
+def one_entry_of_a_wide_product(d):
+    matrix, spot = d(30, 100), tuple(d.rng.integers(100, size=2))
+
+    def vjp(u, x):
+        gradient = matrix.T @ (u / np.cosh(matrix @ x / 10) ** 2) / 10
+        gradient[spot] += 0.1 * np.sqrt(np.square(gradient).mean())
+        return gradient
+
+    return lambda x: np.tanh(matrix @ x / 10), vjp, d(100, 100)
+
+
+@wrong_in_double
+def small_entry_of_a_wide_range(d):
+    def vjp(u, x):
+        return u * with_entry(np.exp(x), 0, 0)
+
+    return np.exp, vjp, d.of([-10, 0, 10])

@@ -1,0 +1,33 @@
+"""Every wrong function is caught and no right one is blamed, whatever the seed or the library."""
+
+import pytest
+
+from gradcheck.bridges import BRIDGES
+from gradcheck.cases import EVERY
+from sampling import EVERYTHING, sample
+from softwarp.gradcheck import check_grad
+
+
+def named(cases):
+    return [pytest.param(case, dtype, id=f"{case.name}-{dtype}") for case, dtype in cases]
+
+
+@pytest.mark.parametrize("seed", range(2 if EVERYTHING else 1))
+@pytest.mark.parametrize(("case", "dtype"), named(EVERY))
+def test_a_numpy_function_gets_its_verdict(case, dtype, seed):
+    f, vjp, args = case.make(seed, dtype)
+    report = check_grad(f, *args, vjp=vjp, seed=seed)
+    assert report.verdict in case.verdicts, report
+    if case.verdicts == ("inconclusive",):
+        assert "not differentiable" in str(report)
+
+
+@pytest.mark.parametrize("framework", BRIDGES)
+@pytest.mark.parametrize(
+    ("case", "dtype"), named(sample([each for each in EVERY if each[0].portable], 12))
+)
+def test_a_custom_operation_gets_its_verdict(case, dtype, framework):
+    pytest.importorskip(framework)
+    with BRIDGES[framework](*case.make(0, dtype)) as (f, args):
+        report = check_grad(f, *args)
+    assert report.verdict in case.verdicts, report
