@@ -13,6 +13,8 @@ from softwarp._series import (
     soft_dtw_value_and_grad,
 )
 from softwarp._softmin import softmin, softmin_weights
+from softwarp._tools.barycenter import barycenter
+from softwarp._tools.cdist import cdist
 from softwarp.gradcheck import assert_grad, check_grad
 
 __all__ = [
@@ -20,8 +22,10 @@ __all__ = [
     "alignment_from_cost",
     "assert_grad",
     "bands",
+    "barycenter",
     "best_path",
     "build_info",
+    "cdist",
     "check_grad",
     "derivative_from_cost",
     "divergence",

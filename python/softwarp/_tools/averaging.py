@@ -1,0 +1,212 @@
+"""The search for the series that is closest to a data set, on checked NumPy arrays."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softwarp import _native
+from softwarp._extras import needs
+from softwarp._options import Metric, Options
+from softwarp._tools.dataset import DataSet
+
+Floats = NDArray[np.float64]
+
+TOLERANCE = 1e-5
+MOST_ITERATIONS = 1000
+
+_MATCHES_PER_STEP = 1.5
+"""About how many steps of the other series a step is matched with: half the curvature."""
+_SINGLE_NOISE = 1e-6
+"""Ten times the rounding of a float32 objective, relative to the size of its terms."""
+
+
+class Goal(NamedTuple):
+    """What to minimise, and when to stop."""
+
+    operation: str
+    options: Options
+    divergence: bool
+    tol: float
+    max_iter: int
+
+
+class Found(NamedTuple):
+    """The end of a search."""
+
+    series: Floats
+    iterations: int
+    trouble: str | None = None
+    """Why it did not converge."""
+
+
+def typical_length(data: DataSet) -> int:
+    """Return the median length."""
+    return math.ceil(np.median(data.steps))
+
+
+def resampled(data: DataSet, length: int) -> Floats:
+    """Stretch each series to one length, by linear interpolation."""
+    if data.lengths is None and data.series.shape[1] == length:
+        return np.asarray(data.series, np.float64)
+    last = data.steps[:, None] - 1
+    place = np.arange(length) * last / (length - 1) if length > 1 else last / 2
+    before = place.astype(np.intp)
+    rows = np.arange(data.size)[:, None]
+    first = np.asarray(data.series[rows, before], np.float64)
+    second = data.series[rows, np.minimum(before + 1, last)]
+    stretched: Floats = first + (place - before)[..., None] * (second - first)
+    return stretched
+
+
+def mean(data: DataSet, weights: Floats, length: int) -> Floats:
+    """Return the step-by-step mean, which is the usual start."""
+    return _weighted(weights, resampled(data, length))
+
+
+def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | None = None) -> Found:
+    """Minimise the mean of the values by L-BFGS, with weights that sum to 1.
+
+    The start is a series, or the length at which to take the data's mean.
+    """
+    operation, options, divergence, tol, max_iter = goal
+    with needs(operation, "barycenter"):
+        from scipy.optimize import minimize
+
+    data = data._replace(series=np.asarray(data.series, np.float64))
+    if weights is None:
+        weights = np.full(data.size, 1 / data.size)
+    if isinstance(start, int):
+        start = mean(data, weights, start)
+    with np.errstate(over="ignore", invalid="ignore"):
+        enough = tol * _spread(data, weights, options)
+    if _single_resolves(enough, data, weights, start, options):
+        data = data._replace(series=data.series.astype(np.float32))
+    first, slope = _objective(start, data, weights, options, divergence)
+    if not (math.isfinite(first) and math.isfinite(enough)):
+        raise ValueError(f"{operation}: the costs overflow float64; scale the series down")
+
+    # L-BFGS first tries a step of length 1, so measure steps and values in those of a good guess.
+    steepness = math.hypot(*slope.flat)
+    stride = steepness * _inverse_curvature(data, weights, start, options)
+    unit = stride * steepness
+    rounding = 4 * math.ulp(first)
+    enough = max(enough, rounding)
+    if unit <= rounding:
+        return Found(start, 1)
+
+    def scaled(move: Floats) -> tuple[float, Floats]:
+        value, gradient = first, slope
+        if move.any():
+            series = start + stride * move.reshape(start.shape)
+            value, gradient = _objective(series, data, weights, options, divergence)
+        return (value - first) / unit, gradient.ravel() / steepness
+
+    progress = _Progress(enough / unit)
+    result = minimize(
+        scaled,
+        np.zeros(start.size),
+        jac=True,
+        method="L-BFGS-B",
+        callback=progress.record,
+        options={"maxiter": max_iter, "maxfun": 25 * max_iter, "ftol": 0, "gtol": 0},
+    )
+    found = Found(start + stride * result.x.reshape(start.shape), max(result.nit, 1))
+    # By the guessed curvature, a step from here would gain half the squared gradient.
+    if progress.settled or result.success or np.square(result.jac).sum() / 2 <= enough / unit / 10:
+        return found
+    if result.nit >= max_iter:
+        return found._replace(
+            trouble=f"it was still gaining at max_iter={max_iter}; raise that, or tol"
+        )
+    return found._replace(
+        trouble=f"after {result.nit} iterations no step led lower, as at a kink of the objective; "
+        "a larger gamma, or the sqeuclidean metric, is smoother"
+    )
+
+
+class _Progress:
+    """Ends the search when an iteration gains too little."""
+
+    def __init__(self, enough: float) -> None:
+        self.settled = False
+        self._enough = enough
+        self._values = [0.0]
+
+    def record(self, intermediate_result: Any) -> None:
+        """Take the end of an iteration. SciPy goes by the name of the parameter."""
+        self._values.append(intermediate_result.fun)
+        # One poor iteration is often followed by a good one.
+        if len(self._values) > 2 and self._values[-3] - self._values[-1] <= 2 * self._enough:
+            self.settled = True
+            raise StopIteration
+
+
+def _objective(
+    series: Floats, data: DataSet, weights: Floats, options: Options, divergence: bool
+) -> tuple[float, Floats]:
+    """Return the value, less the data's own terms of a divergence, and its gradient."""
+    x = series.astype(data.series.dtype)[None]
+    values, slopes = np.empty(data.size), np.empty((data.size, *series.shape), x.dtype)
+    against = options._replace(y_lengths=data.lengths)
+    _native.from_series(x, data.series, None, against, False, values, slopes, None, None, None)
+    value, gradient = _weighted(weights, values), _weighted(weights, slopes)
+    if divergence:
+        own, first, second = np.empty(1), np.empty_like(x), np.empty_like(x)
+        _native.from_series(x, x, None, options, False, own, first, second, None, None)
+        value, gradient = value - own[0] / 2, gradient - first[0] / 2 - second[0] / 2
+    return float(value), gradient
+
+
+def _weighted(weights: Floats, terms: NDArray[Any]) -> Floats:
+    total: Floats = np.einsum("k,k...", weights, terms)  # BLAS would add in an order of its own
+    return total
+
+
+def _spread(data: DataSet, weights: Floats, options: Options) -> float:
+    """Return the size of the changes of the objective that matter, to which `tol` is relative.
+
+    The objective will not do, as most of it is a constant that grows with gamma. This is what the
+    series cost against their mean without warping, plus what smoothing can move: gamma per step,
+    though no more than flattening them would cost.
+    """
+    length = typical_length(data)
+    middle = mean(data, weights, length)
+    flat = _unwarped(middle.mean(axis=0, keepdims=True), data, weights, options)
+    return _unwarped(middle, data, weights, options) + min(options.gamma * length, flat)
+
+
+def _unwarped(series: Floats, data: DataSet, weights: Floats, options: Options) -> float:
+    """Return the mean cost of the straightest path from a series to the data."""
+    straight = Options(0.0, options.metric, 0.0, 0, None, None, data.lengths, options.threads)
+    values, y = np.empty(data.size), np.asarray(data.series, np.float64)
+    _native.from_series(series[None], y, None, straight, False, values, None, None, None, None)
+    return float(_weighted(weights, values))
+
+
+def _inverse_curvature(data: DataSet, weights: Floats, start: Floats, options: Options) -> float:
+    """Guess the ratio of a good step to the gradient."""
+    matches = _MATCHES_PER_STEP * max(1, float(_weighted(weights, data.steps)) / len(start))
+    if options.metric == Metric.sqeuclidean:
+        return 1 / (2 * matches)
+    if options.metric == Metric.cosine:
+        return float(np.square(start).sum(axis=1).mean()) / matches
+    # A distance's gradient has no scale, so take it from how far away the data are.
+    away = _unwarped(start, data, weights, options) / len(start) / start.shape[1]
+    return (away or float(np.std(start))) / (2 * matches)
+
+
+def _single_resolves(
+    gain: float, data: DataSet, weights: Floats, start: Floats, options: Options
+) -> bool:
+    """Whether float32, at twice the speed, can tell a gain of this size from its own rounding."""
+    in_use = np.arange(data.series.shape[1])[:, None] < data.steps[:, None, None]
+    largest = np.abs(data.series).max(where=in_use, initial=np.abs(start).max())
+    if options.metric == Metric.cosine or not 1e-9 < largest < 1e9:
+        return False
+    per_step = options.gamma + abs(options.warp_penalty)
+    terms = _unwarped(np.zeros_like(start[:1]), data, weights, options)
+    terms += _unwarped(start, data, weights, options)
+    terms += per_step * max(len(start), data.series.shape[1])
+    return bool(_SINGLE_NOISE * terms <= gain)

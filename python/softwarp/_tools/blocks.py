@@ -1,0 +1,92 @@
+"""The matrix of all pairs, cut into blocks that can be computed anywhere and in any order."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from softwarp._adapters import adapter_for
+from softwarp._options import Array, Options
+from softwarp._tools.dataset import DataSet
+
+MOST_PAIRS = 2**18
+"""Keeps the indices of a block to 4 MB."""
+
+
+class Block(NamedTuple):
+    """Some rows against some columns."""
+
+    rows: slice
+    columns: slice
+    triangle: bool
+    """Whether only the pairs above the block's diagonal are computed, and then mirrored."""
+
+    @property
+    def pairs(self) -> int:
+        """The number of pairs that are computed."""
+        height, width = (int(side.stop - side.start) for side in (self.rows, self.columns))
+        return height * (height - 1) // 2 if self.triangle else height * width
+
+
+def cut(rows: int, columns: int, symmetric: bool, pairs: int) -> Iterator[Block]:
+    """Cover the matrix, or its upper half, with blocks of about `pairs` that are near square."""
+    side = math.isqrt(pairs)
+    if symmetric:
+        height = width = side
+    else:
+        height = min(rows, pairs // min(columns, side))
+        width = pairs // height
+    for top in range(0, rows, height):
+        for left in range(top if symmetric else 0, columns, width):
+            yield Block(
+                slice(top, min(top + height, rows)),
+                slice(left, min(left + width, columns)),
+                symmetric and left == top,
+            )
+
+
+def block_values(x: DataSet, y: DataSet, triangle: bool, options: Options) -> Array:
+    """Return Soft-DTW of each series of x with each of y, in float64."""
+    xp = adapter_for(x.series).xp
+    if not triangle:
+        pairs = xp.empty((x.size, y.size, 2), np.int64)
+        pairs[..., 0] = xp.arange(x.size)[:, None]
+        pairs[..., 1] = xp.arange(y.size)
+        return _listed(x, y, pairs.reshape(-1, 2), options).reshape(x.size, y.size)
+
+    pairs = xp.asarray(np.stack(np.triu_indices(x.size, 1), axis=1))
+    values = xp.full((x.size, x.size), np.nan, np.float64)
+    above = _listed(x, y, pairs, options)
+    values[pairs[:, 0], pairs[:, 1]] = above
+    values[pairs[:, 1], pairs[:, 0]] = above
+    return values
+
+
+def self_values(x: DataSet, options: Options) -> Array:
+    """Return Soft-DTW of each series with itself, in float64."""
+    return _listed(x, x, adapter_for(x.series).xp.asarray(_diagonal(x.size)), options)
+
+
+def less_selves(xp: Any, cross: Array, first: Array, second: Array) -> Array:
+    """Return the divergence from its terms, with the bits that `softwarp.divergence` gives."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        values = cross - (first / 2 + second / 2)
+    return xp.where(xp.isnan(values) & ~xp.isnan(cross), np.inf, values)
+
+
+def _diagonal(count: int) -> Array:
+    return np.arange(count).repeat(2).reshape(count, 2)
+
+
+def _listed(x: DataSet, y: DataSet, pairs: Array, options: Options) -> Array:
+    adapter: Any = adapter_for(x.series)
+    x_lengths, y_lengths = (
+        None if data.lengths is None else adapter.xp.asarray(data.lengths) for data in (x, y)
+    )
+    options = options._replace(x_lengths=x_lengths, y_lengths=y_lengths)
+    from softwarp import _native
+
+    values = np.empty(len(pairs))
+    _native.from_series(x.series, y.series, pairs, options, False, values, None, None, None, None)
+    return values

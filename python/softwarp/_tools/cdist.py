@@ -1,0 +1,216 @@
+"""All pairs of two data sets."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from typing import Any, Unpack
+
+import numpy as np
+
+from softwarp._adapters import Adapter, adapter_for
+from softwarp._adapters.numpy import allocate
+from softwarp._extras import needs
+from softwarp._options import Array, Options, SeriesOptions
+from softwarp._tools import blocks
+from softwarp._tools.dataset import DataSet, pair_up, read
+from softwarp._tools.executors import as_executor, completed
+
+# A bar should move, and an executor have something to share out: aim for this many blocks, of at
+# most a few seconds each, and with enough pairs to fill the lanes.
+_BLOCKS = 100
+_MOST_CELLS = 2**32
+_FEWEST_PAIRS = 16
+
+_BYTES_IN_FLIGHT = 2**29
+_BLOCKS_IN_FLIGHT = 16, 4096
+
+
+def cdist(
+    X: Array,
+    Y: Array | None = None,
+    *,
+    divergence: bool = False,
+    progress: bool = False,
+    executor: Any = None,
+    **options: Unpack[SeriesOptions],
+) -> Array:
+    """Soft-DTW, or its divergence, between each series of X and each series of Y.
+
+    Parameters
+    ----------
+    X, Y : data set
+        ``(count, steps, channels)``, ``(count, steps)`` for univariate series, or a list of
+        series of any lengths. Trailing steps that are all NaN are padding, and any other NaN is
+        refused. Y is X by default, and then half of the pairs are computed.
+    divergence : bool
+        Return `divergence` in place of `soft_dtw`. Each self term is computed once.
+    progress : bool
+        Show a progress bar, which needs tqdm.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Is sent blocks of the matrix, each to run on one thread unless `threads` is given. It
+        takes NumPy data, and is left open.
+    **options
+        Those of `soft_dtw`. `x_lengths` and `y_lengths` have one entry per series of X and of Y.
+
+    Returns
+    -------
+    array
+        ``(len(X), len(Y))``, of the input's kind and float type. It is the same for any executor
+        and number of threads, and differentiable for PyTorch, JAX and TensorFlow tensors.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> sw.cdist([[1, 2, 2, 3], [1, 2, 3, 4], [1, 3]], divergence=True).round(3)
+    array([[0.   , 1.309, 1.976],
+           [1.309, 0.   , 2.053],
+           [1.976, 2.053, 0.   ]])
+    """
+    given: dict[str, Any] = dict(options)
+    x_lengths, y_lengths = given.pop("x_lengths", None), given.pop("y_lengths", None)
+    executor = as_executor("cdist", executor)
+    x = y = read("cdist", "X", X, x_lengths)
+    if Y is not None or y_lengths is not None:
+        y = read("cdist", "Y", X if Y is None else Y, y_lengths, "y_lengths")
+    same = x is y
+    if x.size == 0 or y.size == 0:  # an empty list does not say how many channels it has
+        x, y = (data._replace(series=data.series[:, :, :1]) for data in (x, y))
+    adapter, x, y, checked = pair_up("cdist", x, y, given, divergence)
+    if executor is not None:
+        if adapter.xp is not np:
+            raise TypeError(
+                f"cdist: an executor takes NumPy data, and this is {type(x.series).__name__}; "
+                "convert it, or leave the executor out"
+            )
+        checked = checked._replace(threads=checked.threads or 1)
+
+    symmetric = same and checked.ranges is None
+    pairs = x.size * (x.size + 1) // 2 if symmetric else x.size * y.size
+    with _bar(progress, pairs) as advance:
+        if False:
+            values = _broadcast(adapter, x, y, checked, divergence)
+            advance(pairs)
+            return values
+        size = _block_pairs(x, y, pairs) if progress or executor else blocks.MOST_PAIRS
+        matrix = _Matrix(x, y, checked, size, executor, advance)
+        return matrix.of_one_set(divergence) if symmetric else matrix.of_two_sets(divergence)
+
+
+def all_pairs(x: DataSet, y: DataSet, options: Options, divergence: bool) -> Array:
+    """`cdist` of checked data sets."""
+    return _Matrix(x, y, options, blocks.MOST_PAIRS, None, _ignore).of_two_sets(divergence)
+
+
+class _Matrix:
+    """Gathers blocks, whose terms stay in float64 until they are subtracted."""
+
+    def __init__(
+        self,
+        x: DataSet,
+        y: DataSet,
+        options: Options,
+        block_pairs: int,
+        executor: Executor | None,
+        advance: Callable[[int], object],
+    ) -> None:
+        self._x, self._y, self._options = x, y, options
+        self._block_pairs, self._executor, self._advance = block_pairs, executor, advance
+        self._xp = adapter_for(x.series).xp
+        empty = allocate if self._xp is np else self._xp.empty
+        self._out = empty((x.size, y.size), x.series.dtype)
+
+    def of_two_sets(self, divergence: bool) -> Array:
+        if self._x.size and self._y.size:
+            selves = (self._selves(self._x), self._selves(self._y)) if divergence else None
+            self._fill(False, selves)
+        return self._out
+
+    def of_one_set(self, divergence: bool) -> Array:
+        own = self._selves(self._x)
+        self._advance(self._x.size)
+        self._fill(True, (own, own) if divergence else None)
+        diagonal = self._xp.arange(self._x.size)
+        self._store(
+            (diagonal, diagonal), blocks.less_selves(self._xp, own, own, own) if divergence else own
+        )
+        return self._out
+
+    def _selves(self, data: DataSet) -> Array:
+        values = self._xp.empty(data.size, np.float64)
+        parts = (slice(k, k + self._block_pairs) for k in range(0, data.size, self._block_pairs))
+        tasks = (
+            (part, functools.partial(blocks.self_values, data.take(part), self._options))
+            for part in parts
+        )
+        with self._results(tasks, self._block_pairs) as results:
+            for part, result in results:
+                values[part] = result
+        return values
+
+    def _fill(self, symmetric: bool, selves: tuple[Array, Array] | None) -> None:
+        x, y = self._x, self._y
+        tasks = (
+            (block, self._task(block))
+            for block in blocks.cut(x.size, y.size, symmetric, self._block_pairs)
+        )
+        shorter_side = max(1, min(x.size, y.size, math.isqrt(self._block_pairs)))
+        with self._results(tasks, shorter_side + self._block_pairs // shorter_side) as results:
+            for block, values in results:
+                if selves is not None:
+                    first, second = selves[0][block.rows, None], selves[1][block.columns]
+                    values = blocks.less_selves(self._xp, values, first, second)
+                self._store((block.rows, block.columns), values)
+                if symmetric:
+                    self._store((block.columns, block.rows), values.T)
+                self._advance(block.pairs)
+
+    def _task(self, block: blocks.Block) -> Callable[[], Array]:
+        x, y = self._x.take(block.rows), self._y.take(block.columns)
+        return functools.partial(blocks.block_values, x, y, block.triangle, self._options)
+
+    def _results(self, tasks: Any, series_per_task: int) -> contextlib.closing[Any]:
+        """Run tasks, so few at once that their copies of the series stay small."""
+        values = max(math.prod(data.series.shape[1:]) for data in (self._x, self._y))
+        task_bytes = series_per_task * values * self._out.dtype.itemsize
+        in_flight = int(np.clip(_BYTES_IN_FLIGHT // task_bytes, *_BLOCKS_IN_FLIGHT))
+        return contextlib.closing(completed(tasks, self._executor, in_flight))
+
+    def _store(self, where: Any, values: Array) -> None:
+        with np.errstate(over="ignore"):  # past float32 is +inf, as for `soft_dtw`
+            self._out[where] = values
+
+
+def _broadcast(
+    adapter: Adapter, x: DataSet, y: DataSet, options: Options, divergence: bool
+) -> Array:
+    """Leave the pairs to a framework's adapter, which knows how to differentiate them."""
+    x_lengths, y_lengths = (
+        None if data.lengths is None else adapter.integers("cdist", "lengths", data.lengths)
+        for data in (x, y)
+    )
+    options = options._replace(
+        x_lengths=None if x_lengths is None else x_lengths[:, None], y_lengths=y_lengths
+    )
+    return adapter.value(x.series[:, None], y.series, options, divergence)
+
+
+def _block_pairs(x: DataSet, y: DataSet, pairs: int) -> int:
+    cells = math.prod(x.series.shape[1:]) * y.series.shape[1]
+    return max(_FEWEST_PAIRS, min(pairs // _BLOCKS, _MOST_CELLS // cells, blocks.MOST_PAIRS))
+
+
+def _ignore(pairs: int) -> None:
+    pass
+
+
+@contextlib.contextmanager
+def _bar(shown: bool, pairs: int) -> Iterator[Callable[[int], object]]:
+    if not shown:
+        yield _ignore
+        return
+    with needs("cdist", "progress"):
+        from tqdm.auto import tqdm
+    with tqdm(total=pairs, desc="cdist", unit="pair") as bar:
+        yield bar.update

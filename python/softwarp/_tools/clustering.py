@@ -1,0 +1,98 @@
+"""k-means under Soft-DTW, on checked NumPy arrays."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softwarp._tools import averaging, blocks
+from softwarp._tools.averaging import Floats
+from softwarp._tools.dataset import DataSet
+
+Labels = NDArray[np.intp]
+
+
+class Clustering(NamedTuple):
+    """The end of one run."""
+
+    centers: Floats
+    labels: Labels
+    inertia: float
+    iterations: int
+    converged: bool
+
+
+class KMeans:
+    """One data set and objective, for any number of runs."""
+
+    def __init__(self, goal: averaging.Goal, data: DataSet) -> None:
+        self._goal, self._data = goal, data
+        self._selves = blocks.self_values(data, goal.options)
+
+    def seeds(self, clusters: int, random: np.random.RandomState) -> list[int]:
+        """Choose series by greedy k-means++. The divergence plays the squared distance."""
+        size = self._data.size
+        chosen = [random.randint(size)]
+        nearest = self._from_members(np.array(chosen))[0]
+        while len(chosen) < clusters:
+            nearest[chosen] = 0
+            chances = nearest if nearest.any() else 1.0 - np.isin(np.arange(size), chosen)
+            trials = random.choice(size, 2 + int(math.log(clusters)), p=chances / chances.sum())
+            outcomes = np.minimum(nearest, self._from_members(trials))
+            best = outcomes.sum(axis=1).argmin()
+            chosen.append(int(trials[best]))
+            nearest = outcomes[best]
+        return chosen
+
+    def run(self, centers: Floats, max_iter: int) -> Clustering:
+        """Alternate between moving the centers and assigning the series."""
+        data, centers = self._data, centers.copy()
+        values = self._values(DataSet(centers), self._goal.divergence)
+        labels, inertia = values.argmin(axis=0), float(values.min(axis=0).sum())
+        moved_for = np.full(data.size, -1)
+        settled = np.zeros(len(centers), bool)
+        for iteration in range(1, max_iter + 1):
+            labels = self._fill_empty(centers, labels)
+            for k in range(len(centers)):
+                members = labels == k
+                if settled[k] and np.array_equal(members, moved_for == k):
+                    continue
+                found = averaging.search(self._goal, data.take(members), centers[k])
+                centers[k], settled[k] = found.series, found.trouble is None
+                values[k] = self._values(DataSet(centers[k : k + 1]), self._goal.divergence)[0]
+            moved_for, labels = labels, values.argmin(axis=0)
+            before, inertia = inertia, float(values.min(axis=0).sum())
+            # Equal series can trade an empty cluster for ever, and a kink never settles.
+            stalled = iteration > 1 and inertia >= before
+            if stalled or (settled.all() and np.array_equal(labels, moved_for)):
+                return Clustering(centers, labels, inertia, iteration, True)
+        return Clustering(centers, labels, inertia, max_iter, False)
+
+    def _fill_empty(self, centers: Floats, labels: Labels) -> Labels:
+        """Move each center without series to the worst-served series that can be spared."""
+        empty = np.setdiff1d(np.arange(len(centers)), labels)
+        if len(empty) == 0:
+            return labels
+        labels = labels.copy()
+        misfit = self._values(DataSet(centers), True)[labels, np.arange(len(labels))]
+        for k in empty:
+            spare = np.bincount(labels)[labels] > 1
+            worst = np.where(spare, misfit, -np.inf).argmax(axis=0, keepdims=True)
+            labels[worst] = k
+            centers[k] = averaging.resampled(self._data.take(worst), centers.shape[1])[0]
+        return labels
+
+    def _from_members(self, members: NDArray[np.intp]) -> Floats:
+        return self._values(self._data.take(members), True).clip(0)  # a band can make it negative
+
+    def _values(self, centers: DataSet, divergence: bool) -> Floats:
+        """Return ``(centers, series)`` values, in float64."""
+        centers = centers._replace(series=np.asarray(centers.series, self._data.series.dtype))
+        values: Floats = blocks.block_values(centers, self._data, False, self._goal.options)
+        if divergence:
+            own = blocks.self_values(centers, self._goal.options)
+            values = blocks.less_selves(np, values, own[:, None], self._selves)
+        if not np.isfinite(values).all():
+            raise ValueError(f"{self._goal.operation}: the costs overflow; scale the series down")
+        return values

@@ -1,0 +1,192 @@
+"""From every form in which a data set may come to one padded array and its lengths."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softwarp._adapters import Adapter, adapter_for, coercion
+from softwarp._arguments import series_arguments
+from softwarp._options import Array, Options
+from softwarp._tools.host import to_host
+
+_FORMS = "(count, steps, channels), (count, steps), or a list of series"
+
+
+class DataSet(NamedTuple):
+    """Series of one float type and one channel count."""
+
+    series: Array
+    """``(count, steps, channels)``, in the library that they came in."""
+    lengths: Array | None = None
+    """NumPy integers, or None if all steps are in use."""
+    univariate: bool = False
+    """Whether the series came without a channel axis."""
+
+    @property
+    def size(self) -> int:
+        """The number of series."""
+        return int(self.series.shape[0])
+
+    @property
+    def steps(self) -> NDArray[np.int64]:
+        """The length of each series."""
+        return np.full(self.size, self.series.shape[1]) if self.lengths is None else self.lengths
+
+    def take(self, which: slice | NDArray[Any]) -> "DataSet":
+        """Return some of the series."""
+        lengths = None if self.lengths is None else self.lengths[which]
+        return self._replace(series=self.series[which], lengths=lengths)
+
+
+def read(
+    operation: str, name: str, data: Any, lengths: Any = None, lengths_name: str = "x_lengths"
+) -> DataSet:
+    """Check a data set, and find its lengths unless they are given."""
+    dtype = getattr(data, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind == "O" and data.ndim == 1:
+        data = list(data)
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        adapter = adapter_for(*data)
+        series, univariate = _padded(operation, name, adapter, data)
+    else:
+        adapter = adapter_for(data)
+        series, univariate = _whole(operation, name, adapter, data)
+    if series.shape[0] == 0:
+        return DataSet(series, None, univariate)
+
+    if lengths is not None:
+        lengths = _given_lengths(operation, lengths_name, lengths, *series.shape[:2])
+    missing = to_host(adapter.xp.isnan(series))
+    if missing.any():
+        lengths = _lengths_before_nan(operation, name, missing, lengths)
+    if lengths is not None:
+        longest = int(lengths.max())
+        series, lengths = series[:, :longest], None if lengths.min() == longest else lengths
+    return DataSet(series, lengths, univariate)
+
+
+def finite_on_host(operation: str, name: str, data: DataSet) -> DataSet:
+    """Bring a data set to NumPy, and refuse it if it is empty or holds an infinity."""
+    if data.size == 0:
+        raise ValueError(f"{operation}: {name} holds no series, and needs at least one")
+    series = to_host(data.series)
+    _refuse_any(
+        np.isinf(series), data.steps, operation, name, "is infinite", "every value must be finite"
+    )
+    return data._replace(series=series)
+
+
+def pair_up(
+    operation: str,
+    x: DataSet,
+    y: DataSet,
+    given: Mapping[str, Any],
+    divergence: bool,
+    names: tuple[str, str] = ("X", "Y"),
+) -> tuple[Adapter, DataSet, DataSet, Options]:
+    """Return the adapter, both data sets in one type, and the options, which hold no lengths."""
+    if not isinstance(divergence, bool | np.bool_):
+        raise TypeError(f"{operation}: divergence must be True or False, got {divergence!r}")
+    channels = x.series.shape[2], y.series.shape[2]
+    if channels[0] != channels[1]:
+        raise ValueError(
+            f"{operation}: the series of {names[0]} have {channels[0]} channels, and those of "
+            f"{names[1]} have {channels[1]}; a data set is {_FORMS}"
+        )
+    adapter, x_series, y_series, options = series_arguments(
+        operation, x.series[:, None], y.series, given
+    )
+    ragged = x.lengths is not None or y.lengths is not None
+    if options.ranges is not None and (divergence or ragged):
+        other = "a divergence has three" if divergence else "these series differ in length"
+        raise ValueError(
+            f"{operation}: a band of ranges fits one shape, and {other}; give band a radius"
+        )
+    return adapter, x._replace(series=x_series[:, 0]), y._replace(series=y_series), options
+
+
+def _whole(operation: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
+    (series,) = adapter.reals(operation, (name,), (data,))
+    shape = tuple(series.shape)
+    if len(shape) not in (2, 3):
+        advice = f"; for one series, pass [{name}]" if len(shape) == 1 else ""
+        raise ValueError(f"{operation}: {name} has shape {shape}, and must be {_FORMS}{advice}")
+    if 0 in shape[1:]:
+        raise ValueError(f"{operation}: series 0 of {name} is empty: {name} has shape {shape}")
+    return (series[:, :, None], True) if len(shape) == 2 else (series, False)
+
+
+def _padded(operation: str, name: str, adapter: Adapter, data: Sequence[Any]) -> tuple[Array, bool]:
+    """Pad with NaN, in one concatenation that any library can differentiate."""
+    if len(data) == 0:
+        return np.empty((0, 1, 1)), False
+    names = [f"series {k} of {name}" for k in range(len(data))]
+    members = adapter.reals(operation, names, data)
+    shapes = [tuple(member.shape) for member in members]
+    channels = (*shapes[0], 1, 1)[1]
+    for label, shape in zip(names, shapes, strict=True):
+        if len(shape) not in (1, 2):
+            advice = f"; for one series, pass [{name}]" if len(shape) == 0 else ""
+            raise ValueError(
+                f"{operation}: {label} has shape {shape}, and must be (steps,) or "
+                f"(steps, channels){advice}"
+            )
+        if 0 in shape:
+            raise ValueError(f"{operation}: {label} is empty: it has shape {shape}")
+        if (*shape, 1)[1] != channels:
+            raise ValueError(
+                f"{operation}: {label} has {(*shape, 1)[1]} channels, and series 0 has "
+                f"{channels}; each series is (steps,) or (steps, channels)"
+            )
+
+    longest = max(shape[0] for shape in shapes)
+    padding = np.full((longest, channels), np.nan, np.float32)
+    _, padding = adapter.reals(operation, (names[0], "padding"), (members[0], padding))
+    pieces = []
+    for member, shape in zip(members, shapes, strict=True):
+        pieces += [member if len(shape) == 2 else member[:, None], padding[shape[0] :]]
+    series = adapter.xp.reshape(adapter.xp.concatenate(pieces), (len(data), longest, channels))
+    return series, all(len(shape) == 1 for shape in shapes)
+
+
+def _given_lengths(operation: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:
+    lengths = coercion.integers(operation, name, to_host(value))
+    if lengths.shape not in ((), (count,)):
+        raise ValueError(
+            f"{operation}: {name} has shape {lengths.shape}, and must have one entry for each of "
+            f"{count} series"
+        )
+    lengths = np.full(count, lengths)
+    wrong = np.flatnonzero((lengths < 1) | (lengths > steps))
+    if len(wrong):
+        raise ValueError(
+            f"{operation}: {name}[{wrong[0]}] is {lengths[wrong[0]]}, and must be from 1 to {steps}"
+        )
+    return lengths
+
+
+def _lengths_before_nan(
+    operation: str, name: str, missing: NDArray[np.bool_], lengths: NDArray[Any] | None
+) -> NDArray[Any]:
+    rule = "only trailing steps that are NaN in every channel are padding"
+    if lengths is None:
+        present = np.asarray(~missing.all(axis=2))
+        empty = np.flatnonzero(~present.any(axis=1))
+        if len(empty):
+            raise ValueError(f"{operation}: series {empty[0]} of {name} is empty: it is all NaN")
+        lengths = present.shape[1] - present[:, ::-1].argmax(axis=1)
+    else:
+        rule = "that is within the length given for it"
+    _refuse_any(missing, lengths, operation, name, "has NaN", rule)
+    return lengths
+
+
+def _refuse_any(
+    bad: NDArray[np.bool_], lengths: NDArray[Any], operation: str, name: str, fault: str, rule: str
+) -> None:
+    in_use = bad.any(axis=2) & (np.arange(bad.shape[1]) < lengths[:, None])
+    if in_use.any():
+        series, step = np.unravel_index(in_use.argmax(), in_use.shape)
+        raise ValueError(f"{operation}: series {series} of {name} {fault} at step {step}; {rule}")

@@ -1,0 +1,84 @@
+"""What the scikit-learn estimators have in common. No pickle refers to this module."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from softwarp._options import Array, Options
+from softwarp._tools import averaging, settings
+from softwarp._tools.cdist import all_pairs
+from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """Reads data sets, and compares them under the parameters that all estimators have."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        # scikit-learn's validation holds `predict` to the width that `fit` saw, here a length.
+        tags.no_validation = True
+        return tags
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _read(self, X: Array, name: str = "X") -> DataSet:
+        return finite_on_host(self._name, name, read(self._name, name, X))
+
+    def _pair_up(
+        self, x: DataSet, y: DataSet, names: tuple[str, str]
+    ) -> tuple[DataSet, DataSet, Options]:
+        if np.ndim(self.band) != 0:
+            raise ValueError(f"{self._name}: band must be a radius or None, got an array")
+        keywords = "gamma", "metric", "band", "warp_penalty", "threads"
+        given = {keyword: getattr(self, keyword) for keyword in keywords}
+        return pair_up(self._name, x, y, given, self.divergence, names)[1:]
+
+    def _training(self, X: Array) -> tuple[DataSet, Options]:
+        data = self._read(X)
+        return data, self._pair_up(data, data, ("X", "X"))[2]
+
+    def _goal(self, X: Array, limit: str) -> tuple[DataSet, averaging.Goal]:
+        """Return the training set and how to average it, within the parameter named `limit`."""
+        tol = settings.tolerance(self._name, self.tol)
+        max_iter = settings.count(self._name, limit, getattr(self, limit))
+        data, options = self._training(X)
+        return data, averaging.Goal(self._name, options, self.divergence, tol, max_iter)
+
+    def _against(self, queries: DataSet, fitted: DataSet) -> NDArray[Any]:
+        """Return ``(queries, fitted)`` values, with the fitted series first as in training."""
+        fitted, queries, options = self._pair_up(fitted, queries, ("the training set", "X"))
+        values: NDArray[Any] = all_pairs(fitted, queries, options, self.divergence).T
+        if not np.isfinite(values.min(axis=1)).all():
+            raise ValueError(f"{self._name}: the costs overflow; scale the series down")
+        return np.ascontiguousarray(values)
+
+    def _length(self, data: DataSet) -> int:
+        if self.length is None:
+            return averaging.typical_length(data)
+        return settings.count(self._name, "length", self.length)
+
+    def _warn(self, message: str) -> None:
+        warnings.warn(f"{self._name}: {message}", ConvergenceWarning, stacklevel=3)
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """Also reads labels."""
+
+    def _classes(self, y: Array, count: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        """Return the classes, and each series' place among them."""
+        if y is None:
+            raise ValueError(f"{self._name}: fit requires y to be passed, but the target y is None")
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(y)
+        if len(y) != count:
+            raise ValueError(f"{self._name}: X has {count} series, and y has {len(y)} labels")
+        return np.unique(y, return_inverse=True)

@@ -1,0 +1,23 @@
+"""Checks of the counts and tolerances that steer an iteration."""
+
+import math
+import numbers
+from typing import Any
+
+
+def count(operation: str, name: str, value: Any, least: int = 1) -> int:
+    """Return an integer that is at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{operation}: {name} must be an integer, got {value!r}")
+    if int(value) < least:
+        raise ValueError(f"{operation}: {name} must be at least {least}, got {value}")
+    return int(value)
+
+
+def tolerance(operation: str, value: Any) -> float:
+    """Return a finite float that is not negative."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{operation}: tol must be a real number, got {value!r}")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{operation}: tol must be finite and not negative, got {value}")
+    return float(value)
