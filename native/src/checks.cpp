@@ -1,23 +1,24 @@
 #include "checks.h"
 
+#include <algorithm>
 #include <cmath>
-#include <sstream>
 #include <stdexcept>
+
+#include "text.h"
 
 namespace softwarp::detail {
 namespace {
-
-template <class... Parts>
-std::string text(const Parts&... parts) {
-  std::ostringstream stream;
-  (stream << ... << parts);
-  return stream.str();
-}
 
 std::string tuple(const Index* values, std::size_t size) {
   std::string joined;
   for (std::size_t k = 0; k < size; ++k) joined += text(k == 0 ? "" : ", ", values[k]);
   return text("(", joined, size == 1 ? ",)" : ")");
+}
+
+/// The entries along the first axis that can differ: a broadcast one may be of any length.
+template <std::size_t Rank>
+Index distinct(const View<const Index, Rank>& view) {
+  return view.strides[0] == 0 && view.shape[0] > 1 ? 1 : view.shape[0];
 }
 
 }  // namespace
@@ -32,14 +33,18 @@ void Checks::gamma(double value) const {
   }
 }
 
+void Checks::metric(int number) const {
+  if (number < 0 || number > static_cast<int>(Metric::cosine)) {
+    refuse(text("metric must be sqeuclidean, euclidean, manhattan or cosine, got ", number));
+  }
+}
+
 Batch Checks::series(const Shape& x, const Shape& y, const Options& options) const {
   steps("x", "steps", x[1]);
   steps("y", "steps", y[1]);
   if (x[2] != y[2]) refuse(text("x has ", x[2], " channels and y has ", y[2]));
   steps("x", "channels", x[2]);
-  if (options.metric > Metric::cosine) {
-    refuse(text("metric ", static_cast<int>(options.metric), " does not exist"));
-  }
+  metric(static_cast<int>(options.metric));
 
   Batch batch;
   batch.x_count = x[0];
@@ -103,7 +108,7 @@ void Checks::steps(const char* name, const char* noun, Index count) const {
 void Checks::indices(const Batch& batch) const {
   lengths("x_lengths", batch.x_lengths, batch.n);
   lengths("y_lengths", batch.y_lengths, batch.m);
-  for (Index k = 0; k < batch.pairs.shape[0]; ++k) {
+  for (Index k = 0; k < distinct(batch.pairs); ++k) {
     const Index x = batch.pairs(k, 0);
     const Index y = batch.pairs(k, 1);
     if (x < 0 || x >= batch.x_count || y < 0 || y >= batch.y_count) {
@@ -115,7 +120,7 @@ void Checks::indices(const Batch& batch) const {
 }
 
 void Checks::lengths(const char* name, const View<const Index, 1>& lengths, Index most) const {
-  for (Index k = 0; k < lengths.shape[0]; ++k) {
+  for (Index k = 0; k < distinct(lengths); ++k) {
     if (lengths(k) < 1 || lengths(k) > most) {
       refuse(text(name, "[", k, "] is ", lengths(k), ", and must be from 1 to ", most));
     }
@@ -184,6 +189,17 @@ void Checks::addressable(const char* name, const void* data, std::size_t item, c
   if (data == nullptr) refuse(text(name, " has shape ", tuple(shape, rank), " and no data"));
   if (reinterpret_cast<std::uintptr_t>(data) % item != 0) {
     refuse(text(name, " is not aligned to its ", item, "-byte elements"));
+  }
+}
+
+void Checks::writable(const char* name, const Index* shape, const Index* strides,
+                      std::size_t rank) const {
+  if (std::find(shape, shape + rank, 0) != shape + rank) return;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (shape[axis] > 1 && strides[axis] == 0) {
+      refuse(text(name, " is an output, and cannot repeat its elements: shape ", tuple(shape, rank),
+                  ", strides ", tuple(strides, rank)));
+    }
   }
 }
 

@@ -15,6 +15,7 @@ class Checks {
   [[noreturn]] void refuse(const std::string& reason) const;
 
   void gamma(double value) const;
+  void metric(int number) const;
 
   template <class T>
   [[nodiscard]] Batch series(const View<const T, 3>& x, const View<const T, 3>& y,
@@ -43,6 +44,7 @@ class Checks {
                 const std::array<Index, Rank>& shape) const {
     if (view.shape != shape) wrong_shape(name, view.shape.data(), shape.data(), Rank);
     addressable(name, view);
+    if constexpr (!std::is_const_v<T>) writable(name, shape.data(), view.strides.data(), Rank);
   }
 
   template <class T, std::size_t Rank>
@@ -86,6 +88,7 @@ class Checks {
   void ranges(const Batch& batch) const;
   void addressable(const char* name, const void* data, std::size_t item, const Index* shape,
                    const Index* strides, std::size_t rank) const;
+  void writable(const char* name, const Index* shape, const Index* strides, std::size_t rank) const;
   [[noreturn]] void wrong_shape(const char* name, const Index* got, const Index* wanted,
                                 std::size_t rank) const;
 

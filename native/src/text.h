@@ -1,0 +1,19 @@
+// The wording of errors.
+#pragma once
+
+#include <locale>
+#include <sstream>
+#include <string>
+
+namespace softwarp::detail {
+
+/// Joins words and numbers, whatever locale the program has set.
+template <class... Parts>
+[[gnu::cold]] std::string text(const Parts&... parts) {
+  std::ostringstream stream;
+  stream.imbue(std::locale::classic());
+  (stream << ... << parts);
+  return stream.str();
+}
+
+}  // namespace softwarp::detail
