@@ -12,11 +12,17 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-fno-math-errno;-ffp-contract=off;-Wall;-Wextra>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${SOFTWARP_WERROR}>>:-Werror>")
 
+# A parent project that names no build type would get kernels that are not optimised.
+add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:>>:-O3>")
+
 find_package(Threads REQUIRED)
 
 add_library(softwarp
   src/api.cpp
+  src/c_api.cpp
+  src/c_call.cpp
   src/checks.cpp
+  src/memory_limit.cpp
   src/workspace.cpp
   src/cpu/backend.cpp
   src/cpu/dispatch.cpp
@@ -32,6 +38,17 @@ target_compile_features(softwarp PUBLIC cxx_std_17)
 target_include_directories(softwarp PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            PRIVATE src)
 target_link_libraries(softwarp PRIVATE Threads::Threads)
+
+if(BUILD_SHARED_LIBS)
+  softwarp_export_only(softwarp library)
+  if(NOT SOFTWARP_PYTHON)  # a wheel cannot hold the symbolic links
+    set_target_properties(softwarp PROPERTIES
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  endif()
+else()
+  # A shared library that links this one does not export it in turn.
+  target_compile_definitions(softwarp PUBLIC SOFTWARP_HIDDEN)
+endif()
 
 # Each instruction set is one translation unit, and only that unit gets its flags.
 include(CheckCXXSymbolExists)

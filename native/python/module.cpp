@@ -89,6 +89,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("active_isa", active_isa);
   module.def("available_isas", available_isas);
   module.def("available_threads", available_threads);
+  module.def("memory_limit", memory_limit);
 }
 
 }  // namespace softwarp::python

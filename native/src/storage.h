@@ -9,9 +9,28 @@
 #include "softwarp/view.h"
 #include "softwarp/workspace.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#endif
+#endif
+
 namespace softwarp::detail {
 
 inline constexpr std::size_t cache_line = 64;
+
+// AddressSanitizer sees a block as one array, unless gaps are left in it and marked.
+#ifdef ASAN_POISON_MEMORY_REGION
+inline constexpr Index carved_gap = 4 * cache_line;
+inline void forbid(const void* first, std::size_t size) { ASAN_POISON_MEMORY_REGION(first, size); }
+inline void allow(const void* first, std::size_t size) { ASAN_UNPOISON_MEMORY_REGION(first, size); }
+#else
+inline constexpr Index carved_gap = 0;
+inline void forbid(const void* /*first*/, std::size_t /*size*/) {}
+inline void allow(const void* /*first*/, std::size_t /*size*/) {}
+#endif
 
 /// Deals out aligned arrays from a block. With no block it only adds up their sizes, in a double,
 /// which cannot overflow and is exact for any size that can be had.
@@ -26,8 +45,10 @@ class Carver {
     T* array =
         block_ == nullptr ? nullptr : reinterpret_cast<T*>(block_ + static_cast<Index>(used_));
     constexpr auto slack = static_cast<Index>(cache_line) - 1;
-    used_ +=
-        bytes < 0x1p52 ? static_cast<double>((static_cast<Index>(bytes) + slack) & ~slack) : bytes;
+    if (array != nullptr) allow(array, static_cast<std::size_t>(bytes));
+    used_ += bytes < 0x1p52
+                 ? static_cast<double>((static_cast<Index>(bytes) + carved_gap + slack) & ~slack)
+                 : bytes;
     return array;
   }
 
@@ -45,7 +66,8 @@ class Buffer {
   void carve(const LayOut& lay_out) {
     Carver measure(nullptr);
     lay_out(measure);
-    if (measure.used() > static_cast<double>(bytes_)) grow(measure.used());
+    if (measure.used() > static_cast<double>(bytes())) grow(measure.used());
+    forbid(block_.get(), static_cast<std::size_t>(measure.used()));
     Carver carver(block_.get());
     lay_out(carver);
   }
@@ -57,17 +79,17 @@ class Buffer {
     return first;
   }
 
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return block_ ? block_.get_deleter().bytes : 0; }
 
  private:
   struct Free {
+    std::size_t bytes;
     void operator()(std::byte* block) const;
   };
 
   void grow(double bytes);
 
   std::unique_ptr<std::byte, Free> block_;
-  std::size_t bytes_ = 0;
 };
 
 /// What one thread needs for the pairs that it leads.

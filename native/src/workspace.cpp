@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <cstdio>
 #include <stdexcept>
 
@@ -9,28 +7,31 @@ namespace softwarp {
 namespace detail {
 namespace {
 
-double physical_memory() {
-  static const double bytes =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  return bytes > 0 ? bytes : 0x1p48;
-}
+/// By all buffers of the process.
+std::atomic<std::size_t> held{0};
 
 }  // namespace
 
 void Buffer::Free::operator()(std::byte* block) const {
   ::operator delete(block, std::align_val_t{cache_line});
+  held.fetch_sub(bytes, std::memory_order_relaxed);
 }
 
 void Buffer::grow(double bytes) {
   // The system may promise more than it has, and kill the process when that is touched.
-  if (bytes > physical_memory()) throw OutOfMemory(bytes);
+  const std::size_t limit = memory_limit();
+  if (bytes > static_cast<double>(limit)) throw OutOfMemory(bytes);
   block_.reset();
-  bytes_ = 0;
+
   const auto size = static_cast<std::size_t>(bytes);
-  block_.reset(
-      static_cast<std::byte*>(::operator new(size, std::align_val_t{cache_line}, std::nothrow)));
-  if (!block_) throw OutOfMemory(bytes);
-  bytes_ = size;
+  const std::size_t total = held.fetch_add(size, std::memory_order_relaxed) + size;
+  void* block = nullptr;
+  if (total <= limit) block = ::operator new(size, std::align_val_t{cache_line}, std::nothrow);
+  if (block == nullptr) {
+    held.fetch_sub(size, std::memory_order_relaxed);
+    throw OutOfMemory(static_cast<double>(total > limit ? total : size));
+  }
+  block_ = {static_cast<std::byte*>(block), Free{size}};
 }
 
 Lease::Lease(Workspace* workspace) : storage_(workspace == nullptr ? own_ : *workspace->storage_) {

@@ -35,6 +35,10 @@ class SOFTWARP_API Workspace {
   std::unique_ptr<detail::Storage> storage_;
 };
 
+/// The bytes of memory that the machine has, or the limit of the process's control group if that
+/// is lower. The working memory of all calls together stays under it.
+SOFTWARP_API std::size_t memory_limit();
+
 /// Thrown when working memory cannot be had. The message gives the size that was needed.
 class SOFTWARP_API OutOfMemory : public std::bad_alloc {
  public:
