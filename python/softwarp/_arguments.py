@@ -13,6 +13,7 @@ import numpy as np
 
 from softwarp import _native
 from softwarp._adapters import Adapter, adapter_for
+from softwarp._adapters.batching import broadcast, differ
 from softwarp._options import (
     Array,
     CostOptions,
@@ -36,21 +37,25 @@ def series_arguments(
     y: Any,
     given: Mapping[str, Any],
     keywords: frozenset[str] = SERIES_KEYWORDS,
+    others: tuple[Any, ...] = (),
 ) -> tuple[Adapter, Array, Array, Options]:
-    """Return the adapter, both series as ``(..., steps, channels)``, and the options."""
-    adapter = adapter_for(x, y, *given.values())
+    """Return the adapter, both series as ``(..., steps, channels)``, and the options.
+
+    ``others`` are further arrays of the call, which have a say in the choice of adapter.
+    """
+    adapter = adapter_for(x, y, *given.values(), *others, operation=operation)
     x, y = adapter.reals(operation, ("x", "y"), (x, y))
     x = _with_channels(operation, "x", x)
     y = _with_channels(operation, "y", y)
     x_shape, y_shape = x.shape, y.shape
-    if x_shape[-1] != y_shape[-1]:
+    if x_shape[-1] != y_shape[-1] and differ(x_shape[-1], y_shape[-1]):
         raise ValueError(
             f"{operation}: x has {x_shape[-1]} channels and y has {y_shape[-1]}; "
             "for a batch of univariate series, pass x[..., None] and y[..., None]"
         )
     batch = x_shape[:-2]
     if batch != y_shape[:-2]:
-        batch = _broadcast(batch, y_shape[:-2])
+        batch = broadcast(batch, y_shape[:-2])
         if batch is None:
             raise ValueError(
                 f"{operation}: the batch axes of x, {tuple(x_shape[:-2])}, and of y, "
@@ -68,7 +73,7 @@ def cost_arguments(
             f"{operation}: got {len(directions)} directions, and the limit is "
             f"{_native.max_directions}, which gives derivative {_native.max_directions + 1}"
         )
-    adapter = adapter_for(cost, *directions, *given.values())
+    adapter = adapter_for(cost, *directions, *given.values(), operation=operation)
     names = ("cost", *(f"directions[{k}]" for k in range(len(directions))))
     cost, *converted = adapter.reals(operation, names, (cost, *directions))
     shape = tuple(cost.shape)
@@ -86,7 +91,7 @@ def softmin_arguments(
     operation: str, a: Any, gamma: Any, axis: int
 ) -> tuple[Adapter, Array, float | Array, int]:
     """Return the adapter, the array, gamma, and the axis counted from the front."""
-    adapter = adapter_for(a, gamma)
+    adapter = adapter_for(a, gamma, operation=operation)
     (a,) = adapter.reals(operation, ("a",), (a,))
     shape = tuple(a.shape)
     if not _is_integer(axis):
@@ -100,7 +105,7 @@ def softmin_arguments(
 
 def check_shape(operation: str, name: str, array: Array, owner: str, shape: Shape) -> None:
     """Refuse an array that is not shaped like the one that it goes with."""
-    if tuple(array.shape) != tuple(shape):
+    if not _fits(array.shape, shape):
         raise ValueError(
             f"{operation}: {name} must have the shape of {owner}, {tuple(shape)}, "
             f"got {tuple(array.shape)}"
@@ -120,12 +125,11 @@ def _with_channels(operation: str, name: str, series: Array) -> Array:
     return series[:, None] if len(shape) == 1 else series
 
 
-def _broadcast(first: Shape, second: Shape) -> Shape | None:
-    rank = max(len(first), len(second))
-    padded = [(1,) * (rank - len(shape)) + tuple(shape) for shape in (first, second)]
-    if any(a != b and a != 1 and b != 1 for a, b in zip(*padded, strict=True)):
-        return None
-    return tuple(b if a == 1 else a for a, b in zip(*padded, strict=True))
+def _fits(first: Shape, second: Shape) -> bool:
+    """Whether two shapes are equal as far as they are known, which in TensorFlow may be in part."""
+    if len(first) != len(second):
+        return False
+    return not any(differ(a, b) for a, b in zip(first, second, strict=True))
 
 
 def _is_integer(value: object) -> bool:
@@ -188,7 +192,7 @@ def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | 
             value = float(value) if abs(value) < 2**1023 else math.inf
         else:
             value = adapter.scalar(operation, name, value)
-    if type(value) is float and not math.isfinite(value):
+    if type(value) is float and not -math.inf < value < math.inf:
         raise ValueError(f"{operation}: {name} must be finite, got {value}")
     return value
 
@@ -211,7 +215,8 @@ def _metric(operation: str, value: object) -> Metric:
 
 def _lengths(operation: str, adapter: Adapter, name: str, value: Any, batch: Shape) -> Array:
     lengths = adapter.integers(operation, name, value)
-    if _broadcast(lengths.shape, batch) != tuple(batch):
+    joint = broadcast(lengths.shape, batch)
+    if joint is None or not _fits(joint, batch):
         raise ValueError(
             f"{operation}: {name} has shape {tuple(lengths.shape)}, and must have one entry per "
             f"series, for a batch of shape {tuple(batch)}"
@@ -224,13 +229,20 @@ def _band(
 ) -> tuple[int | None, Array | None]:
     if not _is_integer(value):
         ranges = adapter.integers(operation, "band", value)
-        if tuple(ranges.shape) == (rows, 2):
+        if _fits(ranges.shape, (rows, 2)):
             return None, ranges
         if len(ranges.shape) != 0:
             raise ValueError(
                 f"{operation}: band must be a radius, or [begin, end) columns for each row, of "
                 f"shape ({rows}, 2); got shape {tuple(ranges.shape)}"
             )
+        try:
+            value = int(ranges)
+        except TypeError:
+            raise TypeError(
+                f"{operation}: band is a traced radius, and must be a Python int; "
+                "mark it static, or pass (n, 2) ranges, which may be traced"
+            ) from None
     if value < 0:
         raise ValueError(f"{operation}: band must not be negative, got {value}; None is no band")
     return min(int(value), _INT_MAX), None

@@ -4,8 +4,9 @@ from typing import Unpack
 
 import numpy as np
 
+from softwarp._adapters.curvature import hessian_product
+from softwarp._adapters.kernels import Call, X, Y
 from softwarp._arguments import PATH_KEYWORDS, check_shape, series_arguments
-from softwarp._curvature import hessian_product
 from softwarp._options import Array, PathOptions, SeriesOptions
 
 
@@ -171,14 +172,18 @@ def soft_dtw_hvp(
     operation = "soft_dtw_hvp"
     if not isinstance(direction, tuple | list) or len(direction) != 2:
         raise TypeError(f"{operation}: direction must be a pair (vx, vy), got {direction!r:.60}")
-    adapter, x_steps, y_steps, checked = series_arguments(operation, x, y, options)
+    adapter, x_steps, y_steps, checked = series_arguments(
+        operation, x, y, options, others=tuple(direction)
+    )
     x_steps, y_steps, vx, vy = adapter.reals(
         operation, ("x", "y", "vx", "vy"), (x_steps, y_steps, *direction)
     )
     check_shape(operation, "vx", vx, "x", _shaped_like(x, x_steps).shape)
     check_shape(operation, "vy", vy, "y", _shaped_like(y, y_steps).shape)
-    vx, vy = vx.reshape(x_steps.shape), vy.reshape(y_steps.shape)
-    hx, hy = hessian_product(adapter, x_steps, y_steps, vx, vy, checked)
+    vx, vy = (v[:, None] if len(v.shape) == 1 else v for v in (vx, vy))
+    call = Call("soft_dtw", (x_steps, y_steps), checked)
+    product = hessian_product(adapter, call, (None, None, vx, vy), (X, Y))
+    hx, hy = adapter.sum_to(product[X], x_steps), adapter.sum_to(product[Y], y_steps)
     return _shaped_like(x, hx), _shaped_like(y, hy)
 
 

@@ -1,13 +1,62 @@
 """One adapter per array library, and the choice among them."""
 
+import sys
+
+import numpy as np
+
+from softwarp._adapters.framework import held_tensor
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.numpy import NumpyAdapter
 
 __all__ = ["Adapter", "adapter_for"]
 
 _NUMPY = NumpyAdapter()
+_PLAIN = frozenset({np.ndarray, float, int, str, list, tuple, type(None)})
 
 
-def adapter_for(*arguments: object) -> Adapter:
+def adapter_for(*arguments: object, operation: str = "softwarp") -> Adapter:
     """Return the adapter of the library whose arrays are among the arguments."""
+    chosen: Adapter = _NUMPY
+    for argument in arguments:
+        if type(argument) in _PLAIN:
+            continue
+        adapter = _owner(held_tensor(argument))
+        if chosen is _NUMPY:
+            chosen = adapter
+        elif adapter is not _NUMPY and adapter is not chosen:
+            raise TypeError(
+                f"{operation}: got arrays of both {_library(chosen)} and {_library(adapter)}, and "
+                "no gradient passes between them; convert one, or pass it as a NumPy array"
+            )
+    return chosen
+
+
+def _owner(value: object) -> Adapter:
+    # An array's library is loaded already. torch.compile follows import statements, and not
+    # importlib.
+    if _is(value, "torch", "Tensor"):
+        from softwarp._adapters.torch import TORCH
+
+        return TORCH
+    if _is(value, "jax", "Array"):
+        from softwarp._adapters.jax import JAX
+
+        return JAX
+    if "tensorflow" in sys.modules and _is_tensorflow(value):
+        from softwarp._adapters.tensorflow import TENSORFLOW
+
+        return TENSORFLOW
     return _NUMPY
+
+
+def _is(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_tensorflow(value: object) -> bool:
+    names = "Tensor", "Variable", "RaggedTensor", "SparseTensor", "IndexedSlices"
+    return any(_is(value, "tensorflow", name) for name in names)
+
+
+def _library(adapter: Adapter) -> str:
+    return type(adapter).__module__.rpartition(".")[2]

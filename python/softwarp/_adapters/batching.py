@@ -19,6 +19,22 @@ class FlatSeries(NamedTuple):
     size: int
 
 
+def broadcast(first: Shape, second: Shape) -> Shape | None:
+    """Return the joint shape, or None if there is none. An extent of None is not known yet."""
+    rank = max(len(first), len(second))
+    joint = []
+    for a, b in zip(*[(1,) * (rank - len(s)) + tuple(s) for s in (first, second)], strict=True):
+        if differ(a, b) and a != 1 and b != 1:
+            return None
+        joint.append(b if a == 1 or (a is None and b != 1) else a)
+    return tuple(joint)
+
+
+def differ(first: int | None, second: int | None) -> bool:
+    """Whether two extents are known to differ."""
+    return first is not None and second is not None and first != second
+
+
 def flatten_series(xp: Any, x: Array, y: Array, options: Options) -> FlatSeries:
     """Flatten the batch axes of two sets of series, and of their lengths."""
     if options.x_lengths is not None or options.y_lengths is not None:
@@ -32,10 +48,11 @@ def flatten_series(xp: Any, x: Array, y: Array, options: Options) -> FlatSeries:
     size = math.prod(batch)
     pairs = None
     if x_batch != y_batch and not {len(x), len(y)} <= {1, size}:
-        pairs = xp.empty((*batch, 2), np.int64)
-        pairs[..., 0] = xp.arange(len(x)).reshape(x_batch)
-        pairs[..., 1] = xp.arange(len(y)).reshape(y_batch)
-        pairs = pairs.reshape(size, 2)
+        indices = [
+            xp.broadcast_to(xp.arange(math.prod(shape)).reshape(shape), batch)
+            for shape in (x_batch, y_batch)
+        ]
+        pairs = xp.stack(indices, -1).reshape(size, 2)
     return FlatSeries(x, y, pairs, options, batch, size)
 
 
@@ -59,9 +76,14 @@ def sum_to_shape(array: Array, shape: Shape) -> Array:
     """Undo broadcasting to ``array.shape``, as a gradient must."""
     if array.shape == shape:
         return array
-    padded = (1,) * (array.ndim - len(shape)) + shape
-    axes = tuple(axis for axis, extent in enumerate(padded) if extent != array.shape[axis])
-    return array.sum(axes, np.float64).astype(array.dtype).reshape(shape)
+    total = array.sum(broadcast_axes(array.shape, shape), np.float64)
+    return total.astype(array.dtype).reshape(shape)
+
+
+def broadcast_axes(joint: Shape, shape: Shape) -> tuple[int, ...]:
+    """Return the axes along which ``shape`` was stretched to ``joint``."""
+    padded = (1,) * (len(joint) - len(shape)) + shape
+    return tuple(axis for axis, extent in enumerate(padded) if extent != joint[axis])
 
 
 def _with_lengths(xp: Any, series: Array, lengths: Array | None) -> tuple[Array, Array | None]:

@@ -1,6 +1,7 @@
 """What an array library must supply. Everything else is written once, above this."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from softwarp._options import Array, Options
@@ -14,7 +15,25 @@ class Adapter(Protocol):
     """
 
     xp: Any
-    """The library's functions, under NumPy's names."""
+    """The library's functions, under NumPy's names. tensorflow_names.py lists those that all have.
+
+    Axes go by keyword, and of an array's own attributes only ``shape`` and ``dtype`` are safe.
+    """
+
+    def steps(self, like: Array, axis: int) -> Array:
+        """Return the integers that index an axis, on the array's device."""
+
+    def cast(self, value: float | Array, like: Array) -> Array:
+        """Return a number or an array with the dtype and device of another."""
+
+    def constant(self, array: Array) -> Array:
+        """Return the array with no gradient."""
+
+    def sum_to(self, array: Array, like: Array) -> Array:
+        """Undo the broadcasting of ``like``, as its gradient must."""
+
+    def quiet(self) -> AbstractContextManager[Any]:
+        """Return a context in which overflow and NaN raise no warning."""
 
     def reals(self, operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
         """Convert arrays to the one float type that they are computed in."""

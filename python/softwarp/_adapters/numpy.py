@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,21 @@ class NumpyAdapter:
     reals = staticmethod(coercion.reals)
     integers = staticmethod(coercion.integers)
     scalar = staticmethod(coercion.scalar)
+
+    def steps(self, like: Array, axis: int) -> Array:
+        return self.xp.arange(like.shape[axis])
+
+    def cast(self, value: float | Array, like: Array) -> Array:
+        return self.xp.asarray(value, like.dtype)
+
+    def constant(self, array: Array) -> Array:
+        return array
+
+    def sum_to(self, array: Array, like: Array) -> Array:
+        return sum_to_shape(array, like.shape)
+
+    def quiet(self) -> AbstractContextManager[Any]:
+        return np.errstate(all="ignore")
 
     def softmin(self, a: Array, gamma: float, axis: int) -> Array:
         rows = np.moveaxis(a, axis, -1)

@@ -1,0 +1,147 @@
+"""The adapter of a library that differentiates, from the few things in which they differ."""
+
+import abc
+import contextlib
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from softwarp import _native
+from softwarp._adapters import coercion
+from softwarp._adapters.kernels import Call, Outputs, X, Y
+from softwarp._adapters.numpy import NumpyAdapter
+from softwarp._adapters.soft_minimum import SoftMinimum
+from softwarp._options import Array, Options
+
+
+def held_tensor(value: Any) -> Any:
+    """Return the back end's tensor for a Keras variable, and anything else as it is."""
+    if type(value).__module__.startswith("keras.") and hasattr(value, "trainable"):
+        return sys.modules["keras"].ops.convert_to_tensor(value)
+    return value
+
+
+class Framework(abc.ABC):
+    """See `Adapter`."""
+
+    xp: Any
+
+    @abc.abstractmethod
+    def tensor(self, operation: str, name: str, value: Any) -> Array | None:
+        """Return the value as a dense tensor if it is the framework's, or else None."""
+
+    @abc.abstractmethod
+    def dtype_name(self, tensor: Array) -> str:
+        """Return NumPy's name for the dtype."""
+
+    @abc.abstractmethod
+    def default_float(self) -> str:
+        """Return the name of the dtype that integer tensors are computed in."""
+
+    @abc.abstractmethod
+    def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
+        """Return a tensor of that dtype. A NumPy array goes to the device of ``beside``."""
+
+    @abc.abstractmethod
+    def run(self, call: Call) -> Outputs:
+        """Run a kernel, with the rules of rules.py as its derivatives."""
+
+    @abc.abstractmethod
+    def steps(self, like: Array, axis: int) -> Array: ...
+
+    @abc.abstractmethod
+    def cast(self, value: float | Array, like: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def constant(self, array: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def sum_to(self, array: Array, like: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def best_path(self, x: Array, y: Array, options: Options) -> Array: ...
+
+    def quiet(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def reals(self, operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
+        found, dtypes, beside = [], [], None
+        for name, value in zip(names, arrays, strict=True):
+            array = self.tensor(operation, name, held_tensor(value))
+            if array is None:
+                array = self.foreign_reals(operation, name, value)
+            elif beside is None:
+                beside = array
+            found.append(array)
+            dtypes.append(self._computed_in(operation, name, array))
+        dtype = "float64" if "float64" in dtypes else "float32"
+        return [self.convert(array, dtype, beside) for array in found]
+
+    def foreign_reals(self, operation: str, name: str, value: Any) -> Array:
+        """Return a list or a NumPy array as floats."""
+        return coercion.reals(operation, (name,), (value,))[0]
+
+    def integers(self, operation: str, name: str, array: Any) -> Array:
+        tensor = self.tensor(operation, name, held_tensor(array))
+        if tensor is None:
+            return self.convert(coercion.integers(operation, name, array), "int64")
+        dtype = self.dtype_name(tensor)
+        if "int" not in dtype and 0 not in tuple(tensor.shape):
+            raise TypeError(f"{operation}: {name} must hold integers, got dtype {dtype}")
+        return self.convert(tensor, "int64")
+
+    def scalar(self, operation: str, name: str, value: Any) -> float | Array:
+        tensor = self.tensor(operation, name, held_tensor(value))
+        if tensor is None:
+            return coercion.scalar(operation, name, value)
+        if len(tensor.shape) != 0:
+            raise ValueError(f"{operation}: {name} must be a scalar, got shape {(*tensor.shape,)}")
+        if self.dtype_name(tensor) == "bool":
+            raise TypeError(f"{operation}: {name} must be a real number, got dtype bool")
+        return self.convert(tensor, self._computed_in(operation, name, tensor))
+
+    def softmin(self, a: Array, gamma: float | Array, axis: int) -> Array:
+        return SoftMinimum(self, a, gamma, axis).value()
+
+    def softmin_weights(self, a: Array, gamma: float | Array, axis: int) -> Array:
+        return SoftMinimum(self, a, gamma, axis).weights()
+
+    def value(self, x: Array, y: Array, options: Options, divergence: bool) -> Array:
+        return self.run(Call("divergence" if divergence else "soft_dtw", (x, y), options))[0]
+
+    def value_and_grad(
+        self, x: Array, y: Array, options: Options, divergence: bool
+    ) -> tuple[Array, Array, Array]:
+        call = Call("divergence" if divergence else "soft_dtw", (x, y), options, (X, Y))
+        value, _, _, gx, gy = self.run(call)
+        return value, self.sum_to(gx, x), self.sum_to(gy, y)
+
+    def alignment(self, x: Array, y: Array, options: Options) -> Array:
+        return self.run(Call("alignment", (x, y), options))[0]
+
+    def value_from_cost(self, cost: Array, options: Options) -> Array:
+        return self.run(Call("from_cost", (cost,), options))[0]
+
+    def derivative(self, cost: Array, directions: Sequence[Array], options: Options) -> Array:
+        if len(directions) > _native.max_directions:
+            raise NotImplementedError(
+                f"softwarp: this needs derivative {len(directions) + 1} of Soft-DTW, and the "
+                f"limit is {_native.max_directions + 1}; an alignment counts as the first"
+            )
+        return self.run(Call("derivative", (cost, *directions), options))[0]
+
+    def _computed_in(self, operation: str, name: str, array: Array) -> str:
+        dtype = self.dtype_name(array)
+        if dtype.startswith(("int", "uint", "bool")):
+            dtype = self.default_float()
+        elif "float" not in dtype:
+            raise TypeError(f"{operation}: {name} must hold real numbers, got dtype {dtype}")
+        return "float64" if dtype == "float64" else "float32"
+
+
+def path_on_host(call: Call) -> Array:
+    """Return the hard path, from NumPy operands. Its length decides a shape, so no device helps."""
+    _, penalty, x, y, *indices = call.operands
+    x, y = coercion.reals("best_path", ("x", "y"), (x, y))
+    indices = [a if a is None else coercion.integers("best_path", "an index", a) for a in indices]
+    return NumpyAdapter().best_path(x, y, call.on((0.0, float(penalty), x, y, *indices)).options)

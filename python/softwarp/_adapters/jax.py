@@ -1,0 +1,150 @@
+"""JAX arrays.
+
+The kernel is a primitive, as ``custom_vjp`` has no forward mode and ``custom_jvp`` no second
+reverse pass. JAX derives reverse mode from the forward rule, which is linear in its tangents.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from softwarp._adapters import jax_kernel, rules
+from softwarp._adapters.batching import broadcast_axes
+from softwarp._adapters.framework import Framework, path_on_host
+from softwarp._adapters.jax_kernel import filled
+from softwarp._adapters.kernels import COST, Call, Outputs, output_shapes, vectorised
+from softwarp._options import Array, Options
+
+_KERNEL = Primitive("softwarp")
+_KERNEL.multiple_results = True
+
+
+def _abstract(*arrays: Any, template: Call, positions: tuple[int, ...]) -> list[Any]:
+    call = filled(template, positions, arrays)
+    # Inside shard_map, an output varies over every mesh axis that an operand does.
+    like = call.arrays[0]
+    return [jax.core.ShapedArray(shape, like.dtype) for shape in output_shapes(call)]
+
+
+def _jvp(
+    arrays: Sequence[Array], tangents: Sequence[Any], *, template: Call, positions: tuple[int, ...]
+) -> tuple[list[Array], list[Array]]:
+    call = filled(template, positions, arrays)
+    moving = {
+        position: tangent
+        for position, tangent in zip(positions, tangents, strict=True)
+        if position < len(call.inputs) and type(tangent) is not ad.Zero
+    }
+    outputs = JAX.run(call.wanting(moving))
+    results = [outputs[slot] for slot in call.slots]
+    if not moving:
+        return results, [jnp.zeros_like(result) for result in results]
+    changes = rules.push(JAX, call, outputs, [moving.get(k) for k in range(len(call.inputs))])
+    return results, [changes[slot] for slot in call.slots]
+
+
+def _transpose(
+    cotangents: Sequence[Any], *arrays: Any, template: Call, positions: tuple[int, ...]
+) -> list[Array | None]:
+    """Transpose a derivative in one direction. It is symmetric, so the cotangent goes there."""
+    linear = [k for k, array in enumerate(arrays) if ad.is_undefined_primal(array)]
+    if template.kernel != "derivative" or len(linear) != 1 or positions[linear[0]] <= COST:
+        raise NotImplementedError("softwarp: only a derivative is linear, in each one direction")
+    (index,) = linear
+    gradients: list[Array | None] = [None] * len(arrays)
+    if type(cotangents[0]) is not ad.Zero:
+        swapped = [cotangents[0] if k == index else array for k, array in enumerate(arrays)]
+        gradient = JAX.run(filled(template, positions, swapped))[0]
+        gradients[index] = JAX.sum_to(gradient, arrays[index].aval)
+    return gradients
+
+
+def _batch(
+    arrays: Sequence[Array], axes: Sequence[Any], *, template: Call, positions: tuple[int, ...]
+) -> tuple[list[Array], list[int]]:
+    call = filled(template, positions, arrays)
+    mapped = {k: axis for k, axis in zip(positions, axes, strict=True) if axis is not None}
+    whole = vectorised(jnp, call, [mapped.get(k) for k in range(len(call.operands))])
+    if whole is not None:
+        outputs = JAX.run(whole)
+    else:
+        stacks = [jnp.moveaxis(call.operands[k], axis, 0) for k, axis in mapped.items()]
+        outputs = jax.lax.map(lambda one: JAX.run(filled(call, list(mapped), one)), stacks)
+    return [outputs[slot] for slot in call.slots], [0] * len(call.slots)
+
+
+_KERNEL.def_impl(jax_kernel.eager)
+_KERNEL.def_abstract_eval(_abstract)
+ad.primitive_jvps[_KERNEL] = _jvp
+ad.primitive_transposes[_KERNEL] = _transpose
+batching.primitive_batchers[_KERNEL] = _batch
+for _platform in jax_kernel.PLATFORMS:
+    mlir.register_lowering(_KERNEL, mlir.lower_fun(jax_kernel.compiled), platform=_platform)
+
+
+class JaxAdapter(Framework):
+    """See `Framework`."""
+
+    xp: Any = jnp
+
+    def tensor(self, operation: str, name: str, value: Any) -> Array | None:
+        if isinstance(value, list | tuple) and any(isinstance(a, jax.core.Tracer) for a in value):
+            return jnp.asarray(value)
+        return value if isinstance(value, jax.Array) else None
+
+    def dtype_name(self, tensor: Array) -> str:
+        return str(tensor.dtype)
+
+    def default_float(self) -> str:
+        return str(jax.dtypes.canonicalize_dtype(float))
+
+    def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
+        available = jax.dtypes.canonicalize_dtype(dtype)
+        if isinstance(array, jax.Array):
+            return array if array.dtype == available else array.astype(available)
+        if dtype == "int64":  # wrapping around could turn a bad length into a good one
+            array = np.clip(array, np.iinfo(available).min, np.iinfo(available).max)
+        return jnp.asarray(array, available)
+
+    def run(self, call: Call) -> Outputs:
+        operands = call.operands
+        positions = tuple(k for k, a in enumerate(operands) if type(a) not in (float, type(None)))
+        template = filled(call, positions, [None] * len(positions))
+        arrays = [operands[position] for position in positions]
+        return call.spread(_KERNEL.bind(*arrays, template=template, positions=positions))
+
+    def steps(self, like: Array, axis: int) -> Array:
+        return jnp.arange(like.shape[axis])
+
+    def cast(self, value: float | Array, like: Array) -> Array:
+        return jnp.asarray(value, like.dtype)
+
+    def constant(self, array: Array) -> Array:
+        return jax.lax.stop_gradient(array)
+
+    def sum_to(self, array: Array, like: Array) -> Array:
+        if array.shape == like.shape:
+            return array
+        return jnp.sum(array, axis=broadcast_axes(array.shape, like.shape)).reshape(like.shape)
+
+    def best_path(self, x: Array, y: Array, options: Options) -> Array:
+        call = Call("soft_dtw", (x, y), options)
+        try:
+            operands = [
+                np.asarray(self.constant(a)) if isinstance(a, jax.Array) else a
+                for a in call.operands
+            ]
+        except jax.errors.TracerArrayConversionError:
+            raise TypeError(
+                "best_path: the arguments are traced, and the length of a path depends on their "
+                "values; under jit or vmap, call alignment with gamma=0"
+            ) from None
+        return self.convert(path_on_host(call.on(operands)), "int64")
+
+
+JAX = JaxAdapter()

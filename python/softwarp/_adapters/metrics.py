@@ -1,0 +1,270 @@
+"""The costs of two series as whole ``(..., n, m)`` arrays, in any array library.
+
+They follow native/src/kernel/metrics.h. Every expression here may be differentiated again by a
+framework, so a mask depends on the series alone, and guards an operation's input as well as its
+result. Masks of zero lengths multiply, so that NaN passes through them.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from softwarp._adapters.interface import Adapter
+from softwarp._options import Array, Metric, Options
+
+Pair: TypeAlias = tuple[Array, Array]
+
+
+def cost_matrix(adapter: Adapter, x: Array, y: Array, options: Options) -> Array:
+    """Return the differentiable costs of checked series.
+
+    Padding counts as steps of zeros, and gets gradient 0. NaN or an infinity among the steps in
+    use makes all of that pair's costs NaN.
+    """
+    with adapter.quiet():
+        return costs_of(adapter, x, y, options).matrix
+
+
+def costs_of(adapter: Adapter, x: Array, y: Array, options: Options) -> "Costs":
+    """Return the costs with their first two derivatives."""
+    if options.metric == Metric.euclidean:
+        return _Euclidean(adapter, x, y, options)
+    if options.metric == Metric.manhattan:
+        return _Manhattan(adapter, x, y, options)
+    if options.metric == Metric.cosine:
+        return _Cosine(adapter, x, y, options)
+    return Costs(adapter, x, y, options)
+
+
+def in_use(adapter: Adapter, array: Array, axis: int, lengths: Array) -> Array:
+    """Return which steps along an axis are not padding, as ``(..., steps)``."""
+    steps = adapter.steps(array, axis)
+    return steps < adapter.cast(lengths, steps)[..., None]
+
+
+def without_padding(adapter: Adapter, series: Array, lengths: Array | None) -> Array:
+    """Put zeros in the padding of ``(..., steps, channels)``."""
+    if lengths is None:
+        return series
+    return adapter.xp.where(in_use(adapter, series, -2, lengths)[..., None], series, 0)
+
+
+class Costs:
+    """Squared Euclidean costs, and the plan of the others.
+
+    With d the difference of two steps, a cost's gradient in d is ``gain * slope``, and its
+    Hessian times v is ``gain * bend``. Both are taken from d / 2, which cannot overflow, and for
+    a few channels at a time, so that no ``(..., n, m, channels)`` array need be whole.
+    """
+
+    def __init__(self, adapter: Adapter, x: Array, y: Array, options: Options) -> None:
+        self._adapter = adapter
+        self._xp = adapter.xp
+        self._lengths = options.x_lengths, options.y_lengths
+        self._blocks = _channel_blocks(x)
+        self._gain: Any = 4
+        x, y = self._unpadded(x, y)
+        self.matrix = self._build(self._spoilt(x), self._spoilt(y))
+
+    def change(self, vx: Array, vy: Array) -> Array:
+        """Return the change of the costs along (vx, vy)."""
+        return self._change(self._unpadded(vx, vy))
+
+    def gradients(self, mass: Array) -> Pair:
+        """Return the gradients of ``sum(mass * costs)``, per pair."""
+        return self._unpadded(*self._gradients(mass))
+
+    def gradient_changes(
+        self, mass: Array, mass_change: Array, direction: Pair, change: Array
+    ) -> Pair:
+        """Return the change of `gradients`, given that of the mass, the series and the costs."""
+        direction = self._unpadded(*direction)
+        return self._unpadded(*self._gradient_changes(mass, mass_change, direction, change))
+
+    def _build(self, x: Array, y: Array) -> Array:
+        self._halves = x / 2, y / 2
+        return 4 * self._sum(_square(self._half(block)) for block in self._blocks)
+
+    def _slope(self, block: slice) -> Array:
+        return self._half(block)
+
+    def _bend(self, block: slice, v: Array, change: Array) -> Array:
+        return v / 2
+
+    def _change(self, direction: Pair) -> Array:
+        terms = (self._slope(block) * _differences(direction, block) for block in self._blocks)
+        return self._gain * self._sum(terms)
+
+    def _gradients(self, mass: Array) -> Pair:
+        weight = (self._gain * mass)[..., None]
+        return self._spread(lambda block: weight * self._slope(block))
+
+    def _gradient_changes(
+        self, mass: Array, mass_change: Array, direction: Pair, change: Array
+    ) -> Pair:
+        along, across = (self._gain * mass_change)[..., None], (self._gain * mass)[..., None]
+        return self._spread(
+            lambda block: (
+                along * self._slope(block)
+                + across * self._bend(block, _differences(direction, block), change)
+            )
+        )
+
+    def _half(self, block: slice) -> Array:
+        return _differences(self._halves, block)
+
+    def _sum(self, blocks: Iterable[Array]) -> Array:
+        total = None
+        for block in blocks:
+            part = self._xp.sum(block, axis=-1)
+            total = part if total is None else total + part
+        return total
+
+    def _spread(self, term: Callable[[slice], Array]) -> Pair:
+        """Take ``term(block)`` as a gradient in d, and return those in x and y."""
+        xp, rows, columns = self._xp, [], []
+        for block in self._blocks:
+            cells = term(block)
+            rows.append(xp.sum(cells, axis=-2))
+            columns.append(-xp.sum(cells, axis=-3))
+        return xp.concatenate(rows, axis=-1), xp.concatenate(columns, axis=-1)
+
+    def _unpadded(self, x: Array, y: Array) -> Pair:
+        return (
+            without_padding(self._adapter, x, self._lengths[0]),
+            without_padding(self._adapter, y, self._lengths[1]),
+        )
+
+    def _spoilt(self, series: Array) -> Array:
+        """Make a series all NaN for one infinity, which would pass for a forbidden cell."""
+        finite = self._xp.all(self._xp.isfinite(series), axis=(-2, -1), keepdims=True)
+        return series + self._xp.where(finite, self._xp.zeros_like(series), np.nan)
+
+
+class _Manhattan(Costs):
+    def _build(self, x: Array, y: Array) -> Array:
+        self._halves, self._gain = (x / 2, y / 2), 1
+        # Not abs, whose slope at 0 is 1 in JAX.
+        return 2 * self._sum(self._slope(block) * self._half(block) for block in self._blocks)
+
+    def _slope(self, block: slice) -> Array:
+        return self._xp.sign(self._adapter.constant(self._half(block)))
+
+    def _gradient_changes(
+        self, mass: Array, mass_change: Array, direction: Pair, change: Array
+    ) -> Pair:
+        return self._gradients(mass_change)
+
+
+class _Euclidean(Costs):
+    def _build(self, x: Array, y: Array) -> Array:
+        self._halves, self._gain = (x / 2, y / 2), 1
+        self._norm = _Norm(self._adapter, self._half, self._blocks)
+        return 2 * self._norm.length[..., 0]
+
+    def _slope(self, block: slice) -> Array:
+        return self._norm.divide(self._half(block))
+
+    def _bend(self, block: slice, v: Array, change: Array) -> Array:
+        return self._norm.divide(v - self._slope(block) * change[..., None]) / 2
+
+
+class _Cosine(Costs):
+    """Half the squared distance of unit steps, which does not cancel as 1 - cos does."""
+
+    def _build(self, x: Array, y: Array) -> Array:
+        first, second = self._units = _UnitSteps(self._adapter, x), _UnitSteps(self._adapter, y)
+        live = first.norm.nonzero * self._xp.swapaxes(second.norm.nonzero, -1, -2)
+        self._gain = 2 * live
+        return live * super()._build(first.steps, second.steps) / 2 + (1 - live)
+
+    def _turns(self, direction: Pair) -> Pair:
+        return self._units[0].across(direction[0]), self._units[1].across(direction[1])
+
+    def _change(self, direction: Pair) -> Array:
+        return super()._change(self._turns(direction))
+
+    def _gradients(self, mass: Array) -> Pair:
+        return self._turns(super()._gradients(mass))
+
+    def _gradient_changes(
+        self, mass: Array, mass_change: Array, direction: Pair, change: Array
+    ) -> Pair:
+        gx, gy = super()._gradients(mass)
+        hx, hy = super()._gradient_changes(mass, mass_change, self._turns(direction), change)
+        return (
+            self._units[0].pull_back(gx, hx, direction[0]),
+            self._units[1].pull_back(gy, hy, direction[1]),
+        )
+
+
+class _Norm:
+    """The length of vectors along the last axis, as two factors so that no square overflows."""
+
+    def __init__(
+        self, adapter: Adapter, vectors: Callable[[slice], Array], blocks: list[slice]
+    ) -> None:
+        xp = adapter.xp
+        largest: Array = None
+        for block in blocks:
+            size = xp.amax(xp.abs(adapter.constant(vectors(block))), axis=-1, keepdims=True)
+            largest = size if largest is None else xp.maximum(largest, size)
+        self.nonzero = adapter.cast(largest > 0, largest)
+        self._scale = largest + (1 - self.nonzero)
+        squares = 1 - self.nonzero
+        for block in blocks:
+            squares = squares + xp.sum(_square(vectors(block) / self._scale), axis=-1)[..., None]
+        self._relative = xp.sqrt(squares)
+        self.length = largest * self._relative
+
+    def divide(self, vectors: Array) -> Array:
+        """Return vectors over the length, and 0 where that is 0."""
+        return vectors / self._scale * (self.nonzero / self._relative)
+
+
+class _UnitSteps:
+    """Steps scaled to length 1. Zero steps stay zero."""
+
+    def __init__(self, adapter: Adapter, series: Array) -> None:
+        self._xp = adapter.xp
+        self.norm = _Norm(adapter, lambda _: series, [slice(None)])
+        self.steps = self.norm.divide(series)
+
+    def across(self, vector: Array) -> Array:
+        """Multiply by the Jacobian of the unit steps, which is symmetric."""
+        return self.norm.divide(vector - self.steps * self._dot(self.steps, vector))
+
+    def pull_back(self, gradient: Array, gradient_change: Array, direction: Array) -> Array:
+        """From a gradient in the unit steps, and its change, to the change of that in the steps."""
+        turn = self.across(direction)
+        curl = (
+            turn * self._dot(self.steps, gradient)
+            + self.steps * self._dot(turn, gradient)
+            + self.across(gradient) * self._dot(self.steps, direction)
+        )
+        return self.across(gradient_change) - self.norm.divide(curl)
+
+    def _dot(self, first: Array, second: Array) -> Array:
+        return self._xp.sum(first * second, axis=-1, keepdims=True)
+
+
+def _square(array: Array) -> Array:
+    """Not a power, whose higher derivatives at 0 are NaN in TensorFlow."""
+    return array * array
+
+
+def _differences(series: Pair, block: slice) -> Array:
+    return series[0][..., :, None, block] - series[1][..., None, :, block]
+
+
+def _channel_blocks(series: Array) -> list[slice]:
+    """Single channels in NumPy. A framework records every block in its graph, so it gets few."""
+    channels = series.shape[-1]
+    if type(series) is np.ndarray:
+        width = 1
+    elif isinstance(channels, int):
+        width = max(8, (channels + 7) // 8)
+    else:
+        return [slice(None)]
+    return [slice(start, start + width) for start in range(0, channels, width)]
