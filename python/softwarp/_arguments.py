@@ -136,6 +136,10 @@ def _is_integer(value: object) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
+def _is_real(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
 def _options(
     operation: str,
     adapter: Adapter,
@@ -188,7 +192,7 @@ def _options(
 def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | Array:
     """Return a finite float, or a scalar that only the adapter's library can read."""
     if type(value) is not float:
-        if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        if _is_real(value):
             value = float(value) if abs(value) < 2**1023 else math.inf
         else:
             value = adapter.scalar(operation, name, value)

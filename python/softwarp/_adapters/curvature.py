@@ -32,7 +32,9 @@ def hessian_product(
         (cost,) = call.arrays
         moved = as_cost_change(adapter, cost, call.options, directions[COST], directions)
         mass_change = adapter.derivative(cost, (moved,), call.options)
-        return {COST: mass_change} | scalar_gradients(adapter, cost, call.options, mass_change, rows)
+        return {COST: mass_change} | scalar_gradients(
+            adapter, cost, call.options, mass_change, rows
+        )
 
 
 def as_cost_change(

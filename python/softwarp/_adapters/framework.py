@@ -59,7 +59,17 @@ class Framework(abc.ABC):
     def sum_to(self, array: Array, like: Array) -> Array: ...
 
     @abc.abstractmethod
-    def best_path(self, x: Array, y: Array, options: Options) -> Array: ...
+    def on_host(self, array: Array) -> Array | None: ...
+
+    def best_path(self, x: Array, y: Array, options: Options) -> Array:
+        call = Call("soft_dtw", (x, y), options)
+        operands = [a if a is None or type(a) is float else self.on_host(a) for a in call.operands]
+        if any(a is None and b is not None for a, b in zip(operands, call.operands, strict=True)):
+            raise TypeError(
+                "best_path: the arguments are traced, and the length of a path depends on their "
+                "values; in compiled or mapped code, call alignment with gamma=0"
+            )
+        return self.convert(path_on_host(call.on(operands)), "int64", x)
 
     def quiet(self) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()

@@ -17,7 +17,7 @@ class Adapter(Protocol):
     xp: Any
     """The library's functions, under NumPy's names. tensorflow_names.py lists those that all have.
 
-    Axes go by keyword, and of an array's own attributes only ``shape`` and ``dtype`` are safe.
+    Of an array's own attributes only ``shape`` and ``dtype`` are safe.
     """
 
     def steps(self, like: Array, axis: int) -> Array:
@@ -31,6 +31,9 @@ class Adapter(Protocol):
 
     def sum_to(self, array: Array, like: Array) -> Array:
         """Undo the broadcasting of ``like``, as its gradient must."""
+
+    def on_host(self, array: Array) -> Array | None:
+        """Return the entries as a NumPy array, not to be written, or None while they are traced."""
 
     def quiet(self) -> AbstractContextManager[Any]:
         """Return a context in which overflow and NaN raise no warning."""

@@ -15,26 +15,23 @@ from jax.interpreters import ad, batching, mlir
 
 from softwarp._adapters import jax_kernel, rules
 from softwarp._adapters.batching import broadcast_axes
-from softwarp._adapters.framework import Framework, path_on_host
-from softwarp._adapters.jax_kernel import filled
+from softwarp._adapters.framework import Framework
 from softwarp._adapters.kernels import COST, Call, Outputs, output_shapes, vectorised
-from softwarp._options import Array, Options
+from softwarp._options import Array
 
 _KERNEL = Primitive("softwarp")
 _KERNEL.multiple_results = True
 
 
 def _abstract(*arrays: Any, template: Call, positions: tuple[int, ...]) -> list[Any]:
-    call = filled(template, positions, arrays)
-    # Inside shard_map, an output varies over every mesh axis that an operand does.
-    like = call.arrays[0]
-    return [jax.core.ShapedArray(shape, like.dtype) for shape in output_shapes(call)]
+    call = template.filled(positions, arrays)
+    return [jax.core.ShapedArray(shape, call.arrays[0].dtype) for shape in output_shapes(call)]
 
 
 def _jvp(
     arrays: Sequence[Array], tangents: Sequence[Any], *, template: Call, positions: tuple[int, ...]
 ) -> tuple[list[Array], list[Array]]:
-    call = filled(template, positions, arrays)
+    call = template.filled(positions, arrays)
     moving = {
         position: tangent
         for position, tangent in zip(positions, tangents, strict=True)
@@ -59,7 +56,7 @@ def _transpose(
     gradients: list[Array | None] = [None] * len(arrays)
     if type(cotangents[0]) is not ad.Zero:
         swapped = [cotangents[0] if k == index else array for k, array in enumerate(arrays)]
-        gradient = JAX.run(filled(template, positions, swapped))[0]
+        gradient = JAX.run(template.filled(positions, swapped))[0]
         gradients[index] = JAX.sum_to(gradient, arrays[index].aval)
     return gradients
 
@@ -67,14 +64,14 @@ def _transpose(
 def _batch(
     arrays: Sequence[Array], axes: Sequence[Any], *, template: Call, positions: tuple[int, ...]
 ) -> tuple[list[Array], list[int]]:
-    call = filled(template, positions, arrays)
+    call = template.filled(positions, arrays)
     mapped = {k: axis for k, axis in zip(positions, axes, strict=True) if axis is not None}
     whole = vectorised(jnp, call, [mapped.get(k) for k in range(len(call.operands))])
     if whole is not None:
         outputs = JAX.run(whole)
     else:
         stacks = [jnp.moveaxis(call.operands[k], axis, 0) for k, axis in mapped.items()]
-        outputs = jax.lax.map(lambda one: JAX.run(filled(call, list(mapped), one)), stacks)
+        outputs = jax.lax.map(lambda one: JAX.run(call.filled(list(mapped), one)), stacks)
     return [outputs[slot] for slot in call.slots], [0] * len(call.slots)
 
 
@@ -114,7 +111,7 @@ class JaxAdapter(Framework):
     def run(self, call: Call) -> Outputs:
         operands = call.operands
         positions = tuple(k for k, a in enumerate(operands) if type(a) not in (float, type(None)))
-        template = filled(call, positions, [None] * len(positions))
+        template = call.filled(positions, [None] * len(positions))
         arrays = [operands[position] for position in positions]
         return call.spread(_KERNEL.bind(*arrays, template=template, positions=positions))
 
@@ -132,19 +129,9 @@ class JaxAdapter(Framework):
             return array
         return jnp.sum(array, axis=broadcast_axes(array.shape, like.shape)).reshape(like.shape)
 
-    def best_path(self, x: Array, y: Array, options: Options) -> Array:
-        call = Call("soft_dtw", (x, y), options)
-        try:
-            operands = [
-                np.asarray(self.constant(a)) if isinstance(a, jax.Array) else a
-                for a in call.operands
-            ]
-        except jax.errors.TracerArrayConversionError:
-            raise TypeError(
-                "best_path: the arguments are traced, and the length of a path depends on their "
-                "values; under jit or vmap, call alignment with gamma=0"
-            ) from None
-        return self.convert(path_on_host(call.on(operands)), "int64")
+    def on_host(self, array: Array) -> Array | None:
+        array = self.constant(array) if isinstance(array, jax.core.Tracer) else array
+        return None if isinstance(array, jax.core.Tracer) else np.asarray(array)
 
 
 JAX = JaxAdapter()

@@ -4,7 +4,6 @@ A primitive's parameters must be hashable, so a call travels as its arrays, and 
 None in their places. A gamma or a warp penalty that is a Python float stays in the template.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,20 +16,14 @@ from softwarp._adapters.numpy import allocate
 from softwarp._options import Array
 
 
-def filled(template: Call, positions: Sequence[int], arrays: Sequence[Any]) -> Call:
-    """Return the call with arrays at these positions among its operands."""
-    given = dict(zip(positions, arrays, strict=True))
-    return template.on([given.get(k, operand) for k, operand in enumerate(template.operands)])
-
-
 def compiled(*arrays: Array, template: Call, positions: tuple[int, ...]) -> list[Array]:
     """Return one array per slot, from a callback that works in XLA's own buffers."""
-    call = filled(template, positions, arrays)
+    call = template.filled(positions, arrays)
     results = [jax.ShapeDtypeStruct(shape, call.arrays[0].dtype) for shape in output_shapes(call)]
 
     def on_host(_context: Any, outputs: Sequence[Any], *buffers: Any) -> None:
         operands = [np.asarray(buffer) for buffer in buffers]
-        run_on_host(filled(template, positions, operands), [np.asarray(a) for a in outputs])
+        run_on_host(template.filled(positions, operands), [np.asarray(a) for a in outputs])
 
     return list(buffer_callback(on_host, results)(*arrays))
 
@@ -38,7 +31,7 @@ def compiled(*arrays: Array, template: Call, positions: tuple[int, ...]) -> list
 PLATFORMS = ("cpu",)
 """Those that `compiled` serves."""
 
-_jitted = functools.partial(jax.jit, static_argnames=("template", "positions"))(compiled)
+_jitted = jax.jit(compiled, static_argnames=("template", "positions"))
 
 
 def eager(*arrays: Array, template: Call, positions: tuple[int, ...]) -> list[Array]:
@@ -47,7 +40,7 @@ def eager(*arrays: Array, template: Call, positions: tuple[int, ...]) -> list[Ar
     device, *others = {device for array in placed for device in array.devices()} or jax.devices()
     if others or device.platform != "cpu":
         return list(_jitted(*arrays, template=template, positions=positions))
-    call = filled(template, positions, [np.asarray(array) for array in arrays])
+    call = template.filled(positions, [np.asarray(array) for array in arrays])
     results = [allocate(shape, call.arrays[0].dtype) for shape in output_shapes(call)]
     run_on_host(call, results)
     return list(jax.device_put(results, device if any(a.committed for a in placed) else None))

@@ -72,6 +72,11 @@ class Call(NamedTuple):
         options = Options(gamma, metric, penalty, radius, ranges, x_lengths, y_lengths, threads)
         return Call(self.kernel, tuple(arrays), options, self.wanted)
 
+    def filled(self, positions: Sequence[int], arrays: Sequence[Any]) -> "Call":
+        """Return the same call with other operands at some positions."""
+        given = dict(zip(positions, arrays, strict=True))
+        return self.on([given.get(k, operand) for k, operand in enumerate(self.operands)])
+
     def wanting(self, positions: Iterable[int]) -> "Call":
         """Return the call that gives these gradients too, if its kernel can."""
         if not self.gives_number:
@@ -128,7 +133,9 @@ def vectorised(xp: Any, call: Call, axes: Sequence[int | None]) -> Call | None:
 def flattened(xp: Any, call: Call) -> tuple[Call, Array | None]:
     """Return the call with the one batch axis that the library takes, and its ``pairs``."""
     if call.takes_series:
-        x, y, pairs, options, _, _ = flatten_series(xp, call.arrays[0], call.arrays[1], call.options)
+        x, y, pairs, options, _, _ = flatten_series(
+            xp, call.arrays[0], call.arrays[1], call.options
+        )
         return Call(call.kernel, (x, y), options, call.wanted), pairs
     batch = batch_shape(call)
     arrays = tuple(flatten(xp.broadcast_to(a, (*batch, *a.shape[-2:]))) for a in call.arrays)

@@ -56,6 +56,9 @@ class NumpyAdapter:
     def sum_to(self, array: Array, like: Array) -> Array:
         return sum_to_shape(array, like.shape)
 
+    def on_host(self, array: Array) -> Array | None:
+        return array
+
     def quiet(self) -> AbstractContextManager[Any]:
         return np.errstate(all="ignore")
 

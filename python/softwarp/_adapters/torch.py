@@ -12,7 +12,7 @@ import torch
 from torch.autograd import forward_ad
 
 from softwarp._adapters import rules
-from softwarp._adapters.framework import Framework, path_on_host
+from softwarp._adapters.framework import Framework
 from softwarp._adapters.kernels import SLOTS, Call, Outputs, vectorised
 from softwarp._adapters.torch_kernel import KERNEL, LIBRARY, TENSORS, arguments_of, call_of
 from softwarp._options import Array, Options
@@ -139,7 +139,7 @@ class TorchAdapter(Framework):
     def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
         if isinstance(array, torch.Tensor):
             return array.to(getattr(torch, dtype))
-        tensor = torch.from_numpy(np.require(array, dtype, "CW"))
+        tensor = torch.from_numpy(np.require(array, dtype, ("C", "W", "A")))
         return tensor if beside is None else tensor.to(beside.device)
 
     def run(self, call: Call) -> Outputs:
@@ -161,11 +161,14 @@ class TorchAdapter(Framework):
     def sum_to(self, array: Array, like: Array) -> Array:
         return array.sum_to_size(like.shape)
 
+    def on_host(self, array: Array) -> Array | None:
+        if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+            return None
+        return array.numpy(force=True) if not array.is_meta else None
+
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def best_path(self, x: Array, y: Array, options: Options) -> Array:
-        call = Call("soft_dtw", (x, y), options)
-        operands = [a.numpy(force=True) if torch.is_tensor(a) else a for a in call.operands]
-        return self.convert(path_on_host(call.on(operands)), "int64", x)
+        return super().best_path(x, y, options)
 
 
 TORCH = TorchAdapter()

@@ -57,7 +57,7 @@ def _run(*arguments: Any) -> tuple[Array, ...]:
     for operand in call.operands:
         if operand is not None and not operand.is_cpu:
             raise NotImplementedError(
-                f"softwarp: there is no kernel for tensors on {operand.device}; move them to the CPU"
+                f"softwarp: no kernel takes tensors on {operand.device}; move them to the CPU"
             )
     outputs = _allocate(call)
     if call.options.threads == 0:

@@ -1,0 +1,115 @@
+"""TensorFlow tensors and variables.
+
+A kernel's outputs are attached to its inputs afterwards, by ``tf.custom_gradient``. TensorFlow
+fills in zeros for the cotangent of an unused output, so the result and its gradients are attached
+apart: a first derivative then never pays for a second.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
+
+from softwarp._adapters import rules
+from softwarp._adapters.framework import Framework, path_on_host
+from softwarp._adapters.kernels import SLOTS, Call, Outputs
+from softwarp._adapters.tensorflow_kernel import run_kernel, through_numpy, view
+from softwarp._adapters.tensorflow_names import NAMES
+from softwarp._options import Array, Options
+
+
+def _watched(call: Call) -> list[int]:
+    """Return the inputs that a tape or a forward accumulator is following."""
+    inputs = enumerate(call.inputs)
+    return [k for k, a in inputs if tf.is_tensor(a) and PossibleTapeGradientTypes([a])]
+
+
+def _attach(call: Call, raw: Outputs, slots: Sequence[int]) -> Outputs:
+    """Return these slots of a kernel's outputs, with `rules.pull` as their gradient."""
+    # A graph may be differentiated later in any input, and drops what nobody uses.
+    tensors = [k for k, a in enumerate(call.inputs) if tf.is_tensor(a)]
+    needed = _watched(call) if tf.executing_eagerly() else tensors
+
+    def pull(*cotangents: Array) -> list[Array | None]:
+        given: Outputs = [None] * SLOTS
+        for slot, cotangent in zip(slots, cotangents, strict=True):
+            given[slot] = cotangent if cotangent is None else tf.convert_to_tensor(cotangent)
+        slopes = _attach(call, raw, call.slots[1:]) if 0 in slots else raw
+        found = rules.pull(TENSORFLOW, call, slopes, given, needed)
+        return [found.get(position) for position in needed]
+
+    results = [raw[slot] for slot in slots]
+    if results and needed:
+        attached = tf.custom_gradient(lambda *_: (results, _unconverted(pull)))
+        results = attached(*[call.inputs[position] for position in needed])
+    placed = dict(zip(slots, results, strict=True))
+    return [placed.get(slot) for slot in range(SLOTS)]
+
+
+_unconverted = tf.autograph.experimental.do_not_convert
+
+
+class TensorFlowAdapter(Framework):
+    """See `Framework`."""
+
+    xp: Any = NAMES
+
+    def tensor(self, operation: str, name: str, value: Any) -> Array | None:
+        if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
+            raise TypeError(
+                f"{operation}: {name} is ragged or sparse, and must be dense; pad series of "
+                "unequal lengths, and pass x_lengths and y_lengths"
+            )
+        entries = value if isinstance(value, list | tuple) else [value]
+        if not any(tf.is_tensor(entry) for entry in entries):
+            return None
+        tensor = tf.convert_to_tensor(value)
+        if tensor.shape.rank is None:
+            raise ValueError(
+                f"{operation}: the number of axes of {name} is unknown; state it with "
+                "tf.ensure_shape, which takes None for each unknown extent"
+            )
+        return tensor
+
+    def dtype_name(self, tensor: Array) -> str:
+        return str(tensor.dtype.name)
+
+    def default_float(self) -> str:
+        return "float32"
+
+    def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
+        return tf.cast(array, dtype) if tf.is_tensor(array) else tf.constant(array.astype(dtype))
+
+    @_unconverted  # type: ignore[untyped-decorator]
+    def run(self, call: Call) -> Outputs:
+        wider = call.wanting(_watched(call))
+        raw = wider.spread(run_kernel(self, wider))
+        return [_attach(wider, raw, (0,))[0], *_attach(wider, raw, call.slots[1:])[1:]]
+
+    def steps(self, like: Array, axis: int) -> Array:
+        return tf.range(tf.shape(like, tf.int64)[axis])
+
+    def cast(self, value: float | Array, like: Array) -> Array:
+        return tf.cast(value, like.dtype) if tf.is_tensor(value) else tf.constant(value, like.dtype)
+
+    def constant(self, array: Array) -> Array:
+        return tf.stop_gradient(array)
+
+    def sum_to(self, array: Array, like: Array) -> Array:
+        if array.shape.is_fully_defined() and array.shape == like.shape:
+            return array
+        _, axes = tf.raw_ops.BroadcastGradientArgs(s0=tf.shape(array), s1=tf.shape(like))
+        return tf.ensure_shape(tf.reshape(tf.reduce_sum(array, axes), tf.shape(like)), like.shape)
+
+    def on_host(self, array: Array) -> Array | None:
+        return view(array) if hasattr(array, "backing_device") else None
+
+    def best_path(self, x: Array, y: Array, options: Options) -> Array:
+        if tf.executing_eagerly():
+            return super().best_path(x, y, options)
+        (path,) = through_numpy(path_on_host, Call("soft_dtw", (x, y), options), [tf.int64])
+        return tf.ensure_shape(tf.stop_gradient(path), (None, 2))
+
+
+TENSORFLOW = TensorFlowAdapter()
