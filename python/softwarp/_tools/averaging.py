@@ -20,6 +20,8 @@ _MATCHES_PER_STEP = 1.5
 """About how many steps of the other series a step is matched with: half the curvature."""
 _SINGLE_NOISE = 1e-6
 """Ten times the rounding of a float32 objective, relative to the size of its terms."""
+_SINGLE_PAYS = 2**17
+"""The cells under which the time goes to SciPy, and not to the kernel."""
 
 
 class Goal(NamedTuple):
@@ -41,15 +43,16 @@ class Found(NamedTuple):
     """Why it did not converge."""
 
 
-def typical_length(data: DataSet) -> int:
-    """Return the median length."""
-    return math.ceil(np.median(data.steps))
+def typical_length(data: DataSet, weights: Floats | None = None) -> int:
+    """Return the weighted median length, or the longer of two."""
+    up_to = np.bincount(data.steps, weights).cumsum()
+    return int(np.argmax(up_to > up_to[-1] * (0.5 + 1e-9)))
 
 
 def resampled(data: DataSet, length: int) -> Floats:
     """Stretch each series to one length, by linear interpolation."""
     if data.lengths is None and data.series.shape[1] == length:
-        return np.asarray(data.series, np.float64)
+        return np.ascontiguousarray(data.series, np.float64)
     last = data.steps[:, None] - 1
     place = np.arange(length) * last / (length - 1) if length > 1 else last / 2
     before = place.astype(np.intp)
@@ -171,7 +174,7 @@ def _spread(data: DataSet, weights: Floats, options: Options) -> float:
     series cost against their mean without warping, plus what smoothing can move: gamma per step,
     though no more than flattening them would cost.
     """
-    length = typical_length(data)
+    length = typical_length(data, weights)
     middle = mean(data, weights, length)
     flat = _unwarped(middle.mean(axis=0, keepdims=True), data, weights, options)
     return _unwarped(middle, data, weights, options) + min(options.gamma * length, flat)
@@ -201,6 +204,8 @@ def _single_resolves(
     gain: float, data: DataSet, weights: Floats, start: Floats, options: Options
 ) -> bool:
     """Whether float32, at twice the speed, can tell a gain of this size from its own rounding."""
+    if data.series.size * len(start) < _SINGLE_PAYS:
+        return False
     in_use = np.arange(data.series.shape[1])[:, None] < data.steps[:, None, None]
     largest = np.abs(data.series).max(where=in_use, initial=np.abs(start).max())
     if options.metric == Metric.cosine or not 1e-9 < largest < 1e9:

@@ -37,7 +37,7 @@ def barycenter(
     weights : array, optional
         One per series, none negative and not all 0. Only their ratios matter.
     length : int, optional
-        The steps of the result. By default those of `init`, or else the median length in X.
+        The steps of the result. By default those of `init`, or else the weighted median in X.
     init : array, optional
         The start. By default, the weighted mean of the series, each stretched to `length`.
     divergence : bool
@@ -122,7 +122,7 @@ def _start(data: DataSet, shares: Floats, length: int | None, init: Array | None
     if length is not None:
         length = settings.count(_NAME, "length", length)
     if init is None:
-        return averaging.mean(data, shares, length or averaging.typical_length(data))
+        return averaging.mean(data, shares, length or averaging.typical_length(data, shares))
     start = _floats("init", init)
     if start.ndim not in (1, 2):
         raise ValueError(

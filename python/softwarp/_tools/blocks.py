@@ -81,12 +81,15 @@ def _diagonal(count: int) -> Array:
 
 def _listed(x: DataSet, y: DataSet, pairs: Array, options: Options) -> Array:
     adapter: Any = adapter_for(x.series)
-    x_lengths, y_lengths = (
-        None if data.lengths is None else adapter.xp.asarray(data.lengths) for data in (x, y)
+    # Arrays that came over a network may lie at any address, so they are converted again.
+    series = adapter.reals("cdist", ("X", "Y"), (x.series, y.series))
+    x_lengths, y_lengths, ranges = (
+        None if indices is None else adapter.integers("cdist", "an index", indices)
+        for indices in (x.lengths, y.lengths, options.ranges)
     )
-    options = options._replace(x_lengths=x_lengths, y_lengths=y_lengths)
+    options = options._replace(x_lengths=x_lengths, y_lengths=y_lengths, ranges=ranges)
     from softwarp import _native
 
     values = np.empty(len(pairs))
-    _native.from_series(x.series, y.series, pairs, options, False, values, None, None, None, None)
+    _native.from_series(*series, pairs, options, False, values, None, None, None, None)
     return values

@@ -81,6 +81,7 @@ class KMeans:
             worst = np.where(spare, misfit, -np.inf).argmax(axis=0, keepdims=True)
             labels[worst] = k
             centers[k] = averaging.resampled(self._data.take(worst), centers.shape[1])[0]
+            misfit = np.minimum(misfit, self._from_members(worst)[0])
         return labels
 
     def _from_members(self, members: NDArray[np.intp]) -> Floats:

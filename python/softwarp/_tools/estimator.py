@@ -57,7 +57,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Return ``(queries, fitted)`` values, with the fitted series first as in training."""
         fitted, queries, options = self._pair_up(fitted, queries, ("the training set", "X"))
         values: NDArray[Any] = all_pairs(fitted, queries, options, self.divergence).T
-        if not np.isfinite(values.min(axis=1)).all():
+        if not np.isfinite(values).all():
             raise ValueError(f"{self._name}: the costs overflow; scale the series down")
         return np.ascontiguousarray(values)
 

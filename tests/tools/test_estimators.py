@@ -1,0 +1,247 @@
+import io
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import estimator_checks
+
+import softwarp as sw
+from reference import textbook, textbook_divergence
+from softwarp import estimators
+from softwarp.estimators import SoftDTWKMeans, SoftDTWKNeighborsClassifier, SoftDTWNearestCentroid
+
+MODELS = [SoftDTWKMeans(3, random_state=0), SoftDTWKNeighborsClassifier(), SoftDTWNearestCentroid()]
+every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+
+
+@estimator_checks.parametrize_with_checks(MODELS)
+def test_scikit_learn_conventions(estimator, check):
+    if check.func is estimator_checks.check_transformer_general:
+        # Its last demand, that series of another length be refused, is not met on purpose.
+        with pytest.raises(AssertionError, match="number of features in transform is different"):
+            check(estimator)
+    else:
+        check(estimator)
+
+
+@every_model
+@pytest.mark.parametrize(
+    "check", ["check_n_features_in", "check_fit1d", "check_fit2d_1sample", "check_fit2d_1feature"]
+)
+def test_conventions_that_the_no_validation_tag_would_skip(model, check):
+    getattr(estimator_checks, check)(type(model).__name__, model)
+
+
+@every_model
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"gamma": 0}, {"divergence": True, "band": 8}, {"metric": "manhattan", "gamma": 0.1}],
+    ids=str,
+)
+@pytest.mark.filterwarnings("error")
+def test_shapes_are_told_apart_wherever_they_lie(model, bumps, options):
+    X, kinds = bumps
+    model = clone(model).set_params(**options).fit(X[:15], kinds[:15])
+    assert adjusted_rand_score(kinds, model.predict(X)) == 1
+
+
+def test_classifiers_on_trace(trace):
+    X, y, queries, truth = (trace[key] for key in ("X_train", "y_train", "X_test", "y_test"))
+    assert SoftDTWKNeighborsClassifier(gamma=0.1).fit(X, y).score(queries[:50], truth[:50]) >= 0.98
+    unwarped = NearestCentroid().fit(X[..., 0], y).score(queries[..., 0], truth)
+    assert SoftDTWNearestCentroid().fit(X, y).score(queries, truth) > unwarped + 0.2
+
+
+def test_all_three_on_japanese_vowels():
+    from aeon.datasets import load_japanese_vowels
+
+    (X, y), (queries, truth) = (
+        ([series.T for series in data], speakers)
+        for data, speakers in map(load_japanese_vowels, ("train", "test"))
+    )
+    assert X[0].shape[1] == 12
+    assert len({len(series) for series in X}) > 10
+    assert SoftDTWKNeighborsClassifier().fit(X, y).score(queries, truth) > 0.93
+    assert SoftDTWNearestCentroid().fit(X, y).score(queries, truth) > 0.93
+    assert adjusted_rand_score(y, SoftDTWKMeans(9, n_init=3, random_state=0).fit_predict(X)) > 0.6
+
+
+@pytest.mark.parametrize("divergence", [False, True])
+def test_k_means_ends_at_a_fixed_point(bumps, divergence):
+    X = bumps[0][:12]
+    model = SoftDTWKMeans(4, divergence=divergence, random_state=1).fit(X)
+    solve = textbook_divergence if divergence else textbook
+    solutions = [[solve(z[:, 0], x) for z in model.cluster_centers_] for x in X]
+    values = np.array([[solution.value for solution in row] for row in solutions], float)
+    assert_allclose(model.transform(X), values, atol=1e-10)
+    assert_array_equal(model.labels_, values.argmin(axis=1))
+    assert model.inertia_ == pytest.approx(values.min(axis=1).sum())
+    assert model.score(X) == pytest.approx(-model.inertia_)
+    for k in range(4):
+        slopes = [solutions[i][k].gx for i in np.flatnonzero(model.labels_ == k)]
+        assert np.abs(np.mean(slopes, axis=0)).max() < 0.05
+
+
+def test_k_means_plus_plus_finds_rare_far_groups(rng):
+    X = 0.1 * rng.normal(size=(60, 8))
+    X[0] += 50
+    X[1] -= 50
+    for seed in range(10):
+        model = SoftDTWKMeans(3, random_state=seed).fit(X)
+        assert sorted(np.bincount(model.labels_)) == [1, 1, 58]
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_restarts_keep_the_best_run(rng, init):
+    X, shared = rng.normal(size=(30, 6)), np.random.RandomState(0)
+    runs = [SoftDTWKMeans(5, init=init, random_state=shared).fit(X).inertia_ for _ in range(5)]
+    assert len(set(runs)) > 1
+    assert SoftDTWKMeans(5, init=init, n_init=5, random_state=0).fit(X).inertia_ == min(runs)
+
+
+@pytest.mark.filterwarnings("error")
+def test_empty_clusters_are_refilled(bumps):
+    X, kinds = bumps
+    init = np.array([0.0, 100, 200])[:, None].repeat(16, axis=1)
+    model = SoftDTWKMeans(3, init=init).fit(X)
+    assert adjusted_rand_score(kinds, model.labels_) == 1
+    assert model.cluster_centers_.shape == (3, 16, 1)
+    assert init[2, 0] == 200
+
+
+def test_too_few_distinct_series_warn():
+    with pytest.warns(ConvergenceWarning, match="found 2 distinct clusters of n_clusters=4"):
+        model = SoftDTWKMeans(4, random_state=0).fit([[0, 1, 0], [5, 5, 9]] * 3)
+    assert np.isfinite(model.cluster_centers_).all()
+    assert adjusted_rand_score([0, 1] * 3, model.labels_) == 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SoftDTWKMeans(3, max_iter=1, max_iter_barycenter=1), SoftDTWNearestCentroid(max_iter=1)],
+)
+def test_running_out_of_iterations_warns(bumps, model):
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
+        model.fit(*bumps)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_votes_are_those_of_scikit_learn(ragged, rng, monkeypatch, weights):
+    monkeypatch.setattr(estimators, "_VALUES_AT_ONCE", 1)
+    y = list("abcabca")
+    queries = [rng.normal(size=(3, 2)) for _ in range(40)] + ragged[:2]
+    values = np.array([[textbook_divergence(q, x).value for x in ragged] for q in queries], float)
+    peer = KNeighborsClassifier(3, weights=weights, metric="precomputed").fit(np.eye(7), y)
+    model = SoftDTWKNeighborsClassifier(3, weights=weights).fit(ragged, y)
+    assert_allclose(model.predict_proba(queries), peer.predict_proba(values), atol=1e-9)
+    assert_array_equal(model.predict(queries), peer.predict(values))
+    assert_allclose(model.kneighbors(queries, 5), peer.kneighbors(values, 5), atol=1e-9)
+
+
+def test_neighbours_are_kept_as_a_copy():
+    X = np.array([[0.0, 0], [9, 9]])
+    model = SoftDTWKNeighborsClassifier().fit(X, [0, 1])
+    X[:] = X[::-1]
+    assert model.predict([[8, 8, 8]]) == [1]
+
+
+def test_centroids_are_the_barycenters_of_the_classes(bumps):
+    X, kinds = bumps
+    model = SoftDTWNearestCentroid(gamma=0.5, length=12).fit(X, kinds)
+    for kind, centroid in enumerate(model.centroids_):
+        expected = sw.barycenter(X[kind::3], gamma=0.5, length=12, divergence=True)
+        assert_allclose(centroid[:, 0], expected, atol=1e-6)
+
+
+@every_model
+@pytest.mark.parametrize("padded", [False, True])
+def test_a_grid_search_over_a_pipeline(model, bumps, nan_padded, padded):
+    X, kinds = bumps
+    last = [LogisticRegression()] if isinstance(model, SoftDTWKMeans) else []
+    pipeline = make_pipeline(FunctionTransformer(), model, *last)
+    grid = {f"{type(model).__name__.lower()}__gamma": [0, 1.0]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise")
+    assert search.fit(nan_padded(X) if padded else X, kinds).best_score_ == 1
+
+
+def test_pandas_output_leaves_predict_alone(bumps):
+    model = SoftDTWKMeans(2, random_state=0).set_output(transform="pandas").fit(bumps[0])
+    assert list(model.transform(bumps[0]).columns) == ["softdtwkmeans0", "softdtwkmeans1"]
+    assert_array_equal(model.predict(bumps[0]), model.labels_)
+
+
+@every_model
+def test_a_pickle_names_only_the_public_class_and_numpy(model, bumps):
+    model, named = clone(model).fit(*bumps), set()
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    copy = Reader(io.BytesIO(pickle.dumps(model))).load()
+    assert_array_equal(copy.predict(bumps[0]), model.predict(bumps[0]))
+    others = {entry for entry in named if entry[0].split(".")[0] != "numpy"}
+    assert others == {("softwarp.estimators", type(model).__name__)}
+
+
+# What the first release pickles. Never edit these: a new attribute needs a default for them.
+SHARED = {"gamma": 1.0, "divergence": True, "metric": "sqeuclidean", "band": None}
+SHARED |= {"warp_penalty": 0.0, "threads": None, "n_features_in_": 2}
+SERIES, BOTH = np.array([[[0.0], [0]], [[5], [5]]]), np.arange(2)
+AVERAGED = {"length": None, "max_iter": 100, "tol": 1e-5, "n_iter_": 1}
+FIRST_RELEASE = {
+    "SoftDTWKMeans": AVERAGED
+    | {"n_clusters": 2, "init": "k-means++", "n_init": 1, "max_iter_barycenter": 30}
+    | {"random_state": 0, "cluster_centers_": SERIES, "labels_": BOTH, "inertia_": 0.0},
+    "SoftDTWKNeighborsClassifier": {"n_neighbors": 1, "weights": "uniform", "classes_": BOTH}
+    | {"series_": SERIES, "lengths_": np.array([2, 2]), "labels_": BOTH},
+    "SoftDTWNearestCentroid": AVERAGED | {"classes_": BOTH, "centroids_": SERIES},
+}
+
+
+@pytest.mark.parametrize("name", FIRST_RELEASE)
+def test_the_state_of_the_first_release_still_works(name):
+    model = object.__new__(getattr(estimators, name))
+    model.__setstate__(SHARED | FIRST_RELEASE[name])
+    assert model.predict([[4, 5, 6], [1]]).tolist() == [1, 0]
+    assert vars(clone(model).fit(SERIES, BOTH)).keys() == vars(model).keys()
+
+
+@every_model
+def test_predict_needs_a_fit_with_the_same_channels(model, bumps):
+    with pytest.raises(NotFittedError):
+        clone(model).predict(bumps[0])
+    with pytest.raises(ValueError, match="training set have 1 channels, and those of X have 2"):
+        clone(model).fit(*bumps).predict(np.ones((1, 4, 2)))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (SoftDTWKMeans(0), "n_clusters must be at least 1"),
+        (SoftDTWKMeans(4), "n_clusters=4 needs as many series"),
+        (SoftDTWKMeans(2, init="first"), "init must be"),
+        (SoftDTWKMeans(2, init=np.ones((3, 2))), "init has 3 series for 2 clusters"),
+        (SoftDTWKMeans(2, init=np.ones((2, 2, 2))), "the series of init have 2 channels"),
+        (SoftDTWKMeans(2, gamma=-1), "gamma must not be negative"),
+        (SoftDTWKNeighborsClassifier(4), "n_neighbors=4 needs as many training series"),
+        (SoftDTWKNeighborsClassifier(weights="near"), "weights must be"),
+        (SoftDTWKNeighborsClassifier(weights="distance", divergence=False), ".* needs divergence"),
+        (SoftDTWNearestCentroid(band=[[0, 2], [0, 2]]), "band must be a radius"),
+        (SoftDTWNearestCentroid(length=0), "length must be at least 1"),
+    ],
+)
+def test_bad_parameters_are_named(model, message):
+    X = [[1, 2], [3, 4], [5, 7]]
+    with pytest.raises(ValueError, match=f"^{type(model).__name__}: {message}"):
+        model.fit(X, [0, 1, 1]).predict(X)
