@@ -4,7 +4,8 @@
 
 The functions are those of tests/gradcheck. Every checker runs with its default settings, at first
 order in reverse mode; the other two get each function as an opaque custom operation. The faults
-that such a wrapper would mask, by copying or casting, are left out for all three.
+that such a wrapper would mask, by copying or casting, are left out for all three, and so are
+inputs of over 1,000 entries; `--only softwarp` scores every function.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from gradcheck.bridges import in_jax, in_torch
 from gradcheck.cases import EVERY
 from softwarp.gradcheck import check_grad
 
-# torch.autograd.gradcheck builds the whole Jacobian; past this many entries it gets fast_mode.
+# torch.autograd.gradcheck builds the whole Jacobian, in fast_mode too once it fails.
 LARGE = 1000
 
 
@@ -32,7 +33,7 @@ def by_torch(f, vjp, args, seed):
 
     torch.manual_seed(seed)
     with in_torch(f, vjp, args) as (operation, tensors):
-        torch.autograd.gradcheck(operation, tensors, fast_mode=sum(x.size for x in args) > LARGE)
+        torch.autograd.gradcheck(operation, tensors)
 
 
 def by_jax(f, vjp, args, seed):
@@ -65,10 +66,14 @@ GROUPS = {
 }
 
 
-def score(name, seeds):
+def is_comparable(case, dtype):
+    return case.portable and sum(x.size for x in case.make(0, dtype)[2]) <= LARGE
+
+
+def score(name, cases, seeds):
     counts, misses = collections.defaultdict(collections.Counter), collections.Counter()
-    for case, dtype in EVERY:
-        for seed in range(seeds if case.portable else 0):
+    for case, dtype in cases:
+        for seed in range(seeds):
             verdict = CHECKERS[name](*case.make(seed, dtype), seed)
             counts[case.verdicts, dtype][verdict] += 1
             if verdict not in case.verdicts:
@@ -82,8 +87,9 @@ def main():
     parser.add_argument("--only", choices=CHECKERS)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    cases = [each for each in EVERY if options.only == "softwarp" or is_comparable(*each)]
     for name in [options.only] if options.only else CHECKERS:
-        counts, misses = score(name, options.seeds)
+        counts, misses = score(name, cases, options.seeds)
         print(f"\n{f'{name}, {options.seeds} seeds':32}{'pass':>8}{'fail':>8}{'inconclusive':>14}")
         for verdicts, group in GROUPS.items():
             for dtype in ("float32", "float64"):

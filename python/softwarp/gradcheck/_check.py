@@ -18,8 +18,6 @@ from ._probe import random_signed
 from ._report import Finding, FindingError, Report
 
 _MODES = "reverse", "forward"
-_ELSEWHERE = 0.1
-"""The relative distance of the second point, which exposes caches and lucky inputs."""
 
 
 def check_grad(
@@ -239,7 +237,8 @@ class _Check:
     ) -> tuple[str, ...]:
         """Check one order. Return the modes in which to go on, if there is a point in that."""
         report, first = self.report, not function.history
-        elsewhere = neighbour(function, self.rng, _ELSEWHERE)
+        # A second point exposes caches, reused buffers and lucky inputs.
+        elsewhere = neighbour(function, self.rng)
         other, other_value = elsewhere or (function.point, function.value)
         obstacles = check_values(function)
         check_repeats(function, other_value, patient=not function.movable.any())

@@ -54,8 +54,15 @@ class Examination:
         for slot in slots:
             self._check_input(slot)
         if slots and elsewhere is not None:
-            site = Site(function, *elsewhere, self._modes)
-            self._probe(site, slots, "even", self.cotangent(), aligned=False)
+            try:
+                self._probe_all(elsewhere, slots)
+            except FindingError:
+                # The user did not choose that point, which may lie on a jump: ask a third.
+                self._probe_all(neighbour(function, self._rng) or elsewhere, slots)
+
+    def _probe_all(self, place: tuple[Array, Array], slots: list[Slot]) -> None:
+        site = Site(self._function, *place, self._modes)
+        self._probe(site, slots, "even", self.cotangent(), aligned=False)
 
     def _line(
         self, site: Site, slots: list[Slot], kind: str, signs: Array, fine: bool = False
@@ -169,6 +176,8 @@ class Examination:
         blurred = resolution() > np.sqrt(probes[0].tight) and zero_bound(probes, self._rng) is None
         if blurred or probes[0].excused:
             add("own", fine=True)
+        if probes[1].excused:
+            add("even", fine=True)
         if any(probe.worst.status == "doubtful" for probe in probes):
             add("own")
             add("even")
@@ -226,8 +235,9 @@ class Examination:
         result = self._conclude(probes, slot)
         unsettled = [probe for probe in probes if not probe.settled]
         kinked = [probe for probe in unsettled if probe.is_kinked()]
-        singular = find_kink(kinked[0], self._rng) if kinked else None
-        if singular is None and (isinstance(result, Finding) or result.zero):
+        zero = isinstance(result, Agreement) and result.zero
+        singular = find_kink(kinked[0], self._rng) if kinked and not zero else None
+        if singular is None and (zero or isinstance(result, Finding)):
             jumps = (find_jump(probe, self._rng) for probe in unsettled)
             singular = next(filter(None, jumps), None)
         edge = any(np.isnan(p.ladder.moves(0)[:, function.live]).any() for p in unsettled)

@@ -33,10 +33,14 @@ def _ripples_within(probe: Probe, comparison: Comparison, step: float) -> bool:
     nearest = np.sign(direction) * least_move(site.function, site.point)
     moves = nearest, -nearest, *np.outer(_PLACES * step, direction)
     claims = np.array([_claim_at(probe, comparison, move) for move in moves])
-    claims = np.where(np.isfinite(claims).all(axis=0), claims - claims[0], 0.0)
+    claims = np.where(np.isfinite(claims).all(axis=0), claims, 0.0)
+    typical = np.median(np.abs(claims), axis=0).sum()
+    claims -= claims[0]
     basis = np.vander([0.0, 0.0, *_PLACES], 5)
     roughness = np.abs(claims - basis @ np.linalg.pinv(basis) @ claims).max(axis=0)
-    return bool(comparison.mismatch < 4 * roughness.sum())
+    # In chaos the claim at the point can dwarf all its neighbours, which dwarf the measurement.
+    wild = roughness.sum() > max(typical, 10 * (abs(comparison.measured) + comparison.error))
+    return bool(wild or comparison.mismatch < 4 * roughness.sum())
 
 
 def _is_rough(probe: Probe, comparison: Comparison) -> bool:
@@ -44,7 +48,14 @@ def _is_rough(probe: Probe, comparison: Comparison) -> bool:
     rung, comparison = probe.strongest_part(comparison)
     steps, direction = probe.line.steps, probe.line.direction
     moving = direction != 0
-    grid = np.max(spacing(probe.site.function, probe.site.point)[moving] / abs(direction[moving]))
+    units = spacing(probe.site.function, probe.site.point)[moving] / np.abs(direction[moving])
+    grid = units.max()
+    if comparison.mode == "reverse":
+        # f may round as if its inputs were off by a unit, and alike over a row of few units.
+        terms = probe.site.terms("reverse", comparison.cotangent, direction)[moving]
+        slip = min(2 * float(norm(terms * units)) / steps[rung + 2], abs(comparison.measured) / 2)
+        if comparison.mismatch < slip:
+            return True
     if comparison.size * grid < np.abs(comparison.cotangent) @ probe.table.excursion / 20:
         rung = probe.finest_witness(comparison, rung)
     elif steps[rung] < 2**10 * grid:
@@ -129,7 +140,7 @@ def stands_in(sharp: Probe, excused: Probe) -> bool:
     """Tell whether a sharp probe has seen every entry that an excused one could not judge."""
     moving = excused.line.direction != 0
     ratios = np.abs(sharp.line.direction[moving] / excused.line.direction[moving])
-    seen = ratios > 1e-3 * ratios.max()
+    seen = ratios > 1e-5 * ratios.max()
     if sharp.plain.mode == "reverse":
         terms = sharp.site.terms("reverse", sharp.cotangent, sharp.line.direction)
         seen |= np.abs(terms[moving]) > 10 * sharp.plain.bound

@@ -44,7 +44,7 @@ def least_move(function: Function, point: Array) -> Array:
 
 
 def neighbour(
-    function: Function, rng: np.random.Generator, distance: float
+    function: Function, rng: np.random.Generator, distance: float = 0.1
 ) -> tuple[Array, Array] | None:
     """Return a point at a relative distance or nearer, with its value, inside the domain."""
     point = function.point

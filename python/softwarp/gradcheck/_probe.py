@@ -105,7 +105,7 @@ class Comparison:
 
     def is_suspect(self) -> bool:
         """Tell whether the mismatch, too small to blame alone, would count beside others."""
-        return self.status != "agrees" and self.mismatch > BLAME / 2 * self.error
+        return self.status != "agrees" and self.mismatch > (AGREE + 1) * self.error
 
 
 class Probe:
@@ -240,19 +240,16 @@ class Probe:
         return function.rounded(-self.cotangent * weights, function.outputs)
 
     def resolution(self) -> float:
-        """Return the relative error that the claim may have, blurred outputs counting in full."""
+        """Return by what share the whole gradient may be off, blurred outputs counting in full."""
         plain, best = self.plain, self.table.best
-        if plain.resolution <= np.sqrt(self.tight) or not self._reweigh or plain.size == 0:
-            return plain.resolution
-        error = best.scatter + best.bias
+        bound, error = plain.bound, best.scatter + best.bias
         slopes = np.abs(best.slope[(error < np.abs(best.slope)) & (self.cotangent != 0)])
-        if not slopes.size:
-            return plain.resolution
-        sharp = np.where(error < STRICT * slopes.mean(), self.cotangent, 0.0)
-        terms = self._terms(plain.mode, sharp)
-        blurred = np.abs(self._plain_terms[plain.mode] - terms)
-        bound = self._compare(plain.mode, sharp, terms).bound + float(blurred.sum())
-        return min(plain.resolution, bound / plain.size)
+        if plain.resolution > np.sqrt(self.tight) and self._reweigh and slopes.size:
+            sharp = np.where(error < STRICT * slopes.mean(), self.cotangent, 0.0)
+            terms = self._terms(plain.mode, sharp)
+            blurred = float(np.abs(self._plain_terms[plain.mode] - terms).sum())
+            bound = min(bound, self._compare(plain.mode, sharp, terms).bound + blurred)
+        return bound / abs(plain.claimed) if abs(plain.claimed) > 0 else np.inf
 
     def is_kinked(self) -> bool:
         """Tell whether the slopes of some output differ on the two sides at the least steps."""
