@@ -1,0 +1,150 @@
+"""Nanoseconds per cell beside pysdtw, tslearn and aeon, on one thread, through the public API.
+
+Each peer's results are checked against ours before its time counts.
+"""
+
+import argparse
+from typing import NamedTuple
+
+from timing import best_time, machine, print_table  # isort: skip
+
+import numpy as np
+
+import softwarp as sw
+
+GAMMA = 0.1
+
+
+class Workload(NamedTuple):
+    name: str
+    batch: int
+    n: int
+    m: int
+    channels: int = 1
+    dtype: str = "float32"
+    gradients: bool = True
+
+    def series(self):
+        rng = np.random.default_rng(0)
+        return [
+            rng.standard_normal((self.batch, steps, self.channels)).astype(self.dtype)
+            for steps in (self.n, self.m)
+        ]
+
+    def per_cell(self, function):
+        return best_time(function, repeats=2) * 1e9 / (self.batch * self.n * self.m)
+
+
+WORKLOADS = [
+    Workload("tiny", 1024, 24, 24),
+    Workload("forecast", 256, 64, 64),
+    Workload("series", 16, 512, 512),
+    Workload("long", 1, 2048, 2048),
+    Workload("sensors", 32, 256, 256, 8),
+    Workload("speech", 16, 400, 350, 80),
+    Workload("series, float64", 16, 512, 512, dtype="float64"),
+    Workload("values, float64", 400, 275, 275, dtype="float64", gradients=False),
+]
+
+
+def ours(x, y, gradients):
+    if not gradients:
+        return [sw.soft_dtw(x, y, gamma=GAMMA, threads=1)]
+    value, (gx, gy) = sw.soft_dtw_value_and_grad(x, y, gamma=GAMMA, threads=1)
+    return [value, gx, gy]
+
+
+def through_torch(loss):
+    import torch
+
+    def run(x, y, gradients):
+        x, y = (torch.from_numpy(series).requires_grad_(gradients) for series in (x, y))
+        value = loss(x, y)
+        slopes = torch.autograd.grad(value.sum(), (x, y)) if gradients else ()
+        return [result.detach().numpy() for result in (value, *slopes)]
+
+    return run
+
+
+def peers():
+    import pysdtw
+    from aeon.distances import soft_dtw_distance
+    from tslearn.metrics import SoftDTWLossPyTorch
+
+    def aeon(x, y, _):
+        return [np.array([soft_dtw_distance(a.T, b.T, gamma=GAMMA) for a, b in zip(x, y, strict=True)])]
+
+    return {
+        "pysdtw": through_torch(pysdtw.SoftDTW(gamma=GAMMA, use_cuda=False)),
+        "tslearn": through_torch(SoftDTWLossPyTorch(gamma=GAMMA)),
+        "aeon": aeon,
+    }
+
+
+def check_agreement(name, theirs, expected):
+    # The peers' own float32 gradients are off by a few percent.
+    for got, wanted, tolerance in zip(theirs, expected, [1e-4, 0.1, 0.1], strict=False):
+        error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
+        if not error <= tolerance:
+            raise SystemExit(f"{name} disagrees with softwarp: relative error {error:.2g}")
+
+
+def measure(workload, others):
+    arguments = (*workload.series(), workload.gradients)
+    expected = ours(*arguments)
+    time = workload.per_cell(lambda: ours(*arguments))
+    times = {}
+    for name, peer in others.items():
+        if name == "aeon" and workload.gradients:
+            continue
+        check_agreement(name, peer(*arguments), expected)
+        times[name] = workload.per_cell(lambda peer=peer: peer(*arguments))
+    return time, times
+
+
+def plot(results, path):
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(7.5, 3.6), layout="constrained")
+    rows = np.arange(len(results))
+    times = np.array([[time, min(others.values())] for time, others in results.values()])
+    axes.barh(rows + 0.2, times[:, 1], 0.4, color="0.7", label="fastest peer")
+    bars = axes.barh(rows - 0.2, times[:, 0], 0.4, label="softwarp")
+    axes.bar_label(bars, [f" {peer / time:.0f}x" for time, peer in times])
+    axes.set(xscale="log", xlim=(0.1, None), xlabel="ns per cell, one thread", title=machine())
+    axes.set_yticks(rows, results)
+    axes.invert_yaxis()
+    figure.legend(loc="outside lower right", ncols=2, frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="the workloads to run; all by default")
+    parser.add_argument("--no-peers", action="store_true", help="time softwarp alone")
+    parser.add_argument("--plot", metavar="PNG", help="also draw the results")
+    options = parser.parse_args()
+    others = {} if options.no_peers else peers()
+    results = {}
+
+    def row(workload):
+        time, times = results[workload.name] = measure(workload, others)
+        return [
+            f"{workload.name:<15}",
+            " x ".join(map(str, workload[1:5])),
+            f"{time:.2f}",
+            *(f"{times[name]:.0f}" if name in times else "" for name in others),
+            f"{min(times.values()) / time:.0f}x" if times else "",
+        ]
+
+    print(machine())
+    print_table(
+        ["Workload".ljust(15), "batch x n x m x channels", "softwarp", *others, "Ratio"],
+        (row(work) for work in WORKLOADS if not options.names or work.name in options.names),
+    )
+    if options.plot and others:
+        plot(results, options.plot)
+
+
+if __name__ == "__main__":
+    main()
