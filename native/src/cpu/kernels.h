@@ -59,16 +59,19 @@ struct MetricKernels {
   bool tagged;
 };
 
+/// The sweeps of one type of cell.
+template <class T>
+struct CellKernels {
+  void (*forward)(const ForwardTile<T>&);
+  void (*backward)(const BackwardTile<T>&);
+};
+
 template <class T>
 struct LayoutKernels {
-  using Forward = void (*)(const ForwardTile<T>&);
-  using Backward = void (*)(const BackwardTile<T>&);
-
-  Forward hard;
-  Forward unpenalised;
-  Forward soft[max_directions + 1];  ///< by the number of directions; across has only [0]
-  Backward backward[max_directions + 1];
-  MetricKernels<T> metrics[4];  ///< by Metric
+  CellKernels<T> hard;
+  CellKernels<T> unpenalised;
+  CellKernels<T> soft[max_directions + 1];  ///< by the number of directions; across has only [0]
+  MetricKernels<T> metrics[4];              ///< by Metric
 };
 
 /// Sums under the alignment.

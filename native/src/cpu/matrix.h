@@ -38,6 +38,24 @@ inline int whole_vectors(const Grid& grid, const Tile& tile) {
   return (tile.ticks + grid.lanes - 1) & -grid.lanes;
 }
 
+/// Points each slot at its run in the matrix, if all of them lie there whole and contiguous.
+template <class T>
+bool point_into(const View<T, 3>& matrix, const Grid& grid, const Tile& tile, Windows& windows,
+                T** runs) {
+  const bool full = (tile.strip + 1) * grid.strip_rows <= grid.n && grid.group.size == grid.pitch &&
+                    tile.ticks == whole_vectors(grid, tile);
+  if (!full || matrix.strides[2] != 1 || !windows.move_to(grid, tile.strip).contain(tile))
+    return false;
+  const Index row_stride = matrix.strides[1];
+  for (int lane = 0; lane < grid.lanes; ++lane) {
+    T* run = &matrix(grid.group.members[grid.member(lane)].index, grid.row(tile.strip, lane, 0),
+                     tile.first - grid.lane_delay(lane));
+    for (int row = 0; row < lane_rows; ++row)
+      runs[row * grid.lanes + lane] = run + row * row_stride;
+  }
+  return true;
+}
+
 template <class T>
 class MatrixCosts final : public Source<T> {
  public:
@@ -57,10 +75,30 @@ class MatrixCosts final : public Source<T> {
   }
 
  private:
+  /// A tile reads more rows at once than the processor's own prefetcher follows. So each tile
+  /// fetches its share of the next strip, in the order in which that lies in memory.
+  /// (Inlined, or GCC takes it for a function with no effect.)
+  static SOFTWARP_INLINE void prefetch_next_strip(const View<const T, 3>& matrix, const Grid& grid,
+                                                  const Tile& tile) {
+    const Index row = (tile.strip + 1) * grid.strip_rows;
+    if (grid.across || !grid.group.band.everything() || row >= grid.n) return;
+    if (matrix.strides[2] != 1 || matrix.strides[1] != grid.m) return;
+    const T* next = &matrix(grid.group.members[0].index, row, 0);
+    const Index end =
+        std::min((tile.first + tile.ticks) * grid.strip_rows, (grid.n - row) * grid.m);
+    for (Index entry = tile.first * grid.strip_rows; entry < end; entry += 64 / sizeof(T)) {
+      __builtin_prefetch(next + entry, 0, 2);
+    }
+  }
+
   /// Reads a run where it lies if it can, and otherwise from a copy with `outside` around it.
   void gather(const View<const T, 3>& matrix, T outside, const Grid& grid, const Tile& tile,
               Desk<T>& desk, T* to, T* lowest) const {
     std::array<const T*, lane_rows * max_lanes> runs;
+    prefetch_next_strip(matrix, grid, tile);
+    if (point_into(matrix, grid, tile, desk.windows, runs.data())) {
+      return kernels_.gather(runs.data(), tile.ticks, to, lowest);
+    }
     const int whole = whole_vectors(grid, tile);
     const Index stride = matrix.strides[2];
     each_run(grid, tile, whole, desk.windows, [&](int slot, const Run& run) {
@@ -97,16 +135,16 @@ class MatrixSink final : public Sink<T> {
 
   void absorb(const Grid& grid, const Tile& tile, Desk<T>& desk, T* alignment) override {
     std::array<T*, lane_rows * max_lanes> runs;
+    if (point_into(out_, grid, tile, desk.windows, runs.data())) {
+      return kernels_.scatter(alignment, tile.ticks, factor_, power_, runs.data());
+    }
     const int whole = whole_vectors(grid, tile);
     const Index stride = out_.strides[2];
-    bool all_in_place = true;
     each_run(grid, tile, tile.ticks, desk.windows, [&](int slot, const Run& run) {
       const bool in_place = stride == 1 && run.to - run.from == whole;
       runs[slot] = in_place ? &out_(run.pair, run.row, run.column) : desk.runs + slot * tile_ticks;
-      all_in_place &= in_place;
     });
     kernels_.scatter(alignment, tile.ticks, factor_, power_, runs.data());
-    if (all_in_place) return;
 
     each_run(grid, tile, tile.ticks, desk.windows, [&](int slot, const Run& run) {
       T* entries = &out_(run.pair, run.row, run.column);

@@ -28,63 +28,100 @@ struct Steps {
   [[nodiscard]] kernel::Length length(Index step) const {
     return kernel::Length::of(&(*this)(step, 0), channel_stride, channels);
   }
+};
 
-  /// Calls `visit(step, channel)`, in an order that suits both the series and its packed copy.
+/// One member's part of the packed x, or of the packed y.
+template <class T>
+struct Rows {
+  T* first;
+  Index plane_stride;
+  Index strip_stride;
+  int lanes;
+  int skew;
+
+  Rows(const Packed<T>& packed, const Grid& grid, int member)
+      : first(packed.x + grid.lane(member, 0)),
+        plane_stride(grid.slots),
+        strip_stride(packed.planes * grid.slots),
+        lanes(grid.lanes),
+        skew(grid.skew) {}
+
+  /// Calls `visit(step, place)`, with the step's place in the first plane.
   template <class Visit>
-  void each(const Visit& visit) const {
-    constexpr Index block = 32;
-    for (Index first = 0; first < count; first += block) {
-      const Index last = std::min(count, first + block);
-      for (Index channel = 0; channel < channels; ++channel) {
-        for (Index step = first; step < last; ++step) visit(step, channel);
+  void each(Index count, const Visit& visit) const {
+    Index step = 0;
+    for (T* strip = first;; strip += strip_stride) {
+      for (int delay = 0; delay <= skew; ++delay) {
+        for (Index row = 0; row < lane_rows; ++row) {
+          visit(step, strip + row * lanes - delay);
+          if (++step == count) return;
+        }
       }
     }
   }
 };
 
-/// Gives one member's place in the packed x, or the packed y, by step and plane.
 template <class T>
-auto rows_of(const Packed<T>& packed, const Grid& grid, int member) {
-  return [grid, member, x = packed.x, planes = packed.planes](Index i, Index plane) -> T& {
-    const Index slot = (i & (lane_rows - 1)) * grid.lanes + grid.lane(member, i);
-    return x[(grid.strip_of(i) * planes + plane) * grid.slots + slot];
-  };
-}
+struct Columns {
+  T* first;
+  Index plane_stride;
+  Index pitch;
 
-template <class T>
-auto columns_of(const Packed<T>& packed, const Grid& grid, int member) {
-  return [y = packed.y + grid.skew + member, stride = packed.y_stride, pitch = Index{grid.pitch}](
-             Index j, Index plane) -> T& { return y[plane * stride + j * pitch]; };
+  Columns(const Packed<T>& packed, const Grid& grid, int member)
+      : first(packed.y + grid.skew + member), plane_stride(packed.y_stride), pitch(grid.pitch) {}
+
+  template <class Visit>
+  void each(Index count, const Visit& visit) const {
+    for (Index step = 0; step < count; ++step) visit(step, first + step * pitch);
+  }
+};
+
+/// Calls `visit(entry, packed)` for each number of a series and its packed twin.
+template <class T, class Places, class Visit>
+void each_entry(const Steps<T> series, const Places places, const Visit& visit) {
+  if (series.channels == 1) {
+    places.each(series.count, [&](Index step, auto* place) { visit(series(step, 0), *place); });
+    return;
+  }
+  places.each(series.count, [&](Index step, auto* place) {
+    for (Index channel = 0; channel < series.channels; ++channel) {
+      visit(series(step, channel), place[channel * places.plane_stride]);
+    }
+  });
 }
 
 /// Returns whether the series is finite.
-template <class T, class Place>
-bool pack(const Steps<const T>& series, const Place& place, T scale) {
-  bool finite = true;
-  series.each([&](Index step, Index channel) {
-    const T value = series(step, channel);
-    finite &= std::fabs(value) <= kernel::Format<T>::largest;
-    place(step, channel) = value * scale;
+template <class T, class Places>
+bool pack(const Steps<const T>& series, const Places& places, T scale) {
+  using Bits = typename kernel::Format<T>::Bits;
+  Bits highest = 0;  // without their signs, NaN and infinity have the highest bits
+  each_entry(series, places, [&](T entry, T& packed) {
+    highest = std::max<Bits>(highest, kernel::bit_cast<Bits>(entry) << 1);
+    packed = entry * scale;
   });
-  return finite;
+  return highest < kernel::bit_cast<Bits>(kernel::Format<T>::infinity) << 1;
 }
 
 template <class T>
 T largest_magnitude(const Steps<const T>& series) {
   T largest = 0;
-  series.each([&](Index i, Index c) { largest = std::max(largest, std::fabs(series(i, c))); });
+  for (Index step = 0; step < series.count; ++step) {
+    for (Index channel = 0; channel < series.channels; ++channel) {
+      largest = std::max(largest, std::fabs(series(step, channel)));
+    }
+  }
   return largest;
 }
 
-template <class T, class Place>
-void to_unit_length(const Steps<const T>& series, const Place& place) {
-  for (Index step = 0; step < series.count; ++step) {
+template <class T, class Places>
+void to_unit_length(const Steps<const T>& series, const Places& places) {
+  places.each(series.count, [&](Index step, T* place) {
     const kernel::Length length = series.length(step);
     for (Index channel = 0; channel < series.channels; ++channel) {
-      place(step, channel) = static_cast<T>(length.divide(series(step, channel)));
+      place[channel * places.plane_stride] = static_cast<T>(length.divide(series(step, channel)));
     }
-    place(step, series.channels) = length.largest > 0 ? 1 : 0;
-  }
+    place[series.channels * places.plane_stride] = length.largest > 0 ? 1 : 0;
+  });
 }
 
 /// Takes a gradient back through `to_unit_length`.
@@ -149,14 +186,15 @@ void SeriesCosts<T>::open(const Grid& grid, bool* valid) {
     const Pair& pair = grid.group.members[member];
     const Steps<const T> x(x_, pair.x, pair.n);
     const Steps<const T> y(y_, pair.y, pair.m);
-    const auto rows = rows_of(packed_, grid, member);
-    const auto columns = columns_of(packed_, grid, member);
+    const Rows<T> rows(packed_, grid, member);
+    const Columns<T> columns(packed_, grid, member);
 
     T scale = 1;
     if (metric_ == Metric::euclidean) {
       scale =
           kernel::euclidean_scale(std::max(largest_magnitude(x), largest_magnitude(y)), channels_);
-      for (Index i = 0; i < pair.n; ++i) rows(i, channels_) = 1 / scale;
+      rows.each(pair.n,
+                [&](Index /*step*/, T* place) { place[channels_ * grid.slots] = 1 / scale; });
     }
     valid[member] = pack(x, rows, scale) && pack(y, columns, scale);
     if (metric_ == Metric::cosine) {
@@ -192,20 +230,20 @@ template <class T>
 void SeriesGradients<T>::close(const Grid& grid, int member, Outcome outcome) {
   const Pair& pair = grid.group.members[member];
   const auto unpack = [&](const View<T, 3>& out, const Steps<const T>& series, T gain,
-                          const auto& place_of) {
+                          const auto& places) {
     if (!out.given()) return;
     if (outcome != Outcome::finite || series.count < out.shape[1]) {
       blank(out, pair.index, series.count, series.channels, outcome);
     }
     if (outcome != Outcome::finite) return;
     const Steps<T> gradient(out, pair.index, series.count);
-    const auto place = place_of(packed_, grid, member);
-    gradient.each([&](Index i, Index c) { gradient(i, c) = gain * place(i, c) + 0; });  // never -0
+    each_entry(gradient, places(), [=](T& entry, T sum) { entry = gain * sum + 0; });  // never -0
     if (costs_.metric_ == Metric::cosine) from_unit_length(series, gradient);
   };
   const T gain = costs_.metric_kernels(grid).gain;
-  unpack(out_.x, {costs_.x_, pair.x, pair.n}, gain, rows_of<T>);
-  unpack(out_.y, {costs_.y_, pair.y, pair.m}, -gain, columns_of<T>);
+  unpack(out_.x, {costs_.x_, pair.x, pair.n}, gain, [&] { return Rows<T>(packed_, grid, member); });
+  unpack(out_.y, {costs_.y_, pair.y, pair.m}, -gain,
+         [&] { return Columns<T>(packed_, grid, member); });
 }
 
 template class SeriesCosts<float>;

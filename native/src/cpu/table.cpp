@@ -20,7 +20,7 @@ Table<T>::Table(const Grid& grid, const Recurrence<T>& recurrence, const Source<
                 bool backward, const Crew& crew)
     : grid_(grid),
       recurrence_(recurrence),
-      kernels_(grid.across ? recurrence.kernels.across : recurrence.kernels.skewed),
+      cell_(recurrence.cell(grid.across)),
       source_(source),
       crew_(crew),
       terms_(recurrence.hard ? 1 : 1 << recurrence.directions),
@@ -96,10 +96,14 @@ Tile Table<T>::tile_of(Index s, Index number) const {
 
 template <class T>
 void Table<T>::fill_unreached(T* states, Index count, int pitch) const {
-  for (Index k = 0; k < count; ++k) {
-    for (int part = 0; part < parts_; ++part) {
-      states = std::fill_n(states, pitch, kernel::boundary_state<T>(recurrence_.hard, false, part));
-    }
+  if (count == 0) return;
+  for (int part = 0; part < parts_; ++part) {
+    const T unreached = kernel::boundary_state<T>(recurrence_.hard, false, part);
+    std::fill_n(states + part * pitch, pitch, unreached);
+  }
+  const Index size = count * parts_ * pitch;
+  for (Index done = Index{parts_} * pitch; done < size; done *= 2) {
+    std::copy_n(states, std::min(done, size - done), states + done);
   }
 }
 
@@ -121,12 +125,9 @@ void Table<T>::relay(Index turns, const Sweep& sweep) {
 template <class T>
 void Table<T>::advance(const Tile& tile, Bench& bench, T* below, T* weights) const {
   source_.fill(grid_, tile, bench.desk, bench.costs);
-  auto sweep = kernels_.soft[recurrence_.directions];
-  if (recurrence_.hard) sweep = kernels_.hard;
-  else if (terms_ == 1 && recurrence_.rule.penalty == 0) sweep = kernels_.unpenalised;
   const Index phase = (tile.first + tile.strip * (grid_.skew + 1)) % kernel::normalising_period;
-  sweep({&recurrence_.rule, tile.ticks, static_cast<int>(phase), bench.front,
-         edge(tile.strip, tile.first), below, bench.costs, weights});
+  cell_.forward({&recurrence_.rule, tile.ticks, static_cast<int>(phase), bench.front,
+                 edge(tile.strip, tile.first), below, bench.costs, weights});
 }
 
 template <class T>
@@ -242,8 +243,7 @@ void Table<T>::backward_strip(Index s, const Backward& pass, Relay::Turn& turn, 
     }
 
     const T* weights = weights_of(tile, number, bench);
-    kernels_.backward[recurrence_.hard ? 0 : recurrence_.directions](
-        {tile.ticks, bench.wake, below, mass(s, tile.first), weights, bench.alignment});
+    cell_.backward({tile.ticks, bench.wake, below, mass(s, tile.first), weights, bench.alignment});
     if (pass.tally) {
       const Tally tally = recurrence_.kernels.tally(weights, bench.alignment, tile.ticks);
       strip.tally.entropy += tally.entropy;

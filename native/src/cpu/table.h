@@ -16,6 +16,12 @@ struct Recurrence {
   bool hard;
   int directions;
   Index cell_work;  ///< what a cell counts for in Worker::advance
+
+  [[nodiscard]] const CellKernels<T>& cell(bool across) const {
+    const LayoutKernels<T>& layout = across ? kernels.across : kernels.skewed;
+    if (hard) return layout.hard;
+    return directions == 0 && rule.penalty == 0 ? layout.unpenalised : layout.soft[directions];
+  }
 };
 
 template <class T>
@@ -72,7 +78,7 @@ class Table {
 
   const Grid& grid_;
   const Recurrence<T>& recurrence_;
-  const LayoutKernels<T>& kernels_;
+  const CellKernels<T>& cell_;
   const Source<T>& source_;
   const Crew& crew_;
   int terms_;  ///< of a mass or a weight

@@ -20,13 +20,31 @@ struct Moves {
   Item left;      ///< (i, j-1)
 };
 
+/// Each of three terms over their sum, or 0 if all are 0.
+///
+/// s * (1 / s) may round to just under 1 but never to over 1, so a plain reciprocal would leak
+/// mass all along a sharp path. Carrying its residual makes a lone weight exactly 1.
+template <class L, class V>
+SOFTWARP_INLINE Moves<Pack<V, 1>> shares(V diagonal, V up, V left) {
+  const V one = L::splat(1);
+  const V sum = L::max(diagonal + left + up, L::splat(static_cast<typename L::Real>(0x1p-80)));
+  const V high = one / sum;
+  const V low = L::fma(-sum, high, one) * high;
+  return {{L::fma(diagonal, high, diagonal * low)},
+          {L::fma(up, high, up * low)},
+          {L::fma(left, high, left * low)}};
+}
+
 /// For gamma > 0. With Z = exp(-R / gamma) the recurrence needs no logarithm:
 ///
 ///   Z(i, j) = exp(-C(i, j) / gamma) * (Z(i-1, j-1) + p * Z(i-1, j) + p * Z(i, j-1))
 ///
 /// where p = exp(-w / gamma). Z is held as mantissa * 2^exponent, both floating-point, so it keeps
 /// its relative precision however large R grows. No path reaches a cell whose exponent is -inf.
-template <class L, bool Penalised>
+///
+/// Unless `Divided`, it gives the three terms for weights, and leaves `shares` to whoever reads
+/// them.
+template <class L, bool Penalised, bool Divided = true>
 struct SoftCell {
   using Lanes = L;
   using T = typename L::Real;
@@ -49,7 +67,8 @@ struct SoftCell {
     const V diagonal = L::align(from.diagonal[mantissa], from.diagonal[exponent], top);
     const V up = L::align(from.up[mantissa], from.up[exponent], top);
     const V left = L::align(from.left[mantissa], from.left[exponent], top);
-    weights = shares(diagonal, up, left);
+    if constexpr (Divided) weights = shares<L>(diagonal, up, left);
+    else weights = {{diagonal}, {up}, {left}};
 
     // `up` is the last of the three to be ready, so it joins last.
     const Rounded<V> bits = L::round(cost[0] * L::splat(rule.rate));
@@ -72,18 +91,6 @@ struct SoftCell {
   static SOFTWARP_INLINE V add_bits(V stored, V bits) {
     if constexpr (L::unit == 1) return stored + bits;
     else return L::fma(bits, L::splat(L::unit), stored);
-  }
-
-  // s * (1 / s) may round to just under 1 but never to over 1, so a plain reciprocal would leak
-  // mass all along a sharp path. Carrying its residual makes a lone weight exactly 1.
-  static SOFTWARP_INLINE Moves<Weight> shares(V diagonal, V up, V left) {
-    const V one = L::splat(1);
-    const V sum = L::max(diagonal + left + up, L::splat(static_cast<T>(0x1p-80)));
-    const V high = one / sum;
-    const V low = L::fma(-sum, high, one) * high;
-    return {{L::fma(diagonal, high, diagonal * low)},
-            {L::fma(up, high, up * low)},
-            {L::fma(left, high, left * low)}};
   }
 };
 

@@ -17,20 +17,23 @@ constexpr MetricKernels<T> metric_kernels() {
           Metric::tagged};
 }
 
+template <class Layout, class Cell, bool Divide, class T = typename Layout::T>
+constexpr CellKernels<T> cell_kernels() {
+  return {forward_tile<Layout, Cell, T>, backward_tile<Layout, Cell::Weight::size, Divide, T>};
+}
+
 template <class Layout, int Directions, class T = typename Layout::T>
 constexpr LayoutKernels<T> layout_kernels() {
   using L = typename Layout::Lanes;
   if constexpr (Directions > 0) {
     LayoutKernels<T> kernels = layout_kernels<Layout, Directions - 1>();
-    kernels.soft[Directions] = forward_tile<Layout, kernel::JetCell<L, Directions>, T>;
-    kernels.backward[Directions] = backward_tile<Layout, 1 << Directions, T>;
+    kernels.soft[Directions] = cell_kernels<Layout, kernel::JetCell<L, Directions>, false>();
     return kernels;
   } else {
     return {
-        forward_tile<Layout, kernel::HardCell<L>, T>,
-        forward_tile<Layout, kernel::SoftCell<L, false>, T>,
-        {forward_tile<Layout, kernel::SoftCell<L, true>, T>},
-        {backward_tile<Layout, 1, T>},
+        cell_kernels<Layout, kernel::HardCell<L>, false>(),
+        cell_kernels<Layout, kernel::SoftCell<L, false, false>, true>(),
+        {cell_kernels<Layout, kernel::SoftCell<L, true, false>, true>()},
         {metric_kernels<Layout, kernel::SquaredEuclidean>(),
          metric_kernels<Layout, kernel::Euclidean>(), metric_kernels<Layout, kernel::Manhattan>(),
          metric_kernels<Layout, kernel::Cosine>()}};

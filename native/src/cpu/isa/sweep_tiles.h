@@ -7,7 +7,7 @@
 namespace softwarp::cpu {
 
 template <class L>
-constexpr int tile_offset(int tick, int row) {
+constexpr Index tile_offset(Index tick, int row) {
   return (tick * lane_rows + row) * L::count;
 }
 
@@ -72,17 +72,20 @@ void forward_tile(const ForwardTile<T>& tile) {
   forward_tile<Layout, Cell, true>(tile);
 }
 
-template <class L, class Mass, class T>
+/// The soft cell's terms are divided here, as the backward sweep waits on its chain of
+/// multiply-adds and has time to spare.
+template <class L, class Mass, bool Divide, class T>
 SOFTWARP_INLINE kernel::Moves<Mass> load_weights(const T* weights, int tick, int row) {
   const T* from = weights + tile_offset<L>(tick, row) * 3 * Mass::size;
   kernel::Moves<Mass> w;
   load_pack<L>(w.diagonal, from);
   load_pack<L>(w.up, from);
   load_pack<L>(w.left, from);
+  if constexpr (Divide) return kernel::shares<L>(w.diagonal[0], w.up[0], w.left[0]);
   return w;
 }
 
-template <class Layout, int Terms, class T>
+template <class Layout, int Terms, bool Divide, class T>
 void backward_tile(const BackwardTile<T>& tile) {
   using L = typename Layout::Lanes;
   using Mass = kernel::Pack<typename L::Vector, Terms>;
@@ -95,7 +98,8 @@ void backward_tile(const BackwardTile<T>& tile) {
   load_pack<L>(wake.rising, from);
   kernel::sweep_backward<Layout>(
       wake, tile.ticks, tile.below, tile.above,
-      [=](int tick, int row) SOFTWARP_LAMBDA { return load_weights<L, Mass>(weights, tick, row); },
+      [=](int tick, int row)
+          SOFTWARP_LAMBDA { return load_weights<L, Mass, Divide>(weights, tick, row); },
       [=](int tick, int row, const Mass& mass)
           SOFTWARP_LAMBDA { L::store(alignment + tile_offset<L>(tick, row), mass[Terms - 1]); });
   T* to = tile.wake;
@@ -110,7 +114,7 @@ Tally tally_tile(const T* weights, const T* alignment, int ticks) {
   V warps = L::splat(0);
   for (int tick = 0; tick < ticks; ++tick) {
     for (int row = 0; row < lane_rows; ++row) {
-      const auto w = load_weights<L, kernel::Pack<V, 1>>(weights, tick, row);
+      const auto w = load_weights<L, kernel::Pack<V, 1>, true>(weights, tick, row);
       const V mass = L::load(alignment + tile_offset<L>(tick, row));
       entropy = L::fma(mass, kernel::entropy<L, V>({w.diagonal[0], w.up[0], w.left[0]}), entropy);
       warps = L::fma(mass, w.up[0] + w.left[0], warps);
