@@ -72,7 +72,9 @@ def peers():
     from tslearn.metrics import SoftDTWLossPyTorch
 
     def aeon(x, y, _):
-        return [np.array([soft_dtw_distance(a.T, b.T, gamma=GAMMA) for a, b in zip(x, y, strict=True)])]
+        return [
+            np.array([soft_dtw_distance(a.T, b.T, gamma=GAMMA) for a, b in zip(x, y, strict=True)])
+        ]
 
     return {
         "pysdtw": through_torch(pysdtw.SoftDTW(gamma=GAMMA, use_cuda=False)),

@@ -9,6 +9,8 @@ import numbers
 import numpy as np
 from numpy.typing import NDArray
 
+from softwarp._tools.settings import count
+
 __all__ = ["itakura", "sakoe_chiba"]
 
 
@@ -24,8 +26,8 @@ def sakoe_chiba(n: int, m: int, radius: int = 1) -> NDArray[np.int64]:
     >>> sw.bands.sakoe_chiba(3, 4, radius=0).tolist()
     [[0, 2], [1, 3], [2, 4]]
     """
-    n, m = _count("sakoe_chiba", "n", n, 1), _count("sakoe_chiba", "m", m, 1)
-    radius = min(_count("sakoe_chiba", "radius", radius, 0), n + m)
+    n, m = count("sakoe_chiba", "n", n, 1), count("sakoe_chiba", "m", m, 1)
+    radius = min(count("sakoe_chiba", "radius", radius, 0), n + m)
     offsets = [min(m - n, 0) - radius, max(m - n, 0) + radius + 1]
     return np.clip(np.arange(n, dtype=np.int64)[:, None] + offsets, 0, m)
 
@@ -39,7 +41,7 @@ def itakura(n: int, m: int, max_slope: float = 2.0) -> NDArray[np.int64]:
     >>> sw.bands.itakura(4, 4).tolist()
     [[0, 1], [1, 3], [1, 3], [3, 4]]
     """
-    n, m = _count("itakura", "n", n, 1), _count("itakura", "m", m, 1)
+    n, m = count("itakura", "n", n, 1), count("itakura", "m", m, 1)
     if not isinstance(max_slope, numbers.Real):
         raise TypeError(f"itakura: max_slope must be a real number, got {max_slope!r}")
     if not 1 <= max_slope < math.inf:
@@ -59,11 +61,3 @@ def itakura(n: int, m: int, max_slope: float = 2.0) -> NDArray[np.int64]:
             f"itakura: max_slope {max_slope} leaves no path between series of {n} and {m} steps"
         )
     return np.stack([begin, end], axis=1).astype(np.int64)
-
-
-def _count(operation: str, name: str, value: object, least: int) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool):
-        raise TypeError(f"{operation}: {name} must be an integer, got {value!r}")
-    if value < least:
-        raise ValueError(f"{operation}: {name} must be at least {least}, got {value}")
-    return int(value)
