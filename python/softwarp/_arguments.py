@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from softwarp import _native
-from softwarp._adapters import Adapter, adapter_for
+from softwarp._adapters import NUMPY, Adapter, adapter_for
 from softwarp._adapters.batching import broadcast, differ
+from softwarp._adapters.coercion import DOUBLE, SINGLE
 from softwarp._options import (
     Array,
     CostOptions,
@@ -29,6 +30,8 @@ PATH_KEYWORDS = PathOptions.__optional_keys__
 _COST_KEYWORDS = CostOptions.__optional_keys__
 _METRICS = dict(Metric.__members__)
 _INT_MAX = 2**31 - 1
+_DEFAULTS = Options(1.0, Metric.sqeuclidean, 0.0, None, None, None, None, 0)
+_AFTER_GAMMA = _DEFAULTS[1:]
 
 
 def series_arguments(
@@ -43,24 +46,25 @@ def series_arguments(
 
     ``others`` are further arrays of the call, which have a say in the choice of adapter.
     """
+    if type(x) is type(y) is np.ndarray and not others and keywords is SERIES_KEYWORDS:
+        plain = _plain_arguments(x, y, given)
+        if plain is not None:
+            return plain
     adapter = adapter_for(x, y, *given.values(), *others, operation=operation)
     x, y = adapter.reals(operation, ("x", "y"), (x, y))
-    x = _with_channels(operation, "x", x)
-    y = _with_channels(operation, "y", y)
-    x_shape, y_shape = x.shape, y.shape
+    x, x_shape = _with_channels(operation, "x", x)
+    y, y_shape = _with_channels(operation, "y", y)
     if x_shape[-1] != y_shape[-1] and differ(x_shape[-1], y_shape[-1]):
         raise ValueError(
             f"{operation}: x has {x_shape[-1]} channels and y has {y_shape[-1]}; "
             "for a batch of univariate series, pass x[..., None] and y[..., None]"
         )
-    batch = x_shape[:-2]
-    if batch != y_shape[:-2]:
-        batch = broadcast(batch, y_shape[:-2])
-        if batch is None:
-            raise ValueError(
-                f"{operation}: the batch axes of x, {tuple(x_shape[:-2])}, and of y, "
-                f"{tuple(y_shape[:-2])}, do not broadcast"
-            )
+    x_batch, y_batch = x_shape[:-2], y_shape[:-2]
+    batch = x_batch if x_batch == y_batch else broadcast(x_batch, y_batch)
+    if batch is None:
+        raise ValueError(
+            f"{operation}: the batch axes of x, {x_batch}, and of y, {y_batch}, do not broadcast"
+        )
     return adapter, x, y, _options(operation, adapter, given, keywords, batch, x_shape[-2])
 
 
@@ -112,17 +116,43 @@ def check_shape(operation: str, name: str, array: Array, owner: str, shape: Shap
         )
 
 
-def _with_channels(operation: str, name: str, series: Array) -> Array:
-    shape = series.shape
-    if len(shape) == 0:
+def _plain_arguments(
+    x: Array, y: Array, given: Mapping[str, Any]
+) -> tuple[Adapter, Array, Array, Options] | None:
+    """Accept the commonest call at once, as for a short pair the checks outlast the kernel.
+
+    That is two NumPy arrays that need no conversion or broadcasting, and no option but gamma.
+    """
+    options = _DEFAULTS
+    if given:
+        gamma = given.get("gamma")
+        if len(given) > 1 or type(gamma) is not float or not 0 <= gamma < math.inf:
+            return None
+        options = tuple.__new__(Options, (gamma, *_AFTER_GAMMA))
+    dtype, rank = x.dtype, x.ndim
+    if dtype is not y.dtype or (dtype is not SINGLE and dtype is not DOUBLE) or rank != y.ndim:
+        return None
+    if not (x.size and y.size and x.flags.aligned and y.flags.aligned):
+        return None
+    if rank == 1:
+        return NUMPY, x[:, None], y[:, None], options
+    if rank in (2, 3) and x.shape[-1] == y.shape[-1] and (rank == 2 or len(x) == len(y)):
+        return NUMPY, x, y, options
+    return None
+
+
+def _with_channels(operation: str, name: str, series: Array) -> tuple[Array, Shape]:
+    given = series.shape
+    rank = len(given)
+    if rank == 0:
         raise ValueError(f"{operation}: {name} is a scalar; a series has shape (n,) or (..., n, d)")
-    steps = shape[0] if len(shape) == 1 else shape[-2]
-    if steps == 0 or shape[-1] == 0:
-        missing = "steps" if steps == 0 else "channels"
+    series, shape = (series[:, None], (given[0], 1)) if rank == 1 else (series, tuple(given))
+    if shape[-2] == 0 or shape[-1] == 0:
+        missing = "steps" if shape[-2] == 0 else "channels"
         raise ValueError(
-            f"{operation}: {name} is empty: with shape {tuple(shape)} it has no {missing}"
+            f"{operation}: {name} is empty: with shape {tuple(given)} it has no {missing}"
         )
-    return series[:, None] if len(shape) == 1 else series
+    return series, shape
 
 
 def _fits(first: Shape, second: Shape) -> bool:
@@ -148,11 +178,7 @@ def _options(
     batch: Shape,
     rows: int,
 ) -> Options:
-    gamma: float | Array = 1.0
-    warp_penalty: float | Array = 0.0
-    metric = Metric.sqeuclidean
-    radius = ranges = x_lengths = y_lengths = None
-    threads = 0
+    gamma, metric, warp_penalty, radius, ranges, x_lengths, y_lengths, threads = _DEFAULTS
     for name, value in given.items():
         if name not in keywords:
             raise TypeError(
@@ -193,7 +219,7 @@ def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | 
     """Return a finite float, or a scalar that only the adapter's library can read."""
     if type(value) is not float:
         if _is_real(value):
-            value = float(value) if abs(value) < 2**1023 else math.inf
+            value = math.inf if type(value) is int and abs(value) >= 2**1023 else float(value)
         else:
             value = adapter.scalar(operation, name, value)
     if type(value) is float and not -math.inf < value < math.inf:

@@ -192,10 +192,15 @@ def _value_and_grad(
 ) -> tuple[Array, tuple[Array, Array]]:
     adapter, x_steps, y_steps, checked = series_arguments(operation, x, y, options)
     value, gx, gy = adapter.value_and_grad(x_steps, y_steps, checked, divergence)
+    if x_steps is x and y_steps is y:
+        return value, (gx, gy)
     return value, (_shaped_like(x, gx), _shaped_like(y, gy))
 
 
 def _shaped_like(given: Array, result: Array) -> Array:
     """Drop the channel axis again, if the series came without one."""
-    rank = len(given.shape) if hasattr(given, "shape") else np.ndim(given)
+    if type(given) is np.ndarray:
+        rank = given.ndim
+    else:
+        rank = len(given.shape) if hasattr(given, "shape") else np.ndim(given)
     return result[:, 0] if rank == 1 else result

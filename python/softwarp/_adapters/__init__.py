@@ -8,22 +8,22 @@ from softwarp._adapters.framework import held_tensor
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.numpy import NumpyAdapter
 
-__all__ = ["Adapter", "adapter_for"]
+__all__ = ["NUMPY", "Adapter", "adapter_for"]
 
-_NUMPY = NumpyAdapter()
+NUMPY = NumpyAdapter()
 _PLAIN = frozenset({np.ndarray, float, int, str, list, tuple, type(None)})
 
 
 def adapter_for(*arguments: object, operation: str = "softwarp") -> Adapter:
     """Return the adapter of the library whose arrays are among the arguments."""
-    chosen: Adapter = _NUMPY
+    chosen: Adapter = NUMPY
     for argument in arguments:
         if type(argument) in _PLAIN:
             continue
         adapter = _owner(held_tensor(argument))
-        if chosen is _NUMPY:
+        if chosen is NUMPY:
             chosen = adapter
-        elif adapter is not _NUMPY and adapter is not chosen:
+        elif adapter is not NUMPY and adapter is not chosen:
             raise TypeError(
                 f"{operation}: got arrays of both {_library(chosen)} and {_library(adapter)}, and "
                 "no gradient passes between them; convert one, or pass it as a NumPy array"
@@ -46,7 +46,7 @@ def _owner(value: object) -> Adapter:
         from softwarp._adapters.tensorflow import TENSORFLOW
 
         return TENSORFLOW
-    return _NUMPY
+    return NUMPY
 
 
 def _is(value: object, module: str, name: str) -> bool:

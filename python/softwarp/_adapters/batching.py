@@ -1,22 +1,11 @@
 """Between batch axes that broadcast and the one flat batch that the library takes."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from softwarp._options import Array, Options, Shape
-
-
-class FlatSeries(NamedTuple):
-    """Series with one batch axis. None is copied for being broadcast."""
-
-    x: Array
-    y: Array
-    pairs: Array | None
-    options: Options
-    batch: Shape
-    size: int
 
 
 def broadcast(first: Shape, second: Shape) -> Shape | None:
@@ -35,14 +24,22 @@ def differ(first: int | None, second: int | None) -> bool:
     return first is not None and second is not None and first != second
 
 
-def flatten_series(xp: Any, x: Array, y: Array, options: Options) -> FlatSeries:
-    """Flatten the batch axes of two sets of series, and of their lengths."""
+def flatten_series(
+    xp: Any, x: Array, y: Array, options: Options
+) -> tuple[Array, Array, Array | None, Options, Shape, int]:
+    """Flatten the batch axes of two sets of series, and of their lengths.
+
+    Returns x, y, the indices of each pair if they are needed, the options, the batch's shape and
+    its size. No series is copied for being broadcast.
+    """
     if options.x_lengths is not None or options.y_lengths is not None:
         x, x_lengths = _with_lengths(xp, x, options.x_lengths)
         y, y_lengths = _with_lengths(xp, y, options.y_lengths)
         options = options._replace(x_lengths=x_lengths, y_lengths=y_lengths)
 
     x_batch, y_batch = x.shape[:-2], y.shape[:-2]
+    if x_batch == y_batch and len(x_batch) == 1:
+        return x, y, None, options, x_batch, x_batch[0]
     batch = x_batch if x_batch == y_batch else np.broadcast_shapes(x_batch, y_batch)
     x, y = flatten(x), flatten(y)
     size = math.prod(batch)
@@ -53,7 +50,7 @@ def flatten_series(xp: Any, x: Array, y: Array, options: Options) -> FlatSeries:
             for shape in (x_batch, y_batch)
         ]
         pairs = xp.stack(indices, -1).reshape(size, 2)
-    return FlatSeries(x, y, pairs, options, batch, size)
+    return x, y, pairs, options, batch, size
 
 
 def flatten_cost_options(xp: Any, batch: Shape, options: Options) -> Options:

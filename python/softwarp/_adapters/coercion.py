@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_SINGLE = np.dtype(np.float32)
-_DOUBLE = np.dtype(np.float64)
+SINGLE = np.dtype(np.float32)
+DOUBLE = np.dtype(np.float64)
 
 
 def reals(operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[NDArray[Any]]:
     """Return aligned arrays of float32 if none is wider than that, or else of float64."""
     dtype = getattr(arrays[0], "dtype", None)
-    if dtype is _SINGLE or dtype is _DOUBLE:
+    if dtype is SINGLE or dtype is DOUBLE:
         for array in arrays:
             if type(array) is not np.ndarray or array.dtype is not dtype or not array.flags.aligned:
                 break
@@ -22,7 +22,7 @@ def reals(operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequen
             return arrays
 
     arrays = [_real(operation, name, array) for name, array in zip(names, arrays, strict=True)]
-    dtype = _SINGLE if all(_is_narrow_float(array.dtype) for array in arrays) else _DOUBLE
+    dtype = SINGLE if all(_is_narrow_float(array.dtype) for array in arrays) else DOUBLE
     return [np.require(array, dtype, "A") for array in arrays]
 
 
@@ -65,7 +65,7 @@ def _real(operation: str, name: str, value: Any) -> NDArray[Any]:
         for entry in array.flat:
             if not isinstance(entry, numbers.Real | np.bool_):
                 raise TypeError(f"{operation}: {name} must hold real numbers, got {entry!r:.60}")
-        array = array.astype(_DOUBLE)
+        array = array.astype(DOUBLE)
     elif array.dtype.kind not in "biuf" and not _is_narrow_float(array.dtype):
         raise TypeError(f"{operation}: {name} must hold real numbers, got dtype {array.dtype}")
     if type(value) is not np.ndarray and np.ma.isMaskedArray(value):  # type: ignore[no-untyped-call]

@@ -32,6 +32,12 @@ def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
     return np.empty(shape, dtype)
 
 
+def _is_one_pair(x: Array, y: Array, options: Options) -> bool:
+    """Whether batching can be skipped. For a short pair it takes longer than the kernel."""
+    small: bool = x.ndim == y.ndim == 2 and x.nbytes + y.nbytes <= _PHYSICAL_BYTES
+    return small and options.x_lengths is None and options.y_lengths is None
+
+
 def _unflatten(values: Array, batch: Shape) -> Array:
     return values.reshape(batch) if batch else values[0]
 
@@ -76,6 +82,12 @@ class NumpyAdapter:
         return np.moveaxis(weights, -1, axis)
 
     def value(self, x: Array, y: Array, options: Options, divergence: bool) -> Array:
+        if _is_one_pair(x, y, options):
+            value = np.empty(1, x.dtype)
+            _native.from_series(
+                x[None], y[None], None, options, divergence, value, None, None, None, None
+            )
+            return value[0]
         x, y, pairs, options, batch, size = flatten_series(np, x, y, options)
         values = allocate((size,), x.dtype)
         _native.from_series(x, y, pairs, options, divergence, values, None, None, None, None)
@@ -85,6 +97,12 @@ class NumpyAdapter:
         self, x: Array, y: Array, options: Options, divergence: bool
     ) -> tuple[Array, Array, Array]:
         x_shape, y_shape, dtype = x.shape, y.shape, x.dtype
+        if _is_one_pair(x, y, options):
+            value, gx, gy = np.empty(1, dtype), np.empty(x_shape, dtype), np.empty(y_shape, dtype)
+            _native.from_series(
+                x[None], y[None], None, options, divergence, value, gx[None], gy[None], None, None
+            )
+            return value[0], gx, gy
         x, y, pairs, options, batch, size = flatten_series(np, x, y, options)
         gx = allocate(batch + x_shape[-2:], dtype)
         gy = allocate(batch + y_shape[-2:], dtype)
