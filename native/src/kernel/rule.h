@@ -13,6 +13,7 @@ struct Rule {
   T penalty_exponent;
   T unit;
   double bits_per_cost;  ///< the rate, also where it is too close to 0 for a T
+  double gamma;
 
   /// `unit` is that of the lanes.
   static SOFTWARP_INLINE Rule make(double gamma, double warp_penalty, T unit) {
@@ -20,8 +21,8 @@ struct Rule {
     constexpr double smallest = Format<T>::smallest;
     constexpr T infinity = Format<T>::infinity;
 
-    Rule rule{
-        -infinity, static_cast<T>(::fmin(::fmax(warp_penalty, -largest), largest)), 1, 0, unit, -1};
+    const auto penalty = static_cast<T>(::fmin(::fmax(warp_penalty, -largest), largest));
+    Rule rule{-infinity, penalty, 1, 0, unit, -1, gamma};
     if (!(gamma > 2 / largest)) return rule;
 
     // A rate of 0 would turn a forbidden cell into NaN.
@@ -55,7 +56,8 @@ struct Rule {
   [[nodiscard]] SOFTWARP_INLINE double value(T mantissa, T exponent) const {
     const double bits =
         static_cast<double>(exponent / unit) + ::log2(static_cast<double>(mantissa));
-    return bits / bits_per_cost + 0.0;  // never -0
+    if (bits_per_cost == 0) return 0.0 - bits * M_LN2 * gamma;  // the rate was denormal
+    return bits / bits_per_cost + 0.0;                          // never -0
   }
 };
 
