@@ -1,2 +1,57 @@
-# The C++ library: its tests, sanitizers and linter.
-.PHONY: test-native lint-tidy
+# The C++ library: its tests, sanitizers and linter. TESTS chooses tests by a part of their names.
+.PHONY: test-native test-sanitize test-tsan test-clang test-neon test-baseline test-huge fuzz
+.PHONY: lint-tidy
+
+# $(call cmake_build,folder,settings) builds in build/<folder>.
+define cmake_build
+cmake -B build/$(1) -G Ninja --log-level=WARNING $(2)
+cmake --build build/$(1) --parallel $(JOBS)
+endef
+
+# $(call run_tests,folder,settings,launcher) builds the library with its tests, and runs them.
+define run_tests
+$(call cmake_build,$(1),$(WITH_TESTS) $(2))
+$(3) build/$(1)/native/tests/softwarp_tests $(TESTS)
+endef
+
+WITH_TESTS := -S . -DSOFTWARP_TESTS=ON -DSOFTWARP_WERROR=ON -DSOFTWARP_CUDA=OFF
+CHECKED = -DCMAKE_BUILD_TYPE=Checked -DCMAKE_CXX_FLAGS="-O1 -g1 -fno-sanitize-recover=all $(1)"
+INSTALLED = $(shell $(BIN)/python -m softwarp --cmake-dir)
+
+test-native: install  ## The C++ tests, against the library that the package installed
+	$(call cmake_build,native,-S native/tests -Dsoftwarp_DIR=$(INSTALLED) -DCMAKE_CXX_FLAGS=-O1)
+	build/native/softwarp_tests $(TESTS)
+
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow
+
+test-sanitize: $(VENV)/build.installed  ## Under AddressSanitizer and UBSan
+	$(call run_tests,sanitize,$(call CHECKED,$(SANITIZERS)))
+
+test-tsan: $(VENV)/build.installed  ## Under ThreadSanitizer
+	$(call run_tests,tsan,$(call CHECKED,-fsanitize=thread))
+
+test-clang: $(VENV)/build.installed  ## Built by Clang, as a shared library
+	$(call run_tests,clang,-DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=ON)
+
+AARCH64 := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+  -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+
+test-neon: $(VENV)/build.installed  ## On AArch64; needs g++-aarch64-linux-gnu and qemu-user
+	$(call run_tests,neon,$(AARCH64),qemu-aarch64 -L /usr/aarch64-linux-gnu)
+
+test-baseline: $(VENV)/build.installed  ## On an x86-64 processor with only SSE2; needs qemu-user
+	$(call run_tests,baseline,,qemu-x86_64 -cpu Opteron_G1)
+
+FUZZ_SECONDS ?= 600
+FUZZING := -DSOFTWARP_FUZZER=ON -DCMAKE_CXX_COMPILER=clang++ \
+  $(call CHECKED,$(SANITIZERS) -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
+
+fuzz: $(VENV)/build.installed  ## Fuzz the C API against the reference; needs Clang and libFuzzer
+	cmake -B build/fuzz -G Ninja --log-level=WARNING $(WITH_TESTS) $(FUZZING)
+	cmake --build build/fuzz --parallel $(JOBS) --target softwarp_fuzz
+	mkdir -p build/fuzz/corpus
+	build/fuzz/native/tests/softwarp_fuzz build/fuzz/corpus -artifact_prefix=build/fuzz/ \
+	  -max_len=256 -len_control=0 -max_total_time=$(FUZZ_SECONDS)
+
+test-huge: dev  ## An output of more than 2^31 elements, which needs 9 GB
+	SOFTWARP_TEST_HUGE=1 $(BIN)/python -m pytest -q tests/hardening -k two_to_the_31

@@ -1,0 +1,39 @@
+# The tests use the public API alone. They build with the library, or on their own against one
+# that is installed.
+cmake_minimum_required(VERSION 3.24...4.0)
+project(softwarp_tests LANGUAGES CXX)
+
+option(SOFTWARP_FUZZER "Build the libFuzzer target, with Clang" OFF)
+
+if(NOT TARGET softwarp::softwarp)
+  find_package(softwarp REQUIRED)
+  enable_testing()
+endif()
+find_package(Threads REQUIRED)
+
+add_library(softwarp_testing OBJECT
+  array.cpp
+  fuzz.cpp
+  partition.cpp
+  problem.cpp
+  recurrence.cpp
+  runner.cpp
+  subject.cpp)
+target_link_libraries(softwarp_testing PUBLIC softwarp::softwarp Threads::Threads)
+
+add_executable(softwarp_tests
+  allocations.cpp
+  main.cpp
+  test_api.cpp
+  test_c_api.cpp
+  test_extremes.cpp
+  test_long_pairs.cpp
+  test_recurrence.cpp)
+target_link_libraries(softwarp_tests PRIVATE softwarp_testing)
+add_test(NAME softwarp COMMAND softwarp_tests)
+
+if(SOFTWARP_FUZZER)
+  add_executable(softwarp_fuzz)
+  target_link_libraries(softwarp_fuzz PRIVATE softwarp_testing)
+  target_link_options(softwarp_fuzz PRIVATE -fsanitize=fuzzer)
+endif()

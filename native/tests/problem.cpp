@@ -1,0 +1,85 @@
+#include "problem.h"
+
+#include <algorithm>
+#include <sstream>
+
+namespace softwarp::testing {
+
+Block::Block(const Shape& extents, double value)
+    : shape(extents), data(extents[0] * extents[1] * extents[2], value) {}
+
+/// Knuth's linear congruential generator, of which the high bits are good.
+Index Random::below(Index bound) {
+  state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+  return static_cast<Index>(state_ >> 33) % bound;
+}
+
+Block Random::block(const Shape& shape) {
+  Block block(shape);
+  for (double& value : block.data) value = static_cast<double>(below(65) - 32) / 16;
+  return block;
+}
+
+std::vector<Index> Random::ranges(Index n, Index m) {
+  std::vector<Index> flat;
+  Index begin = 0;
+  Index end = 0;
+  for (Index i = 0; i < n; ++i) {
+    const Index pace = (below(8) == 0 ? 8 : 2) * m / n + 2;
+    begin = std::min({begin + below(pace), end, m - 1});
+    end = i == n - 1 ? m : std::clamp(end + below(pace), begin + 1, m);
+    flat.insert(flat.end(), {begin, end});
+  }
+  return flat;
+}
+
+Problem::Problem(Kind wanted, const Shape& size, Random& random, Index channels) : kind(wanted) {
+  if (kind == Kind::from_cost) {
+    x = random.block(size);
+  } else {
+    x = random.block({size[0], size[1], channels});
+    y = random.block({size[0], size[2], channels});
+  }
+}
+
+Shape Problem::size() const {
+  if (kind == Kind::from_cost) return x.shape;
+  const Index matched = x.shape[0] == 1 ? y.shape[0] : x.shape[0];
+  return {pairs.empty() ? matched : static_cast<Index>(pairs.size() / 2), x.shape[1], y.shape[1]};
+}
+
+Pair Problem::pair(Index index) const {
+  Pair pair{x.shape[0] == 1 ? 0 : index, y.shape[0] == 1 ? 0 : index, size()[1], size()[2]};
+  if (!pairs.empty()) {
+    pair.x = pairs[2 * index];
+    pair.y = pairs[2 * index + 1];
+  }
+  if (!x_lengths.empty()) pair.n = x_lengths[pair.x];
+  if (!y_lengths.empty()) pair.m = y_lengths[pair.y];
+  return pair;
+}
+
+std::string Problem::description() const {
+  const std::array names{"soft_dtw", "divergence", "from_cost"};
+  std::ostringstream words;
+  words << names[static_cast<int>(kind)] << " of " << size()[0] << " pairs of " << size()[1]
+        << " x " << size()[2] << ", " << y.shape[2] << " channels, metric " << metric << ", gamma "
+        << gamma << ", warp_penalty " << warp_penalty << ", band " << band << ", "
+        << directions.size() << " directions" << (ranges.empty() ? "" : ", ranges")
+        << (x_lengths.empty() && y_lengths.empty() ? "" : ", lengths")
+        << (pairs.empty() ? "" : ", listed pairs");
+  return words.str();
+}
+
+Results::Results(const Problem& problem)
+    : value({problem.size()[0], 1, 1}), grad_gamma(value), grad_warp_penalty(value) {
+  const auto [count, n, m] = problem.size();
+  if (problem.kind != Kind::from_cost) {
+    grad_x = Block({count, n, problem.x.shape[2]});
+    grad_y = Block({count, m, problem.y.shape[2]});
+  }
+  if (problem.with_alignment && problem.kind != Kind::divergence) alignment = Block({count, n, m});
+  if (!problem.directions.empty()) derivative = Block({count, n, m});
+}
+
+}  // namespace softwarp::testing

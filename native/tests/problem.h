@@ -1,0 +1,99 @@
+// A call and its results, apart from any dtype or memory layout.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "softwarp/c_api.h"
+#include "softwarp/view.h"
+
+namespace softwarp::testing {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+using Shape = std::array<Index, 3>;
+
+/// Numbers on three axes, row-major.
+struct Block {
+  Shape shape{};
+  std::vector<double> data;
+
+  Block() = default;
+  explicit Block(const Shape& extents, double value = 0);
+
+  double& operator()(Index k, Index i, Index j) { return data[(k * shape[1] + i) * shape[2] + j]; }
+  double operator()(Index k, Index i, Index j) const {
+    return data[(k * shape[1] + i) * shape[2] + j];
+  }
+};
+
+/// Gives the same numbers on every platform.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed) : state_(seed) {}
+
+  Index below(Index bound);
+
+  /// Multiples of 1/16 in [-2, 2]. Their sums and squares are exact in a float, so hard DTW has
+  /// the same ties in every precision.
+  Block block(const Shape& shape);
+
+  /// Non-decreasing [begin, end) per row, which leave a path.
+  std::vector<Index> ranges(Index n, Index m);
+
+ private:
+  std::uint64_t state_;
+};
+
+enum class Kind : std::uint8_t { soft_dtw, divergence, from_cost };
+
+/// Which series a pair has, and their steps in use.
+struct Pair {
+  Index x;
+  Index y;
+  Index n;
+  Index m;
+};
+
+struct Problem {
+  Kind kind = Kind::soft_dtw;
+  Block x;  ///< or the costs
+  Block y;
+  std::vector<Block> directions;
+  double gamma = 1;
+  double warp_penalty = 0;
+  int metric = SOFTWARP_SQEUCLIDEAN;
+  Index band = SOFTWARP_NO_BAND;
+  std::vector<Index> ranges;  ///< these four are flat, and empty if left out
+  std::vector<Index> x_lengths;
+  std::vector<Index> y_lengths;
+  std::vector<Index> pairs;
+  bool with_alignment = true;
+
+  /// Random series or costs, for `size[0]` pairs of `size[1]` by `size[2]` steps.
+  Problem(Kind wanted, const Shape& size, Random& random, Index channels = 1);
+
+  /// (pairs, n, m)
+  [[nodiscard]] Shape size() const;
+  [[nodiscard]] Pair pair(Index index) const;
+  [[nodiscard]] std::string description() const;
+};
+
+/// A block is empty where the problem has no such result.
+struct Results {
+  Block value;  ///< these three are (pairs, 1, 1)
+  Block grad_gamma;
+  Block grad_warp_penalty;
+  Block grad_x;
+  Block grad_y;
+  Block alignment;
+  Block derivative;  ///< along the directions
+
+  explicit Results(const Problem& problem);
+};
+
+}  // namespace softwarp::testing
