@@ -1,6 +1,6 @@
 # The C++ library: its tests, sanitizers and linter. TESTS chooses tests by a part of their names.
 .PHONY: test-native test-sanitize test-tsan test-clang test-neon test-baseline test-huge fuzz
-.PHONY: lint-tidy
+.PHONY: native-tests lint-tidy
 
 # $(call cmake_build,folder,settings) builds in build/<folder>.
 define cmake_build
@@ -18,9 +18,14 @@ WITH_TESTS := -S . -DSOFTWARP_TESTS=ON -DSOFTWARP_WERROR=ON -DSOFTWARP_CUDA=OFF
 CHECKED = -DCMAKE_BUILD_TYPE=Checked -DCMAKE_CXX_FLAGS="-O1 -g1 -fno-sanitize-recover=all $(1)"
 INSTALLED = $(shell $(BIN)/python -m softwarp --cmake-dir)
 
-test-native: install  ## The C++ tests, against the library that the package installed
+native-tests: install
 	$(call cmake_build,native,-S native/tests -Dsoftwarp_DIR=$(INSTALLED) -DCMAKE_CXX_FLAGS=-O1)
+
+test-native: native-tests  ## The C++ tests, against the library that the package installed
 	build/native/softwarp_tests $(TESTS)
+
+test-baseline: native-tests  ## The same on a processor with only SSE2; needs qemu-user
+	qemu-x86_64 -cpu Opteron_G1 build/native/softwarp_tests $(TESTS)
 
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow
 
@@ -39,9 +44,6 @@ AARCH64 := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
 test-neon: $(VENV)/build.installed  ## On AArch64; needs g++-aarch64-linux-gnu and qemu-user
 	$(call run_tests,neon,$(AARCH64),qemu-aarch64 -L /usr/aarch64-linux-gnu)
 
-test-baseline: $(VENV)/build.installed  ## On an x86-64 processor with only SSE2; needs qemu-user
-	$(call run_tests,baseline,,qemu-x86_64 -cpu Opteron_G1)
-
 FUZZ_SECONDS ?= 600
 FUZZING := -DSOFTWARP_FUZZER=ON -DCMAKE_CXX_COMPILER=clang++ \
   $(call CHECKED,$(SANITIZERS) -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
@@ -55,3 +57,10 @@ fuzz: $(VENV)/build.installed  ## Fuzz the C API against the reference; needs Cl
 
 test-huge: dev  ## An output of more than 2^31 elements, which needs 9 GB
 	SOFTWARP_TEST_HUGE=1 $(BIN)/python -m pytest -q tests/hardening -k two_to_the_31
+
+# CUDA sources are read as the emulation reads them, and NEON only where its headers are.
+NO_NEON = $(if $(wildcard /usr/aarch64-linux-gnu/include),,%/neon.cpp)
+TIDIED ?= $(filter-out $(NO_NEON),$(filter %.c %.cpp %.cu,$(NATIVE_CODE)))
+
+lint-tidy: $(VENV)/dev.installed
+	@$(MAKE) --no-print-directory --keep-going --jobs $(JOBS) --file make/tidy.mk $(TIDIED:%=tidy/%)

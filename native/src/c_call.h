@@ -37,7 +37,7 @@ class CCall {
   [[nodiscard]] View<T, Rank> optional(const char* name, const softwarp_array* array) const {
     View<T, Rank> view;
     if (array == nullptr) return view;
-    expect(name, *array, dtype_of<std::remove_const_t<T>>, Rank);
+    expect(name, *array, dtype_of<T>(), Rank);
     view.data = static_cast<T*>(const_cast<void*>(array->data));
     std::copy_n(array->shape, Rank, view.shape.begin());
     std::copy_n(array->strides, Rank, view.strides.begin());
@@ -56,9 +56,10 @@ class CCall {
 
  private:
   template <class T>
-  static constexpr int dtype_of = std::is_same_v<T, float>    ? SOFTWARP_FLOAT32
-                                  : std::is_same_v<T, double> ? SOFTWARP_FLOAT64
-                                                              : SOFTWARP_INT64;
+  static constexpr int dtype_of() {
+    if (std::is_integral_v<T>) return SOFTWARP_INT64;
+    return sizeof(T) == sizeof(float) ? SOFTWARP_FLOAT32 : SOFTWARP_FLOAT64;
+  }
 
   void read(const softwarp_options& given);
   void known_size(std::size_t size) const;

@@ -50,6 +50,16 @@ TEST(a_value_too_large_for_its_dtype_is_infinite) {
   }
 }
 
+TEST(a_signalling_nan_is_bad_data_too) {
+  std::array<double, 9> cost{};
+  cost[1] = std::numeric_limits<double>::signaling_NaN();
+  double value = 0;
+  const softwarp_array costs = softwarp_array3(cost.data(), SOFTWARP_FLOAT64, 1, 3, 3);
+  const softwarp_array values = softwarp_array1(&value, SOFTWARP_FLOAT64, 1);
+  check_ok(softwarp_soft_dtw_from_cost(&costs, &values, nullptr));
+  CHECK(std::isnan(value));
+}
+
 TEST(random_bytes_pass_the_fuzz_target) {
   Random random(42);
   for (int turn = 0; turn < 3000; ++turn) {
