@@ -1,0 +1,134 @@
+"""Sizes that cannot fit, sizes that barely can, and memory over many calls."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+import softwarp as sw
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets Linux limits")
+
+PRELUDE = """
+import resource
+import numpy as np
+import softwarp as sw
+
+def repeated(*shape):
+    return np.broadcast_to(np.float32(1), shape)
+
+def bytes_in_use(kind):
+    pages = open("/proc/self/statm").read().split()[("mapped", "resident").index(kind)]
+    return int(pages) * resource.getpagesize()
+
+def cap(room):
+    resource.setrlimit(resource.RLIMIT_AS, (bytes_in_use("mapped") + room, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+"""
+
+
+def output_of(script):
+    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sw.alignment(repeated(10**6), repeated(10**6))",
+        "sw.alignment(repeated(20_000), repeated(20_000))",
+        "sw.alignment(repeated(2**29, 2**29, 1), repeated(2**29, 1))",
+        "sw.alignment_from_cost(repeated(2**30 - 1, 2**30 - 1))",
+        "sw.soft_dtw(repeated(2**20, 1, 2, 1), repeated(2**20, 2, 1))",
+        "sw.soft_dtw(repeated(10**9), repeated(10**9))",
+        "sw.soft_dtw(repeated(2**20, 2**20), repeated(2**20, 2**20))",
+        "sw.soft_dtw_value_and_grad(repeated(3 * 10**6), repeated(3 * 10**6))",
+        "sw.divergence(repeated(2**50, 2, 1), repeated(2, 1))",
+        "sw.best_path(repeated(2 * 10**6), repeated(2 * 10**6))",
+        "sw.softmin_weights(repeated(2**20, 2**20))",
+    ],
+)
+def test_what_cannot_fit_is_refused_with_its_size_and_the_next_call_works(call):
+    message, value = output_of(f"""
+        cap(400 << 20)
+        try:
+            {call}
+        except MemoryError as error:
+            print(error)
+        print(sw.soft_dtw([2], [5]))
+    """).splitlines()
+    assert re.search(r"\d [MGTPE]iB", message)
+    assert value == "9.0"
+
+
+def test_a_series_past_the_length_limit_is_refused_with_the_limit():
+    with pytest.raises(ValueError, match="1073741823"):
+        sw.soft_dtw(np.broadcast_to(1.0, 2**30), [1.0])
+
+
+def test_threads_that_cannot_start_leave_their_work_to_the_caller():
+    assert output_of("""
+        x = np.random.default_rng(0).normal(size=(2, 1500))
+        wanted = sw.soft_dtw(*x, threads=1)
+        cap(2 << 20)  # less than the stack of a thread
+        print(sw.soft_dtw(*x, threads=4) == wanted)
+    """).split() == ["True"]
+
+
+def test_memory_stays_flat_over_a_million_calls():
+    failures, growth = output_of("""
+        x, y, bad = np.arange(4.0), np.arange(5.0), np.array([np.nan])
+        huge = repeated(2**24, 2**24)
+        calls = [
+            lambda: sw.soft_dtw(x, y),
+            lambda: sw.soft_dtw(x, bad),
+            lambda: sw.soft_dtw_value_and_grad(x, y),
+            lambda: sw.divergence(x, y),
+            lambda: sw.alignment(x, y),
+            lambda: sw.best_path(x, y),
+            lambda: sw.soft_dtw_from_cost(x[:, None]),
+            lambda: sw.soft_dtw(x, y, gamma=-1),  # refused in Python,
+            lambda: sw.best_path(x, bad),  # in the library,
+            lambda: sw.soft_dtw(huge, huge),  # and for its size
+        ]
+
+        def failures(rounds):
+            count = 0
+            for _ in range(rounds):
+                for call in calls:
+                    try:
+                        call()
+                    except (ValueError, MemoryError):
+                        count += 1
+            return count
+
+        failures(1000)
+        before = bytes_in_use("resident")
+        print(failures(100_000), bytes_in_use("resident") - before)
+    """).split()
+    assert int(failures) == 300_000
+    assert int(growth) < 1 << 20  # the smallest leak in any one of the calls would be 1.6 MB
+
+
+@pytest.mark.skipif("SOFTWARP_TEST_HUGE" not in os.environ, reason="needs 9 GB: make test-huge")
+def test_an_output_of_more_than_two_to_the_31_elements_is_right_to_its_end():
+    n = 46_400
+    steps = np.arange(n, dtype=np.float32)
+    alignment = sw.alignment(steps, steps)
+    assert alignment.size > 2**31
+
+    # Mass stays near the diagonal, where each stretch looks like that of a short pair.
+    short = sw.alignment(steps[:100], steps[:100])
+    np.testing.assert_allclose(alignment[-50:, -100:], short[-50:], rtol=0, atol=1e-5)
+    np.testing.assert_allclose(alignment.sum(1)[50:-50], short[50].sum(), rtol=1e-3)
+
+    # Costs are read at such offsets too.
+    assert sw.soft_dtw_from_cost(alignment, gamma=0, band=0) == pytest.approx(
+        alignment.trace(dtype=np.float64), rel=1e-3
+    )
