@@ -3,4 +3,4 @@
 from gradcheck import compound, right, wrong  # noqa: F401  (importing registers their cases)
 from gradcheck.collection import CASES
 
-EVERY = [(case, dtype) for case in CASES for dtype in case.dtypes]
+EVERY = [(case, dtype) for case in CASES.values() for dtype in case.dtypes]

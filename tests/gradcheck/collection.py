@@ -49,12 +49,13 @@ class Case:
         return f, pull, args
 
 
-CASES = []
+CASES = {}
 
 
 def expect(*verdicts, **options):
     def register(build, name=None):
-        CASES.append(Case(name or build.__name__, build, verdicts, **options))
+        case = Case(name or build.__name__, build, verdicts, **options)
+        CASES[case.name, verdicts] = case
         return build
 
     return register

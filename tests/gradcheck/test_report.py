@@ -6,13 +6,13 @@ import sys
 import numpy as np
 import pytest
 
-from gradcheck.cases import CASES
+from gradcheck.cases import EVERY
 from gradcheck.collection import relu, softmax, softmax_vjp, with_entry
 from softwarp.gradcheck import assert_grad, check_grad
 
 
 def check(name, dtype="float64"):
-    f, vjp, args = next(case for case in CASES if case.name == name).make(0, dtype)
+    f, vjp, args = next(case for case, _ in EVERY if case.name == name).make(0, dtype)
     return check_grad(f, *args, vjp=vjp)
 
 
