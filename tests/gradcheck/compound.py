@@ -80,15 +80,21 @@ def max_pooling(d):
     return lambda x: x.max(1), lambda u, x: u[:, None] * (x == x.max(1, keepdims=True)), d(50, 4)
 
 
-@pair
-def logistic_map(d):
+def iterated(rate, steps):
+    """Return an orbit of the logistic map as a function of its start, and the vjp."""
+
     def orbit(x):
         slope = 1
-        for _ in range(6):
-            x, slope = 3.9 * x * (1 - x), slope * 3.9 * (1 - 2 * x)
+        for _ in range(steps):
+            x, slope = rate * x * (1 - x), slope * rate * (1 - 2 * x)
         return x, slope
 
-    return lambda x: orbit(x)[0], lambda u, x: u * orbit(x)[1], d.between(0.1, 0.9, 8)
+    return lambda x: orbit(x)[0], lambda u, x: u * orbit(x)[1]
+
+
+@pair
+def logistic_map(d):
+    return *iterated(3.9, 6), d.between(0.1, 0.9, 8)
 
 
 @pair
@@ -250,13 +256,7 @@ def variance_by_raw_moments(d):
 
 @hidden
 def chaos(d):
-    def orbit(x):
-        slope = 1
-        for _ in range(60):
-            x, slope = 4 * x * (1 - x), slope * 4 * (1 - 2 * x)
-        return x, slope
-
-    return lambda x: orbit(x)[0], lambda u, x: u * orbit(x)[1], d.between(0.1, 0.9, 3)
+    return *iterated(4, 60), d.between(0.1, 0.9, 3)
 
 
 @hidden

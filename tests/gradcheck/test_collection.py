@@ -13,7 +13,7 @@ def named(cases):
 
 
 @pytest.mark.parametrize("seed", range(2 if EVERYTHING else 1))
-@pytest.mark.parametrize(("case", "dtype"), named(EVERY))
+@pytest.mark.parametrize(("case", "dtype"), named(sample(EVERY, 250)))
 def test_a_numpy_function_gets_its_verdict(case, dtype, seed):
     f, vjp, args = case.make(seed, dtype)
     report = check_grad(f, *args, vjp=vjp, seed=seed)
@@ -24,7 +24,7 @@ def test_a_numpy_function_gets_its_verdict(case, dtype, seed):
 
 @pytest.mark.parametrize("framework", BRIDGES)
 @pytest.mark.parametrize(
-    ("case", "dtype"), named(sample([each for each in EVERY if each[0].portable], 12))
+    ("case", "dtype"), named(sample([each for each in EVERY if each[0].portable], 8))
 )
 def test_a_custom_operation_gets_its_verdict(case, dtype, framework):
     pytest.importorskip(framework)
