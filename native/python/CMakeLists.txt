@@ -10,7 +10,7 @@ function(softwarp_extension target)
   install(TARGETS ${target} LIBRARY DESTINATION softwarp)
 endfunction()
 
-pybind11_add_module(_native NO_EXTRAS module.cpp)
+pybind11_add_module(_native NO_EXTRAS module.cpp streams.cpp)
 softwarp_extension(_native)
 
 add_custom_command(

@@ -3,6 +3,7 @@
 
 #include "call.h"
 #include "softwarp/softwarp.h"
+#include "streams.h"
 
 namespace softwarp::python {
 namespace {
@@ -90,6 +91,8 @@ PYBIND11_MODULE(_native, module) {
   module.def("available_isas", available_isas);
   module.def("available_threads", available_threads);
   module.def("memory_limit", memory_limit);
+  py::module_ cuda = module.def_submodule("cuda");
+  bind_cuda(cuda);
 }
 
 }  // namespace softwarp::python

@@ -3,7 +3,7 @@
 from importlib import metadata
 from typing import Any
 
-from softwarp import _native
+from softwarp import _cuda, _native
 
 
 def build_info() -> dict[str, Any]:
@@ -14,7 +14,8 @@ def build_info() -> dict[str, Any]:
     dict
         ``version``; ``isa``, the instruction set in use, which the environment variable
         ``SOFTWARP_ISA`` can set to any of ``available_isas``; ``threads``, the default number;
-        ``cuda_built``; and ``cuda_available``.
+        ``cuda_built``; ``cuda_available``; and ``cuda_unavailable_reason``, which is None where
+        it is available.
 
     Examples
     --------
@@ -23,11 +24,13 @@ def build_info() -> dict[str, Any]:
     >>> info["isa"] in info["available_isas"]
     True
     """
+    reason = _cuda.native.unavailable_reason()
     return {
         "version": metadata.version("softwarp"),
         "isa": _native.active_isa(),
         "available_isas": _native.available_isas(),
         "threads": _native.available_threads(),
-        "cuda_built": False,
-        "cuda_available": False,
+        "cuda_built": _cuda.native.built(),
+        "cuda_available": not reason,
+        "cuda_unavailable_reason": reason or None,
     }

@@ -12,6 +12,7 @@ _Array: TypeAlias = NDArray[Any]
 
 max_directions: int
 max_length: int
+cuda: Any  # see softwarp._cuda
 
 def softmin(a: _Array, gamma: float, values: _Array | None, weights: _Array | None, /) -> None: ...
 def from_series(

@@ -6,10 +6,13 @@
 import pytest
 
 import softwarp
+from devices import DEVICES, OnDevice
 
 
-@pytest.fixture(params=softwarp.build_info()["available_isas"])
+@pytest.fixture(params=[*softwarp.build_info()["available_isas"], *DEVICES])
 def backend(request, monkeypatch):
+    if request.param in DEVICES:
+        return OnDevice.of(request.param, monkeypatch)
     monkeypatch.setenv("SOFTWARP_ISA", request.param)
     assert softwarp.build_info()["isa"] == request.param
     return softwarp

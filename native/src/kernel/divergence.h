@@ -5,10 +5,10 @@
 
 namespace softwarp::kernel {
 
-/// Exactly 0 if the three are equal.
+/// Exactly 0 if the three are equal, even where they are too small to be halved exactly.
 template <class T>
 SOFTWARP_INLINE T less_selves(T cross, T first, T second) {
-  return cross - (first / 2 + second / 2);
+  return cross - (first == second ? first : first / 2 + second / 2);
 }
 
 /// Terms that overflow give +inf, and only bad data gives NaN.

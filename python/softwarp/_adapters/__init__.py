@@ -42,6 +42,10 @@ def _owner(value: object) -> Adapter:
         from softwarp._adapters.jax import JAX
 
         return JAX
+    if _is(value, "cupy", "ndarray"):
+        from softwarp._adapters.cupy import CUPY
+
+        return CUPY
     if "tensorflow" in sys.modules and _is_tensorflow(value):
         from softwarp._adapters.tensorflow import TENSORFLOW
 

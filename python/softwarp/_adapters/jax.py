@@ -80,8 +80,8 @@ _KERNEL.def_abstract_eval(_abstract)
 ad.primitive_jvps[_KERNEL] = _jvp
 ad.primitive_transposes[_KERNEL] = _transpose
 batching.primitive_batchers[_KERNEL] = _batch
-for _platform in jax_kernel.PLATFORMS:
-    mlir.register_lowering(_KERNEL, mlir.lower_fun(jax_kernel.compiled), platform=_platform)
+for _platform, _lowering in jax_kernel.PLATFORMS.items():
+    mlir.register_lowering(_KERNEL, mlir.lower_fun(_lowering), platform=_platform)
 
 
 class JaxAdapter(Framework):

@@ -4,13 +4,15 @@ A primitive's parameters must be hashable, so a call travels as its arrays, and 
 None in their places. A gamma or a warp penalty that is a Python float stays in the template.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
+from softwarp._adapters import jax_cuda
 from softwarp._adapters.kernels import Call, output_shapes, run_on_host
 from softwarp._adapters.numpy import allocate
 from softwarp._options import Array
@@ -28,10 +30,18 @@ def compiled(*arrays: Array, template: Call, positions: tuple[int, ...]) -> list
     return list(buffer_callback(on_host, results)(*arrays))
 
 
-PLATFORMS = ("cpu",)
-"""Those that `compiled` serves."""
+PLATFORMS: dict[str, Callable[..., list[Array]]] = {"cpu": compiled, "cuda": jax_cuda.compiled}
 
-_jitted = jax.jit(compiled, static_argnames=("template", "positions"))
+
+def _anywhere(*arrays: Array, template: Call, positions: tuple[int, ...]) -> Any:
+    branches = {
+        platform: functools.partial(lowering, template=template, positions=positions)
+        for platform, lowering in PLATFORMS.items()
+    }
+    return jax.lax.platform_dependent(*arrays, **branches)
+
+
+_jitted = jax.jit(_anywhere, static_argnames=("template", "positions"))
 
 
 def eager(*arrays: Array, template: Call, positions: tuple[int, ...]) -> list[Array]:

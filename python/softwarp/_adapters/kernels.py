@@ -143,21 +143,26 @@ def flattened(xp: Any, call: Call) -> tuple[Call, Array | None]:
     return Call(call.kernel, arrays, options, call.wanted), None
 
 
-def launch(library: Any, call: Call, pairs: Any, outputs: Outputs, *context: Any) -> None:
+def launch(library: Any, call: Call, pairs: Any, outputs: Outputs, *context: Any) -> Any:
     """Run a flattened call in `_native`, or in a module that takes ``context`` after the same."""
     arrays, options = call.arrays, call.options
     result, gamma, penalty, first, second = outputs
     if call.kernel == "alignment":
-        library.alignment(*arrays, pairs, options, result, *context)
-    elif call.kernel == "derivative":
-        library.derivative(arrays[0], arrays[1:], options, result, *context)
-    elif call.kernel == "from_cost":
-        library.from_cost(*arrays, options, result, first, gamma, penalty, *context)
-    else:
-        divergence = call.kernel == "divergence"
-        library.from_series(
-            *arrays, pairs, options, divergence, result, first, second, gamma, penalty, *context
-        )
+        return library.alignment(*arrays, pairs, options, result, *context)
+    if call.kernel == "derivative":
+        return library.derivative(arrays[0], arrays[1:], options, result, *context)
+    if call.kernel == "from_cost":
+        return library.from_cost(*arrays, options, result, first, gamma, penalty, *context)
+    divergence = call.kernel == "divergence"
+    return library.from_series(
+        *arrays, pairs, options, divergence, result, first, second, gamma, penalty, *context
+    )
+
+
+def flat_results(call: Call, results: Sequence[Array]) -> Outputs:
+    """Return views with one batch axis of one contiguous array per entry of ``call.slots``."""
+    rank = results[0].ndim - (0 if call.gives_number else 2)
+    return call.spread([a if rank == 1 else a.reshape(-1, *a.shape[rank:]) for a in results])
 
 
 def run_on_host(call: Call, results: Sequence[Array]) -> None:
@@ -173,7 +178,5 @@ def run_on_host(call: Call, results: Sequence[Array]) -> None:
         return
     arrays = [array if array.flags.aligned else array.copy() for array in arrays]
     indices = [a if a is None else np.asarray(a, np.int64) for a in (ranges, x_lengths, y_lengths)]
-    rank = results[0].ndim - (0 if call.gives_number else 2)
-    flat = [a if rank == 1 else a.reshape(-1, *a.shape[rank:]) for a in results]
     call, pairs = flattened(np, call.on((gamma, penalty, *arrays, *indices)))
-    launch(_native, call, pairs, call.spread(flat))
+    launch(_native, call, pairs, flat_results(call, results))

@@ -46,6 +46,8 @@ class NumpyAdapter:
     """See `Adapter`."""
 
     xp: Any = np
+    library: Any = _native
+    allocate = staticmethod(allocate)
     reals = staticmethod(coercion.reals)
     integers = staticmethod(coercion.integers)
     scalar = staticmethod(coercion.scalar)
@@ -69,68 +71,77 @@ class NumpyAdapter:
         return np.errstate(all="ignore")
 
     def softmin(self, a: Array, gamma: float, axis: int) -> Array:
-        rows = np.moveaxis(a, axis, -1)
-        values = allocate((math.prod(rows.shape[:-1]),), a.dtype)
-        _native.softmin(rows.reshape(-1, rows.shape[-1]), gamma, values, None)
+        rows = self.xp.moveaxis(a, axis, -1)
+        values = self.allocate((math.prod(rows.shape[:-1]),), a.dtype)
+        self.library.softmin(rows.reshape(-1, rows.shape[-1]), gamma, values, None)
         return _unflatten(values, rows.shape[:-1])
 
     def softmin_weights(self, a: Array, gamma: float, axis: int) -> Array:
-        rows = np.moveaxis(a, axis, -1)
-        weights = allocate(rows.shape, a.dtype)
+        rows = self.xp.moveaxis(a, axis, -1)
+        weights = self.allocate(rows.shape, a.dtype)
         flat = (-1, rows.shape[-1])
-        _native.softmin(rows.reshape(flat), gamma, None, weights.reshape(flat))
-        return np.moveaxis(weights, -1, axis)
+        self.library.softmin(rows.reshape(flat), gamma, None, weights.reshape(flat))
+        return self.xp.moveaxis(weights, -1, axis)
 
     def value(self, x: Array, y: Array, options: Options, divergence: bool) -> Array:
         if _is_one_pair(x, y, options):
-            value = np.empty(1, x.dtype)
-            _native.from_series(
+            value = self.xp.empty(1, x.dtype)
+            self.library.from_series(
                 x[None], y[None], None, options, divergence, value, None, None, None, None
             )
             return value[0]
-        x, y, pairs, options, batch, size = flatten_series(np, x, y, options)
-        values = allocate((size,), x.dtype)
-        _native.from_series(x, y, pairs, options, divergence, values, None, None, None, None)
+        x, y, pairs, options, batch, size = flatten_series(self.xp, x, y, options)
+        values = self.allocate((size,), x.dtype)
+        self.library.from_series(x, y, pairs, options, divergence, values, None, None, None, None)
         return _unflatten(values, batch)
+
+    def listed(self, x: Array, y: Array, pairs: Array, options: Options) -> Array:
+        """Return Soft-DTW in float64 of ``(size, 2)`` indices into two flat batches."""
+        values = self.allocate((len(pairs),), np.dtype(np.float64))
+        self.library.from_series(x, y, pairs, options, False, values, None, None, None, None)
+        return values
 
     def value_and_grad(
         self, x: Array, y: Array, options: Options, divergence: bool
     ) -> tuple[Array, Array, Array]:
         x_shape, y_shape, dtype = x.shape, y.shape, x.dtype
         if _is_one_pair(x, y, options):
-            value, gx, gy = np.empty(1, dtype), np.empty(x_shape, dtype), np.empty(y_shape, dtype)
-            _native.from_series(
+            empty = self.xp.empty
+            value, gx, gy = empty(1, dtype), empty(x_shape, dtype), empty(y_shape, dtype)
+            self.library.from_series(
                 x[None], y[None], None, options, divergence, value, gx[None], gy[None], None, None
             )
             return value[0], gx, gy
-        x, y, pairs, options, batch, size = flatten_series(np, x, y, options)
-        gx = allocate(batch + x_shape[-2:], dtype)
-        gy = allocate(batch + y_shape[-2:], dtype)
-        values = np.empty(size, dtype)
-        _native.from_series(
+        x, y, pairs, options, batch, size = flatten_series(self.xp, x, y, options)
+        gx = self.allocate(batch + x_shape[-2:], dtype)
+        gy = self.allocate(batch + y_shape[-2:], dtype)
+        values = self.allocate((size,), dtype)
+        self.library.from_series(
             x, y, pairs, options, divergence, values, flatten(gx), flatten(gy), None, None
         )
         return _unflatten(values, batch), sum_to_shape(gx, x_shape), sum_to_shape(gy, y_shape)
 
     def alignment(self, x: Array, y: Array, options: Options) -> Array:
-        x, y, pairs, options, batch, _ = flatten_series(np, x, y, options)
-        out = allocate((*batch, x.shape[1], y.shape[1]), x.dtype)
-        _native.alignment(x, y, pairs, options, flatten(out))
+        x, y, pairs, options, batch, _ = flatten_series(self.xp, x, y, options)
+        out = self.allocate((*batch, x.shape[1], y.shape[1]), x.dtype)
+        self.library.alignment(x, y, pairs, options, flatten(out))
         return out
 
     def best_path(self, x: Array, y: Array, options: Options) -> Array:
-        path = allocate((len(x) + len(y) - 1, 2), np.dtype(np.int64))
+        path = self.allocate((len(x) + len(y) - 1, 2), np.dtype(np.int64))
         return path[: _native.best_path(x, y, flatten_cost_options(np, (), options), path)].copy()
 
     def value_from_cost(self, cost: Array, options: Options) -> Array:
         batch = cost.shape[:-2]
-        values = allocate((math.prod(batch),), cost.dtype)
-        options = flatten_cost_options(np, batch, options)
-        _native.from_cost(flatten(cost), options, values, None, None, None)
+        values = self.allocate((math.prod(batch),), cost.dtype)
+        options = flatten_cost_options(self.xp, batch, options)
+        self.library.from_cost(flatten(cost), options, values, None, None, None)
         return _unflatten(values, batch)
 
     def derivative(self, cost: Array, directions: Sequence[Array], options: Options) -> Array:
-        out = allocate(cost.shape, cost.dtype)
-        options = flatten_cost_options(np, cost.shape[:-2], options)
-        _native.derivative(flatten(cost), tuple(map(flatten, directions)), options, flatten(out))
+        out = self.allocate(cost.shape, cost.dtype)
+        options = flatten_cost_options(self.xp, cost.shape[:-2], options)
+        self.library.derivative(
+            flatten(cost), tuple(map(flatten, directions)), options, flatten(out)
+        )
         return out

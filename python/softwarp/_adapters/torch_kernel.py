@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from softwarp._adapters import torch_cuda
 from softwarp._adapters.kernels import Call, output_shapes, run_on_host
 from softwarp._options import Array, Metric, Options
 
@@ -54,12 +55,17 @@ def _allocate(call: Call) -> tuple[Array, ...]:
 
 def _run(*arguments: Any) -> tuple[Array, ...]:
     call = call_of(arguments)
-    for operand in call.operands:
-        if operand is not None and not operand.is_cpu:
-            raise NotImplementedError(
-                f"softwarp: no kernel takes tensors on {operand.device}; move them to the CPU"
-            )
     outputs = _allocate(call)
+    tensors = [operand for operand in call.operands if operand is not None]
+    if any(map(torch_cuda.on_device, tensors)):
+        torch_cuda.run_on_device(call, [outputs[slot] for slot in call.slots])
+        return outputs
+    for tensor in tensors:
+        if not tensor.is_cpu:
+            raise NotImplementedError(
+                f"softwarp: no kernel takes tensors on {tensor.device}; "
+                "move them to the CPU or to a CUDA device"
+            )
     if call.options.threads == 0:
         call = call._replace(options=call.options._replace(threads=torch.get_num_threads()))
     operands = [a if a is None else a.numpy(force=True) for a in call.operands]

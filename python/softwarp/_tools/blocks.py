@@ -88,8 +88,4 @@ def _listed(x: DataSet, y: DataSet, pairs: Array, options: Options) -> Array:
         for indices in (x.lengths, y.lengths, options.ranges)
     )
     options = options._replace(x_lengths=x_lengths, y_lengths=y_lengths, ranges=ranges)
-    from softwarp import _native
-
-    values = np.empty(len(pairs))
-    _native.from_series(*series, pairs, options, False, values, None, None, None, None)
-    return values
+    return adapter.listed(*series, pairs, options)

@@ -1,0 +1,27 @@
+// The queue of a build without CUDA. None can be made, so nothing ever runs on one.
+#include "cuda/queue.h"
+
+namespace softwarp::cuda {
+
+bool built() { return false; }
+
+std::string unavailable_reason() { return "this build has no CUDA: " SOFTWARP_CUDA_ABSENCE; }
+
+Queue::Queue(const char* operation, void* stream, const std::vector<Operand>& /*operands*/)
+    : operation_(operation), stream_(stream) {
+  throw Error(std::string(operation_) + ": " + unavailable_reason());
+}
+
+Queue::~Queue() = default;
+
+template <class T>
+void Queue::run(const Task<T>& /*task*/, const Plan<T>& /*plan*/, std::byte* /*workspace*/) const {}
+template <class T>
+void Queue::run(const Divergence<T>& /*terms*/) const {}
+template <class T>
+void Queue::run(const Softmin<T>& /*call*/) const {}
+
+SOFTWARP_INSTANTIATE_QUEUE(float)
+SOFTWARP_INSTANTIATE_QUEUE(double)
+
+}  // namespace softwarp::cuda

@@ -1,0 +1,167 @@
+// From packed series to a tile of costs, and from a tile of alignments to their gradients.
+#pragma once
+
+#include "cuda/device/tile.cuh"
+#include "kernel/metrics.h"
+
+namespace softwarp::cuda {
+
+/// Calls `function` with the kernel's type for a metric.
+template <class T, class Function>
+SOFTWARP_DEVICE void with_metric(Metric metric, const Function& function) {
+  if (metric == Metric::sqeuclidean) function(kernel::SquaredEuclidean<Warp<T>>{});
+  else if (metric == Metric::manhattan) function(kernel::Manhattan<Warp<T>>{});
+  else if (metric == Metric::euclidean) function(kernel::Euclidean<Warp<T>>{});
+  else function(kernel::Cosine<Warp<T>>{});
+}
+
+/// A lane's cells of some ticks, in registers.
+template <class T, int Ticks>
+using Cells = kernel::Pack<kernel::Pack<T, lane_rows>, Ticks>;
+
+template <int Ticks, class Visit>
+SOFTWARP_DEVICE void each_cell(const Visit& visit) {
+#pragma unroll
+  for (int tick = 0; tick < Ticks; ++tick) {
+#pragma unroll
+    for (int row = 0; row < lane_rows; ++row) visit(tick, row);
+  }
+}
+
+/// Where this lane's rows and columns of a tile are in one plane of the packed series.
+template <class T>
+SOFTWARP_DEVICE T* rows_in(T* packed, const Tile<T>& tile, Index plane) {
+  return tile.job.at(tile.seat, packed) + plane * tile.job.arrays.x_stride + tile.top + lane();
+}
+
+template <class T>
+SOFTWARP_DEVICE T* columns_in(T* packed, const Tile<T>& tile, Index plane) {
+  return tile.job.at(tile.seat, packed) + plane * tile.job.arrays.y_stride + tile.first + lane();
+}
+
+/// What they hold, for some ticks from `from` on.
+template <class T, int Ticks>
+struct Plane {
+  kernel::Pack<T, lane_rows> x;
+  kernel::Pack<T, Ticks> y;
+
+  SOFTWARP_DEVICE Plane(const Tile<T>& tile, Index plane, int from) {
+    const T* rows = rows_in(tile.job.arrays.x, tile, plane);
+    const T* columns = columns_in(tile.job.arrays.y, tile, plane) + from;
+#pragma unroll
+    for (int row = 0; row < lane_rows; ++row) x[row] = rows[row * warp_size];
+#pragma unroll
+    for (int tick = 0; tick < Ticks; ++tick) y[tick] = columns[tick];
+  }
+};
+
+/// Calls `finish(tick, row, sum, x_tag, y_tag)` with the metric's sum for each of this lane's
+/// cells. A block of ticks is held in registers across the channels, so each load serves several
+/// cells.
+template <class Metric, class T, class Finish>
+SOFTWARP_DEVICE void each_sum(const Tile<T>& tile, const Finish& finish) {
+  constexpr int block = 8;
+  const Index channels = tile.job.task.channels();
+#pragma unroll 1
+  for (int from = 0; from < tile.ticks; from += block) {
+    Cells<T, block> sums;
+    Plane<T, block> steps(tile, 0, from);
+    each_cell<block>(
+        [&](int tick, int row) { sums[tick][row] = Metric::first(steps.x[row] - steps.y[tick]); });
+#pragma unroll 1
+    for (Index channel = 1; channel < channels; ++channel) {
+      steps = {tile, channel, from};
+      each_cell<block>([&](int tick, int row) {
+        sums[tick][row] = Metric::add(sums[tick][row], steps.x[row] - steps.y[tick]);
+      });
+    }
+    if constexpr (Metric::tagged) steps = {tile, channels, from};
+    each_cell<block>([&](int tick, int row) {
+      finish(from + tick, row, sums[tick][row], steps.x[row], steps.y[tick]);
+    });
+  }
+}
+
+/// Writes this lane's costs, +inf outside the band.
+template <class T, int Planes>
+SOFTWARP_DEVICE void series_costs(const Tile<T>& tile, Bench<T, Planes>& bench) {
+  kernel::Pack<Ticks, lane_rows> inside;
+#pragma unroll
+  for (int row = 0; row < lane_rows; ++row) inside[row] = tile.ticks_of(row * warp_size + lane());
+  with_metric<T>(tile.job.task.metric, [&](auto metric) {
+    using Metric = decltype(metric);
+    each_sum<Metric>(
+        tile, [&](int tick, int row, T sum, [[maybe_unused]] T x_tag, [[maybe_unused]] T y_tag) {
+          if constexpr (Metric::tagged) sum = Metric::cost(sum, x_tag, y_tag);
+          bench.own(tick, row) = inside[row].contain(tick) ? sum : T{kernel::Format<T>::infinity};
+        });
+  });
+}
+
+/// Adds one channel's share to the packed gradients.
+///
+/// Counted from the bottom lane's first, lane k is in column k + tick. Lane c collects the sums of
+/// columns c and c + warp_size, exactly one of which some lane is in at each tick.
+template <class Metric, class T>
+SOFTWARP_DEVICE void add_slopes(const Tile<T>& tile, Index channel,
+                                const Cells<T, tile_ticks<T>>& mass) {
+  const Arrays<T>& arrays = tile.job.arrays;
+  const Plane<T, tile_ticks<T>> steps(tile, channel, 0);
+  const bool for_x = arrays.gx != nullptr;
+  const bool for_y = arrays.gy != nullptr;
+  const bool overhangs = for_y && lane() < tile_ticks<T> - 1;
+  T* gx = for_x ? rows_in(arrays.gx, tile, channel) : nullptr;
+  T* gy = for_y ? columns_in(arrays.gy, tile, channel) : nullptr;
+
+  // The loads come first and are used last, so that the arithmetic hides them.
+  kernel::Pack<T, lane_rows> so_far;
+#pragma unroll
+  for (int row = 0; row < lane_rows; ++row) so_far[row] = for_x ? gx[row * warp_size] : 0;
+  const T near_so_far = for_y ? gy[0] : 0;
+  const T far_so_far = overhangs ? gy[warp_size] : 0;
+
+  kernel::Pack<T, lane_rows> rows{};
+  T near = 0;
+  T far = 0;
+#pragma unroll
+  for (int tick = 0; tick < tile_ticks<T>; ++tick) {
+    T column = 0;
+#pragma unroll
+    for (int row = 0; row < lane_rows; ++row) {
+      const T slope = Metric::slope(steps.x[row] * Metric::shrink - steps.y[tick] * Metric::shrink);
+      rows[row] = Warp<T>::fma(mass[tick][row], slope, rows[row]);
+      column = Warp<T>::fma(mass[tick][row], slope, column);
+    }
+    column = __shfl_sync(all_lanes, column, (lane() - tick) & skew);
+    if (lane() >= tick) near += column;
+    else far += column;
+  }
+
+#pragma unroll
+  for (int row = 0; row < lane_rows; ++row) {
+    if (for_x) gx[row * warp_size] = so_far[row] + rows[row];
+  }
+  if (for_y) gy[0] = near_so_far + near;
+  if (overhangs) gy[warp_size] = far_so_far + far;
+}
+
+template <class T, int Planes>
+SOFTWARP_DEVICE void series_gradients(const Tile<T>& tile, Bench<T, Planes>& bench) {
+  with_metric<T>(tile.job.task.metric, [&](auto metric) {
+    using Metric = decltype(metric);
+    if constexpr (Metric::tagged) {
+      each_sum<Metric>(tile, [&](int tick, int row, T sum, T x_tag, T y_tag) {
+        bench.own(tick, row) = Metric::pull(bench.own(tick, row), sum, x_tag, y_tag);
+      });
+    }
+    Cells<T, tile_ticks<T>> mass;
+    each_cell<tile_ticks<T>>(
+        [&](int tick, int row) { mass[tick][row] = tick < tile.ticks ? bench.own(tick, row) : 0; });
+#pragma unroll 1
+    for (Index channel = 0; channel < tile.job.task.channels(); ++channel) {
+      add_slopes<Metric>(tile, channel, mass);
+    }
+  });
+}
+
+}  // namespace softwarp::cuda

@@ -1,0 +1,56 @@
+// A warp as a set of lanes; see kernel/lanes.h. A block that sweeps is exactly one warp.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "cuda/strip.h"
+#include "kernel/lanes.h"
+
+#define SOFTWARP_DEVICE __device__ __forceinline__
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): the launch gives its size
+extern __shared__ __align__(16) unsigned char block_memory[];
+
+namespace softwarp::cuda {
+
+inline constexpr unsigned all_lanes = 0xFFFFFFFF;
+
+SOFTWARP_DEVICE int lane() { return static_cast<int>(threadIdx.x); }
+
+/// The block's shared memory.
+template <class Contents>
+SOFTWARP_DEVICE Contents& shared() {
+  return *reinterpret_cast<Contents*>(block_memory);
+}
+
+template <class T>
+struct Warp : kernel::ScalarArithmetic<T> {
+  static constexpr int count = warp_size;
+
+  static SOFTWARP_DEVICE T descend(T value, T incoming) {
+    const T next = __shfl_down_sync(all_lanes, value, 1);
+    return lane() == skew ? incoming : next;
+  }
+
+  static SOFTWARP_DEVICE T ascend(T value, T incoming) {
+    const T previous = __shfl_up_sync(all_lanes, value, 1);
+    return lane() == 0 ? incoming : previous;
+  }
+
+  static SOFTWARP_DEVICE void store_first(T* to, T value) {
+    if (lane() == 0) *to = value;
+  }
+
+  static SOFTWARP_DEVICE void store_last(T* to, T value) {
+    if (lane() == skew) *to = value;
+  }
+
+  static SOFTWARP_DEVICE T least(T value) {
+    for (int distance = 1; distance < warp_size; distance *= 2) {
+      value = lesser(value, __shfl_sync(all_lanes, value, lane() ^ distance));
+    }
+    return value;
+  }
+};
+
+}  // namespace softwarp::cuda

@@ -1,0 +1,7 @@
+#include "cuda/launches.cuh"
+
+namespace softwarp::cuda {
+
+SOFTWARP_INSTANTIATE_QUEUE(float)
+
+}  // namespace softwarp::cuda

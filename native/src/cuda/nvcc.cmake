@@ -1,0 +1,103 @@
+# Finding nvcc, and compiling with it.
+
+# Nothing is fused but what the source fuses, so that a GPU rounds as the CPU does. A float
+# quotient may be 2 ulp off: the cell corrects its reciprocal, and an exact one has a branch.
+set(SOFTWARP_NVCC_FLAGS
+    -std=c++17 -O3 --fmad=false --prec-div=false --expt-relaxed-constexpr
+    -Wno-deprecated-gpu-targets --compiler-options=-fPIC,-fvisibility=hidden,-ffp-contract=off)
+
+# Sets SOFTWARP_NVCC and SOFTWARP_CUDART, or else `absence` to the reason.
+function(softwarp_find_nvcc absence)
+  set(${absence} "" PARENT_SCOPE)
+  set(named ${CMAKE_CUDA_COMPILER} $ENV{CUDACXX} nvcc)
+  list(GET named 0 named)
+  find_program(SOFTWARP_NVCC ${named} HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
+               PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  if(NOT SOFTWARP_NVCC OR CMAKE_CROSSCOMPILING)
+    set(${absence} "no nvcc for this platform was found" PARENT_SCOPE)
+    return()
+  endif()
+
+  execute_process(COMMAND ${SOFTWARP_NVCC} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  if(banner MATCHES "release ([0-9]+\\.[0-9]+)" AND CMAKE_MATCH_1 VERSION_LESS 12.0)
+    set(${absence} "nvcc was version ${CMAKE_MATCH_1}, and 12.0 is the oldest that works" PARENT_SCOPE)
+    return()
+  endif()
+
+  # A toolkit can lack its headers, or refuse the C++ compiler. -v says where its libraries are.
+  set(probe ${CMAKE_CURRENT_BINARY_DIR}/probe)
+  file(WRITE ${probe}.cu "#include <string>\n__global__ void probe(float* a) { *a = rintf(*a); }\n")
+  execute_process(COMMAND ${SOFTWARP_NVCC} -v ${SOFTWARP_NVCC_FLAGS} -ccbin ${CMAKE_CXX_COMPILER}
+                          -c ${probe}.cu -o ${probe}.o
+                  RESULT_VARIABLE status OUTPUT_VARIABLE log ERROR_VARIABLE log TIMEOUT 300)
+  if(NOT status EQUAL 0)
+    file(WRITE ${probe}.log "${log}")
+    message(STATUS "softwarp: ${SOFTWARP_NVCC} failed; see ${probe}.log")
+    set(${absence} "nvcc could not compile a test kernel" PARENT_SCOPE)
+    return()
+  endif()
+
+  string(REGEX MATCHALL "-L[^\"\n]+" folders "${log}")
+  list(TRANSFORM folders REPLACE "^-L" "")
+  if(log MATCHES "#\\$ TOP=([^\n]+)")
+    list(APPEND folders ${CMAKE_MATCH_1}/lib64 ${CMAKE_MATCH_1}/lib)
+  endif()
+  find_library(SOFTWARP_CUDART libcudart_static.a HINTS ${folders})
+  if(NOT SOFTWARP_CUDART)
+    set(${absence} "nvcc came without libcudart_static.a" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# The numbers that SOFTWARP_CUDA_ARCHITECTURES stands for, ascending.
+function(softwarp_cuda_architectures result)
+  set(numbers ${SOFTWARP_CUDA_ARCHITECTURES})
+  if(numbers STREQUAL "release")
+    set(numbers 75 80 86 90 100 120)
+  elseif(numbers STREQUAL "native")
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE cards ERROR_QUIET TIMEOUT 60)
+    execute_process(COMMAND ${SOFTWARP_NVCC} --list-gpu-code OUTPUT_VARIABLE known)
+    string(REGEX MATCHALL "[0-9]+\\.[0-9]" cards "${cards}")
+    list(TRANSFORM cards REPLACE "\\." "")
+    set(numbers "")
+    foreach(card ${cards})
+      if(card GREATER_EQUAL 75 AND known MATCHES "sm_${card}\n")
+        list(APPEND numbers ${card})
+      endif()
+    endforeach()
+    if(NOT numbers)
+      set(numbers 75)  # whose PTX runs on every later GPU
+    endif()
+  elseif(NOT numbers MATCHES "^[0-9]+(;[0-9]+)*$")
+    message(FATAL_ERROR
+            "SOFTWARP_CUDA_ARCHITECTURES is ${numbers}; give native, release, or a list like 80;90")
+  endif()
+  list(REMOVE_DUPLICATES numbers)
+  list(SORT numbers COMPARE NATURAL)
+  set(${result} ${numbers} PARENT_SCOPE)
+endfunction()
+
+# Compiles <unit>.cu for each architecture, with PTX for those past the last. More flags may follow.
+function(softwarp_compile_cuda unit object architectures)
+  list(GET architectures -1 last)
+  foreach(number ${architectures})
+    list(APPEND targets -gencode=arch=compute_${number},code=sm_${number})
+  endforeach()
+  list(APPEND targets -gencode=arch=compute_${last},code=compute_${last})
+  set(launcher ${CMAKE_CUDA_COMPILER_LAUNCHER})
+  if(NOT launcher)
+    set(launcher $ENV{CMAKE_CUDA_COMPILER_LAUNCHER})
+  endif()
+  set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${object})
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${launcher} ${SOFTWARP_NVCC} ${SOFTWARP_NVCC_FLAGS} ${targets} ${ARGN}
+            -ccbin ${CMAKE_CXX_COMPILER} -I${here}/.. -I${here}/../../include
+            $<$<NOT:$<BOOL:${BUILD_SHARED_LIBS}>>:-DSOFTWARP_HIDDEN>
+            -MD -MF ${output}.d -c ${here}/${unit}.cu -o ${output}
+    DEPENDS ${here}/${unit}.cu
+    DEPFILE ${output}.d
+    COMMENT "Compiling ${unit}.cu with nvcc"
+    COMMAND_EXPAND_LISTS VERBATIM)
+endfunction()

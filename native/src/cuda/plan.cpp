@@ -1,0 +1,152 @@
+#include "cuda/plan.h"
+
+#include <algorithm>
+
+namespace softwarp::cuda {
+namespace {
+
+/// Under the limit of a grid's first dimension.
+constexpr Index most_blocks = Index{1} << 30;
+
+/// What a launch costs, in the time of ticks.
+constexpr double launch_ticks = 16;
+
+Index divide_up(Index amount, Index unit) { return (amount + unit - 1) / unit; }
+
+/// The first number in the window for which `holds` does, as it does for all later ones.
+template <class Predicate>
+Index first_where(kernel::Window window, const Predicate& holds) {
+  while (window.begin < window.end) {
+    const Index middle = window.begin + (window.end - window.begin) / 2;
+    if (holds(middle)) window.end = middle;
+    else window.begin = middle + 1;
+  }
+  return window.begin;
+}
+
+}  // namespace
+
+template <class T>
+Plan<T>::Plan(const Task<T>& task, double budget)
+    : task_(task),
+      band_(kernel::Band::of_radius(task.batch.n, task.batch.m,
+                                    task.batch.ragged() ? -1 : task.batch.radius)),
+      strips_(strips_of(task.batch.n)) {
+  for (Index s = 0; s < (band_.everything() ? 1 : strips_); ++s) {
+    const Strip strip = Strip::of<T>(band_, s);
+    strip_ticks_ = std::max<Index>(strip_ticks_, strip.last - strip.first);
+  }
+  panel_strips_ = fitting_panel(budget);
+  seat_bytes_ = seat_bytes(panel_strips_);
+
+  const Index most = std::min(task.batch.size, most_blocks / strips_);
+  const double room = std::clamp(budget / seat_bytes_, 1.0, static_cast<double>(most));
+  const Index slices = divide_up(task.batch.size, static_cast<Index>(room));
+  seats_ = divide_up(task.batch.size, slices);
+}
+
+/// The largest panel with which one pair fits, or else the one that needs least.
+template <class T>
+Index Plan<T>::fitting_panel(double budget) const {
+  if (!task_.backward() || seat_bytes(strips_) <= budget) return strips_;
+
+  // Edges fall as 1 / panel, and checkpoints grow with the panel.
+  const Sizes<T> sizes(task_.directions);
+  const auto edges = static_cast<double>(strips_ * band_.m) * sizes.parts;
+  const auto kept = static_cast<double>(divide_up(strip_ticks_, tile_ticks<T>) * sizes.checkpoint);
+  const Index leanest = std::clamp<Index>(std::llround(std::sqrt(edges / kept)), 1, strips_);
+  const auto too_large = [&](Index panel) { return seat_bytes(panel) > budget; };
+  return too_large(leanest) ? leanest : first_where({leanest + 1, strips_}, too_large) - 1;
+}
+
+template <class T>
+double Plan<T>::seat_bytes(Index panel_strips) const {
+  detail::Carver measure(nullptr);
+  static_cast<void>(lay_out(measure, panel_strips));
+  return measure.used();
+}
+
+template <class T>
+Arrays<T> Plan<T>::lay_out(detail::Carver& carver, Index panel_strips) const {
+  const Sizes<T> sizes(task_.directions);
+  Arrays<T> arrays;
+  arrays.panel_strips = panel_strips;
+  arrays.strip_tiles = divide_up(strip_ticks_, tile_ticks<T>);
+  arrays.x_stride = strips_ * strip_rows;
+  arrays.y_stride = band_.m + y_margin;
+
+  arrays.ledger = carver.take<Ledger<T>>(1);
+  if (task_.on_series()) {
+    const Index planes = task_.channels() + (task_.tagged() ? 1 : 0);
+    arrays.x = carver.take<T>(planes, arrays.x_stride);
+    arrays.y = carver.take<T>(planes, arrays.y_stride);
+  }
+  arrays.edges = carver.take<T>(divide_up(strips_, panel_strips), band_.m, sizes.parts);
+  arrays.fronts = carver.take<T>(strips_, sizes.front);
+  arrays.lowest = carver.take<T>(strips_);
+  if (!task_.backward()) return arrays;
+
+  if (task_.gradients.x.given()) arrays.gx = carver.take<T>(task_.channels(), arrays.x_stride);
+  if (task_.gradients.y.given()) arrays.gy = carver.take<T>(task_.channels(), arrays.y_stride);
+  if (task_.tallies()) arrays.tallies = carver.take<Tally>(strips_, warp_size);
+  if (task_.directions > 0) arrays.benches = carver.take<T>(strips_, sizes.bench);
+  if (task_.path.given()) arrays.visited = carver.take<kernel::Window>(band_.n);
+  arrays.mass = carver.take<T>(band_.m, sizes.terms);
+  arrays.wakes = carver.take<T>(strips_, sizes.wake);
+  arrays.checkpoints = carver.take<T>(panel_strips, arrays.strip_tiles, sizes.checkpoint);
+  return arrays;
+}
+
+template <class T>
+Job<T> Plan<T>::job(Index first_pair, std::byte* workspace) const {
+  detail::Carver carver(workspace);
+  return {task_, first_pair, std::min(seats_, task_.batch.size - first_pair),
+          lay_out(carver, panel_strips_), static_cast<Index>(seat_bytes_)};
+}
+
+template <class T>
+void Plan<T>::fence(std::byte* workspace) const {
+  if constexpr (detail::carved_gap > 0) {
+    detail::forbid(workspace, static_cast<std::size_t>(bytes()));
+    detail::Carver carver(workspace);
+    for (Index seat = 0; seat < seats_; ++seat) static_cast<void>(lay_out(carver, panel_strips_));
+  }
+}
+
+template <class T>
+Index Plan<T>::whole_span() const {
+  return (divide_up(band_.m, warp_size) + strips_) * warp_size;
+}
+
+template <class T>
+Index Plan<T>::span(Index pairs, Index warps) const {
+  if (strips_ == 1 || pairs >= warps) return whole_span();
+
+  // A short span lets the last strip start early, and a long one takes few launches. Where the
+  // pairs nearly fill the device by themselves, an early start gains nothing.
+  const auto ticks = static_cast<double>(band_.m + strips_ * warp_size);
+  const double soonest = std::sqrt(launch_ticks * ticks / static_cast<double>(strips_));
+  const Index filling = strip_ticks_ / (4 * divide_up(warps, pairs));
+  return divide_up(std::max<Index>(std::llround(soonest), filling), warp_size) * warp_size;
+}
+
+template <class T>
+kernel::Window Plan<T>::waves(kernel::Window strips, Index span) const {
+  const auto wave_at = [&](Index s, Index tick) { return (tick + s * (span + warp_size)) / span; };
+  const Index last = strips.end - 1;
+  return {wave_at(strips.begin, Strip::of<T>(band_, strips.begin).first),
+          wave_at(last, Strip::of<T>(band_, last).last - 1) + 1};
+}
+
+template <class T>
+Wave Plan<T>::wave(Index number, kernel::Window strips, Index span) const {
+  const auto of_strip = [&](Index s) { return waves({s, s + 1}, span); };
+  const Index begin = first_where(strips, [&](Index s) { return of_strip(s).end > number; });
+  const Index end = first_where(strips, [&](Index s) { return of_strip(s).begin > number; });
+  return {begin, static_cast<int>(end - begin), number * span, span};
+}
+
+template class Plan<float>;
+template class Plan<double>;
+
+}  // namespace softwarp::cuda

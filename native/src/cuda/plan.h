@@ -1,0 +1,52 @@
+// How a task is fitted into a workspace, and into launches. Shapes and options alone decide it.
+#pragma once
+
+#include "cuda/job.h"
+#include "storage.h"
+
+namespace softwarp::cuda {
+
+template <class T>
+class Plan {
+ public:
+  /// Stays within `budget` bytes if it can. The batch must not be empty.
+  Plan(const Task<T>& task, double budget);
+
+  [[nodiscard]] double bytes() const { return seat_bytes_ * static_cast<double>(seats_); }
+  [[nodiscard]] Index seats() const { return seats_; }
+  [[nodiscard]] Index strips() const { return strips_; }
+  [[nodiscard]] Index panel_strips() const { return panel_strips_; }
+
+  /// The slice of the batch that begins at a pair.
+  [[nodiscard]] Job<T> job(Index first_pair, std::byte* workspace) const;
+
+  /// Lets AddressSanitizer see the gaps between the arrays, where the kernels are emulated.
+  void fence(std::byte* workspace) const;
+
+  /// The span of a wave, for a device that wants `warps` at a time.
+  [[nodiscard]] Index span(Index pairs, Index warps) const;
+
+  /// The numbers of the waves that may have work in some strips.
+  [[nodiscard]] kernel::Window waves(kernel::Window strips, Index span) const;
+
+  /// One of those. It may have no strips.
+  [[nodiscard]] Wave wave(Index number, kernel::Window strips, Index span) const;
+
+  /// A span with which wave s is the whole of strip s.
+  [[nodiscard]] Index whole_span() const;
+
+ private:
+  [[nodiscard]] Arrays<T> lay_out(detail::Carver& carver, Index panel_strips) const;
+  [[nodiscard]] double seat_bytes(Index panel_strips) const;
+  [[nodiscard]] Index fitting_panel(double budget) const;
+
+  const Task<T>& task_;
+  kernel::Band band_;  ///< holds that of every pair
+  Index strips_;
+  Index strip_ticks_ = 0;  ///< the most that a strip can have
+  Index panel_strips_;
+  double seat_bytes_;
+  Index seats_;
+};
+
+}  // namespace softwarp::cuda

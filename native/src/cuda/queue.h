@@ -1,0 +1,58 @@
+// The boundary between the driver, which is plain C++, and what nvcc compiles. A build without
+// CUDA has absent.cpp behind it.
+#pragma once
+
+#include <vector>
+
+#include "cuda/plan.h"
+#include "softwarp/cuda.h"
+
+namespace softwarp::cuda {
+
+/// An argument's memory.
+struct Operand {
+  const char* name;
+  const void* data;
+};
+
+/// A stream, whose device is the current one for as long as this lives.
+class Queue {
+ public:
+  /// Refuses operands that are not all on one device. Null ones are passed over.
+  Queue(const char* operation, void* stream, const std::vector<Operand>& operands);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue();
+
+  template <class T>
+  void run(const Task<T>& task, const Plan<T>& plan, std::byte* workspace) const;
+
+  template <class T>
+  void run(const Divergence<T>& terms) const;
+
+  template <class T>
+  void run(const Softmin<T>& call) const;
+
+  [[nodiscard]] void* stream() const { return stream_; }
+
+  /// Throws an Error that names the call, unless `status` is cudaSuccess.
+  void check(int status, const char* call, const char* kernel = nullptr) const;
+
+ private:
+  [[nodiscard]] int device_of(const std::vector<Operand>& operands) const;
+
+  const char* operation_;
+  void* stream_;
+  int previous_device_ = 0;
+  int device_ = 0;
+  int multiprocessors_ = 0;
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+#define SOFTWARP_INSTANTIATE_QUEUE(T)                                         \
+  template void Queue::run(const Task<T>&, const Plan<T>&, std::byte*) const; \
+  template void Queue::run(const Divergence<T>&) const;                       \
+  template void Queue::run(const Softmin<T>&) const;
+// NOLINTEND(bugprone-macro-parentheses)
+
+}  // namespace softwarp::cuda

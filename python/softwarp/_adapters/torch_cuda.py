@@ -1,0 +1,65 @@
+"""The kernel for CUDA tensors: on their device, with its current stream and PyTorch's allocator."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from softwarp import _cuda
+from softwarp._adapters.kernels import Call, flat_results, flattened, launch
+from softwarp._options import Array
+
+
+def on_device(tensor: Array) -> bool:
+    """Whether a tensor is on a GPU."""
+    return bool(tensor.is_cuda)
+
+
+def _describe(tensor: Array) -> _cuda.Span:
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return _cuda.Span(tensor.data_ptr(), dtype, tuple(tensor.shape), tensor.stride())
+
+
+def _check_devices(call: Call) -> None:
+    """Only the options may stay on the host."""
+    first = call.arrays[0]
+    options = [a for a in (*call.operands[:2], *call.operands[-3:]) if a is not None]
+    for tensor in (*call.arrays, *[option for option in options if not option.is_cpu]):
+        if tensor.device != first.device:
+            raise ValueError(
+                f"{call.kernel}: got tensors on both {first.device} and {tensor.device}; "
+                "move them to one"
+            )
+
+
+def run_on_device(call: Call, results: Sequence[Array]) -> None:
+    """Fill one contiguous tensor per entry of ``call.slots``."""
+    _check_devices(call)
+    first, device = call.arrays[0], call.arrays[0].device
+    gamma, penalty = (a if on_device(a) else float(a) for a in call.operands[:2])
+    if (type(gamma) is float and not 0 <= gamma < math.inf) or (
+        type(penalty) is float and not math.isfinite(penalty)
+    ):
+        for result in results:
+            result.fill_(math.nan)
+        return
+
+    indices = [a if a is None or on_device(a) else a.numpy() for a in call.operands[-3:]]
+    arrays = [array.resolve_neg() for array in call.arrays]
+    call = call.on((gamma, penalty, *arrays, *indices))
+    m = arrays[1].shape[-2] if call.takes_series else first.shape[-1]
+    options = _cuda.with_indices_moved(
+        call.kernel, call.options, first.shape[-2], m, lambda a: torch.tensor(a, device=device)
+    )
+
+    with device:  # for the list of pairs, where batch axes broadcast
+        call, pairs = flattened(torch, call._replace(options=options))
+    with torch.cuda.device(device):
+        # The allocator hands a freed block only to later work on the same stream.
+        site = _cuda.Site(
+            _describe,
+            torch.cuda.current_stream(device).cuda_stream,
+            lambda size: first.new_empty(size, dtype=torch.uint8),
+            _cuda.workspace_limit(),
+        )
+        launch(_cuda.native, call, pairs, flat_results(call, results), site)

@@ -1,0 +1,93 @@
+"""On a machine with a GPU: build, test, check, sanitize and time. It fetches nothing.
+
+    python3 tests/cuda/on_gpu.py [--rehearse]
+
+It uses the packages of the Python that runs it, and installs under build/gpu. Each step has a
+limit on its time, and those add up to under ten minutes. --rehearse is for a machine with no GPU:
+it goes through all steps that can start there, with no limits.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SITE = ROOT / "build/gpu/site"
+PYTHON = sys.executable
+PYTEST = [PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+
+BUILD = [PYTHON, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-deps"]
+BUILD += ["--upgrade", f"--target={SITE}", "-Cbuild-dir=build/gpu/cmake", "."]
+BUILD += ["-Ccmake.define.SOFTWARP_CUDA=ON", "-Ccmake.define.SOFTWARP_CUDA_ARCHITECTURES=native"]
+
+# Without a device every GPU test skips, which must not pass for success.
+DEVICE = f"""
+import sys, softwarp
+print(info := softwarp.build_info())
+if not softwarp.__file__.startswith({str(SITE)!r}):
+    sys.exit("an editable install hides this build; use a Python without one")
+sys.exit(info["cuda_unavailable_reason"])
+"""
+
+
+def sanitized(tool, tests):
+    options = [f"--tool={tool}", "--error-exitcode=1", "--kernel-name", "kns=softwarp"]
+    options += ["--report-api-errors", "no"]
+    return ["compute-sanitizer", *options, *PYTEST, "tests/cuda/test_waves.py", "-k", tests]
+
+
+# name, seconds, whether it fails without a GPU, command
+STEPS = [
+    ("build", 130, False, BUILD),
+    ("device", 15, True, [PYTHON, "-c", DEVICE]),
+    ("tests", 170, False, [*PYTEST, "-k", "gpu", "tests/cuda", "tests/conformance"]),
+    ("check", 60, False, [PYTHON, "-m", "softwarp", "check"]),
+    ("memcheck", 50, True, sanitized("memcheck", "gpu and not more_pairs")),
+    ("racecheck", 50, True, sanitized("racecheck", "gpu and small_workspace")),
+    ("synccheck", 40, True, sanitized("synccheck", "gpu and small_workspace")),
+    ("speed", 60, True, [PYTHON, "bench/cuda_speed.py"]),
+]
+
+
+def run(command, seconds):
+    """Return what went wrong, or None."""
+    if shutil.which(command[0]) is None:
+        return f"{command[0]} is not installed"
+    environment = os.environ | {
+        "PYTHONPATH": str(SITE),
+        "PYTHONUNBUFFERED": "1",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or JAX leaves no room for the others
+    }
+    try:
+        status = subprocess.run(command, cwd=ROOT, env=environment, timeout=seconds).returncode
+    except subprocess.TimeoutExpired:
+        return f"stopped after {seconds} s"
+    return f"exit status {status}" if status else None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rehearse", action="store_true", help="on a machine with no GPU")
+    rehearse = parser.parse_args().rehearse
+    lines, failed = [], False
+    for name, seconds, needs_gpu, command in STEPS:
+        print(f"== {name}", flush=True)
+        start = time.monotonic()
+        fault = run(command, None if rehearse else seconds)
+        excused = rehearse and needs_gpu
+        verdict = "ok" if fault is None else f"{'needs a GPU' if excused else 'FAILED'}: {fault}"
+        lines.append(f"{name:<10} {time.monotonic() - start:4.0f} s  {verdict}")
+        if fault and not excused:
+            failed = True
+            if name in ("build", "device"):
+                break
+    print("== summary", *lines, sep="\n")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

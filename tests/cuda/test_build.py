@@ -1,0 +1,77 @@
+"""How the build finds nvcc or does without it, and what a machine with no GPU sees."""
+
+import math
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import softwarp as sw
+from softwarp import _cuda
+from softwarp._options import Metric, Options
+
+ROOT = Path(__file__).parents[2]
+BROKEN = {
+    "missing": (None, "no nvcc for this platform was found"),
+    "old": ("echo release 11.8, V11.8.89", "nvcc was version 11.8"),
+    "unusable": ("exit 1", "nvcc could not compile a test kernel"),
+}
+
+
+@pytest.mark.parametrize("kind", BROKEN)
+def test_a_build_goes_on_without_a_working_nvcc_unless_cuda_is_forced(tmp_path, kind):
+    script, reason = BROKEN[kind]
+    nvcc = tmp_path / "nvcc"
+    if script is not None:
+        nvcc.write_text(f"#!/bin/sh\n{script}\n")
+        nvcc.chmod(0o755)
+    environment = os.environ | {"CUDACXX": str(nvcc), "SOFTWARP_CUDA": ""}
+
+    def configure(setting):
+        command = ["cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DSOFTWARP_CUDA={setting}"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    by_default = configure("AUTO")
+    assert by_default.returncode == 0
+    assert f"building without CUDA, as {reason}" in by_default.stdout
+    forced = configure("ON")
+    assert forced.returncode != 0
+    assert f"SOFTWARP_CUDA is ON, but {reason}" in " ".join(forced.stderr.split())
+
+
+def describe(shape):
+    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return _cuda.Span(256, "float32", shape, strides)
+
+
+def workspace(size, n, m, gradients, limit=2**30, radius=None, reserve=None):
+    """Of a call whose arrays are only shapes."""
+    x, y = (size, n, 1), (size, m, 1)
+    options = Options(1.0, Metric.sqeuclidean, 0.0, radius, None, None, None, 0)
+    slopes = (x, y) if gradients else (None, None)
+    site = _cuda.Site(describe, 0, reserve, limit)
+    return _cuda.native.from_series(x, y, None, options, False, (size,), *slopes, None, None, site)
+
+
+def test_long_series_do_not_need_their_whole_table():
+    n = 200_000
+    assert workspace(1, n, n, False) < 40 * n
+    assert workspace(1, n, n, True) <= 2**30
+    assert workspace(1, n, n, True, limit=0) < n * n / 100
+    assert workspace(1, n, n, True, radius=50, limit=2**40) < 400 * n
+
+
+def test_a_batch_of_any_size_stays_within_the_limit():
+    for size in 1, 1000, 2**33:
+        assert 0 < workspace(size, 1024, 1024, True, limit=10**7) <= 10**7
+
+
+def test_a_call_with_no_device_says_why():
+    info = sw.build_info()
+    if info["cuda_available"]:
+        pytest.skip("there is a device")
+    assert info["cuda_unavailable_reason"]
+    reason = "cudaGetDevice failed with cudaError" if info["cuda_built"] else "this build has no"
+    with pytest.raises(RuntimeError, match=f"^soft_dtw: {reason}"):
+        workspace(1, 3, 3, False, reserve=lambda size: (size,))

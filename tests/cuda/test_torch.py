@@ -1,0 +1,142 @@
+"""CUDA tensors. In emulation, CPU tensors play their part, but for a Python float's."""
+
+import contextlib
+import types
+
+import numpy as np
+import pytest
+
+import devices
+import softwarp as sw
+
+torch = pytest.importorskip("torch")
+STREAM = 0x5EED
+
+
+@pytest.fixture
+def cuda(device, monkeypatch):
+    """A context in which calls take the device path, and the device that tensors need for it."""
+    if device == "gpu":
+        devices.require_gpu()
+        if not torch.cuda.is_available():
+            pytest.skip("this PyTorch has no CUDA")
+        return contextlib.nullcontext, "cuda"
+
+    from softwarp._adapters import torch_cuda
+
+    machine = devices.emulate(monkeypatch)
+    stream = types.SimpleNamespace(cuda_stream=STREAM)
+
+    @contextlib.contextmanager
+    def pretending():
+        with monkeypatch.context() as patch:
+            patch.setattr(torch_cuda, "on_device", lambda a: a.ndim > 0 or a.dtype != torch.float64)
+            patch.setattr(torch.cuda, "device", lambda _: contextlib.nullcontext())
+            patch.setattr(torch.cuda, "current_stream", lambda _: stream)
+            yield
+        assert {launch[1] for launch in machine.launches} <= {STREAM}
+
+    return pretending, "cpu"
+
+
+def two_orders(function, arrays, where):
+    """The result, its gradients in all floats, and the gradients of their norms."""
+    tensors = [torch.tensor(a, device=where, requires_grad=a.dtype.kind == "f") for a in arrays]
+    inputs = [tensor for tensor in tensors if tensor.requires_grad]
+    result = function(*tensors)
+    first = torch.autograd.grad(result.sin().sum(), inputs, create_graph=True)
+    second = torch.autograd.grad(sum(g.square().sum() for g in first), inputs)
+    return [result, *first, *second]
+
+
+def options(gamma, penalty, lengths):
+    return {"gamma": gamma, "warp_penalty": penalty, "x_lengths": lengths, "band": 4}
+
+
+FUNCTIONS = {
+    "soft_dtw": lambda x, y, *rest: sw.soft_dtw(x, y, metric="cosine", **options(*rest)),
+    "divergence": lambda x, y, *rest: sw.divergence(x, y, **options(*rest)),
+    "alignment": lambda x, y, *rest: sw.alignment(
+        x.flip(-1).mT.contiguous().mT, y, **options(*rest)
+    ),
+    "from_cost": lambda x, y, *rest: sw.soft_dtw_from_cost(x @ y.mT, **options(*rest)),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_two_orders_in_every_input_agree_with_the_cpu(cuda, rng, name):
+    context, where = cuda
+    x, y = rng.standard_normal((2, 1, 9, 2)), rng.standard_normal((3, 7, 2))
+    arrays = x, y, np.array(0.5, np.float32), np.array(0.25, np.float32), np.array([[9], [4]])
+    with context():
+        got = two_orders(FUNCTIONS[name], arrays, where)
+    for result, expected in zip(got, two_orders(FUNCTIONS[name], arrays, "cpu"), strict=True):
+        assert result.device.type == where
+        torch.testing.assert_close(result.cpu(), expected)
+
+
+def test_tallies_of_several_strips_agree_with_the_cpu(cuda, rng):
+    def slopes(where):
+        x, y = (torch.tensor(a, device=where) for a in series)
+        numbers = [torch.tensor(0.5, device=where, requires_grad=True) for _ in "gw"]
+        value = sw.soft_dtw(x, y, gamma=numbers[0], warp_penalty=numbers[1])
+        return torch.stack(torch.autograd.grad(value, numbers)).cpu()
+
+    context, where = cuda
+    series = rng.standard_normal(270), rng.standard_normal(150)
+    with context():
+        got = slopes(where)
+    torch.testing.assert_close(got, slopes("cpu"))
+
+
+def test_what_the_host_cannot_check_gives_nan(cuda):
+    context, where = cuda
+    x = torch.ones(2, 4, 1, device=where)
+    with context():
+        values = sw.soft_dtw(x, x, gamma=0.0, x_lengths=torch.tensor([5, 4], device=where))
+        assert values.isnan().tolist() == [True, False]
+        assert sw.soft_dtw(x, x, gamma=torch.tensor(-1.0, device=where)).isnan().all()
+        assert sw.soft_dtw(x, x, gamma=torch.tensor(-1.0, dtype=torch.float64)).isnan().all()
+
+
+def test_an_empty_batch_and_mapped_calls_work(cuda, rng):
+    context, where = cuda
+    x = torch.tensor(rng.standard_normal((3, 5, 2)))
+    expected = torch.vmap(torch.func.grad(sw.soft_dtw), (0, None))(x, x[0])
+    x = x.to(where)
+    with context():
+        assert sw.alignment(x[:0], x[0]).shape == (0, 5, 5)
+        got = torch.vmap(torch.func.grad(sw.soft_dtw), (0, None))(x, x[0])
+    torch.testing.assert_close(got.cpu(), expected)
+
+
+def test_tensors_on_two_devices_are_refused(cuda):
+    from softwarp._adapters import torch_cuda
+    from softwarp._adapters.torch_kernel import call_of
+
+    _, where = cuda
+    x, y, one = torch.ones(3, 1, device=where), torch.ones(3, 1, device="meta"), torch.tensor(1.0)
+    call = call_of((one, one, x, y, *[None] * 6, "soft_dtw", 0, None, 0, 0))
+    with pytest.raises(ValueError, match=r"^soft_dtw: got tensors on both \S+ and meta"):
+        torch_cuda.run_on_device(call, [x])
+
+
+@pytest.mark.parametrize("device", ["gpu"])
+def test_a_cuda_graph_captures_a_call_and_nothing_synchronises(cuda):
+    torch.manual_seed(0)
+    x, y = torch.randn(2, 4, 200, 3, device="cuda")
+    lengths = torch.tensor([200, 1, 130, 77], device="cuda")
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        sw.divergence_value_and_grad(x, y, x_lengths=lengths)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        value, (gx, _) = sw.divergence_value_and_grad(x, y, x_lengths=lengths)
+    x.normal_()
+    graph.replay()
+    expected, (expected_x, _) = sw.divergence_value_and_grad(x, y, x_lengths=lengths)
+    assert torch.equal(value, expected)
+    assert torch.equal(gx, expected_x)
