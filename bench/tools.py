@@ -1,6 +1,7 @@
 """cdist, barycenters and k-means beside tslearn on Trace, and the estimators on JapaneseVowels.
 
-Both sides get one thread and float64 data. It takes some minutes, nearly all of them tslearn's.
+Both sides get one thread and float64 data. It takes about ten minutes, most of them in tslearn's
+k-means; --series makes it shorter.
 """
 
 import timing  # isort: skip
@@ -120,7 +121,7 @@ def on_vowels():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--series", type=int, default=100, help="how many of Trace's 100 to use")
-    parser.add_argument("--seeds", type=int, default=3, help="how many runs of k-means")
+    parser.add_argument("--seeds", type=int, default=1, help="how many runs of k-means")
     arguments = parser.parse_args()
     X, y, *_ = tslearn.datasets.CachedDatasets().load_dataset("Trace")
     X, y = X[: arguments.series], y[: arguments.series]

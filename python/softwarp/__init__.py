@@ -1,6 +1,7 @@
 """Soft-DTW, the differentiable distance between time series."""
 
 from softwarp import bands
+from softwarp._alignment_losses import dilate, mean_cost_divergence, sharp_divergence
 from softwarp._costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
 from softwarp._info import build_info
 from softwarp._series import (
@@ -28,8 +29,11 @@ __all__ = [
     "cdist",
     "check_grad",
     "derivative_from_cost",
+    "dilate",
     "divergence",
     "divergence_value_and_grad",
+    "mean_cost_divergence",
+    "sharp_divergence",
     "soft_dtw",
     "soft_dtw_from_cost",
     "soft_dtw_hvp",

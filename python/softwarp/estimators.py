@@ -81,7 +81,7 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         band: int | None = None,
         warp_penalty: float = 0.0,
         init: Literal["k-means++", "random"] | Array = "k-means++",
-        n_init: int = 1,
+        n_init: int = 3,
         length: int | None = None,
         max_iter: int = 100,
         max_iter_barycenter: int = 30,

@@ -166,10 +166,11 @@ def _aligned(operation: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
                 f"{operation}: {name} has shape {tuple(series.shape)}, and must be one series, "
                 "(n,) or (n, d)"
             )
-    mass = to_host(adapter.alignment(x, y, options))
+    mass = to_host(operation, "the alignment", adapter.alignment(x, y, options))
     used = []
     for name, series, length in ("x", x, options.x_lengths), ("y", y, options.y_lengths):
-        steps = to_host(series)[: None if length is None else int(length)].astype(np.float64)
+        end = None if length is None else int(length)
+        steps = to_host(operation, name, series)[:end].astype(np.float64)
         bad = np.flatnonzero(~np.isfinite(steps).all(axis=1))
         if len(bad):
             raise ValueError(

@@ -39,7 +39,6 @@ def test_the_textbook_gradient_vanishes_there(ragged, rng, options):
     weights = rng.uniform(0.1, 3, len(ragged))
     for tol, slope in (1e-5, 3e-2), (1e-13, 1e-5):
         z = sw.barycenter(ragged, weights, tol=tol, **options)
-        assert z.shape == (6, 2)
         assert np.abs(objective(z, ragged, weights, **options)[1]).max() < slope
 
 
@@ -76,8 +75,8 @@ def test_weights_count_as_repeats(ragged):
 @pytest.mark.parametrize(
     ("scale", "offset"), [(1e-12, 0), (1e-3, 0), (1e6, 0), (1e30, 0), (1, 1e7)]
 )
-def test_units_and_origin_do_not_matter(bumps, scale, offset):
-    X = bumps[0][::3]
+def test_units_and_origin_do_not_matter(trace, scale, offset):
+    X = trace["X_train"][trace["y_train"] == 4][:5]  # large enough to be searched in float32
     moved = sw.barycenter([x * scale + offset for x in X], gamma=scale**2)
     assert_allclose((moved - offset) / scale, sw.barycenter(X), atol=2e-2)
 
@@ -98,6 +97,13 @@ def test_the_result_is_shaped_and_typed_like_a_member(rng, dtype):
     assert sw.barycenter(X[..., None]).shape == (5, 1)
     assert sw.barycenter(X, length=1).shape == (1,)
     assert sw.barycenter(X, init=np.zeros(8)).shape == (8,)
+
+
+def test_the_length_is_the_weighted_median():
+    X = [np.zeros(n) for n in (2, 9, 4)]
+    assert len(sw.barycenter(X)) == 4
+    assert len(sw.barycenter(X, [3, 1, 1])) == 2
+    assert len(sw.barycenter(X[:2])) == 9
 
 
 def test_a_start_that_is_already_best_comes_back_as_a_copy():

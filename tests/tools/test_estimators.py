@@ -72,7 +72,7 @@ def test_all_three_on_japanese_vowels():
     assert len({len(series) for series in X}) > 10
     assert SoftDTWKNeighborsClassifier().fit(X, y).score(queries, truth) > 0.93
     assert SoftDTWNearestCentroid().fit(X, y).score(queries, truth) > 0.93
-    assert adjusted_rand_score(y, SoftDTWKMeans(9, n_init=3, random_state=0).fit_predict(X)) > 0.6
+    assert adjusted_rand_score(y, SoftDTWKMeans(9, random_state=0).fit_predict(X)) > 0.6
 
 
 @pytest.mark.parametrize("divergence", [False, True])
@@ -96,14 +96,16 @@ def test_k_means_plus_plus_finds_rare_far_groups(rng):
     X[0] += 50
     X[1] -= 50
     for seed in range(10):
-        model = SoftDTWKMeans(3, random_state=seed).fit(X)
+        model = SoftDTWKMeans(3, n_init=1, random_state=seed).fit(X)
         assert sorted(np.bincount(model.labels_)) == [1, 1, 58]
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_restarts_keep_the_best_run(rng, init):
     X, shared = rng.normal(size=(30, 6)), np.random.RandomState(0)
-    runs = [SoftDTWKMeans(5, init=init, random_state=shared).fit(X).inertia_ for _ in range(5)]
+    runs = [
+        SoftDTWKMeans(5, init=init, n_init=1, random_state=shared).fit(X).inertia_ for _ in range(5)
+    ]
     assert len(set(runs)) > 1
     assert SoftDTWKMeans(5, init=init, n_init=5, random_state=0).fit(X).inertia_ == min(runs)
 

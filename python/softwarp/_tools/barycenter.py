@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from softwarp._adapters import adapter_for, coercion
+from softwarp._adapters import adapter_for
 from softwarp._options import Array, SeriesOptions
 from softwarp._tools import averaging, settings
 from softwarp._tools.averaging import Floats
@@ -70,7 +70,7 @@ def barycenter(
     array([0., 0., 4., 0., 0.])
     """
     tol, max_iter = settings.tolerance(_NAME, tol), settings.count(_NAME, "max_iter", max_iter)
-    given = {name: _plain(value) for name, value in options.items()}
+    given = {name: to_host(_NAME, name, value) for name, value in options.items()}
     if given.pop("y_lengths", None) is not None:
         raise TypeError(f"{_NAME}: there is no y_lengths; x_lengths gives the lengths in X")
     original = read(_NAME, "X", X, given.pop("x_lengths", None))
@@ -90,12 +90,9 @@ def barycenter(
     return adapter_for(original.series).reals(_NAME, ("X", "result"), (original.series, result))[1]
 
 
-def _plain(value: Any) -> Any:
-    return value if adapter_for(value).xp is np else to_host(value)
-
-
 def _floats(name: str, value: Any) -> Floats:
-    return coercion.reals(_NAME, (name,), (_plain(value),))[0].astype(np.float64)
+    (array,) = adapter_for(value).reals(_NAME, (name,), (value,))
+    return np.array(to_host(_NAME, name, array), np.float64)
 
 
 def _shares(weights: Array | None, count: int) -> Floats:

@@ -10,11 +10,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from softwarp._adapters import Adapter, adapter_for
+from softwarp._adapters.framework import Framework
 from softwarp._adapters.numpy import allocate
 from softwarp._extras import needs
 from softwarp._options import Array, Options, SeriesOptions
 from softwarp._tools import blocks
-from softwarp._tools.dataset import DataSet, pair_up, read
+from softwarp._tools.dataset import DataSet, check_lengths, pair_up, read
 from softwarp._tools.executors import as_executor, completed
 
 # A bar should move, and an executor have something to share out: aim for this many blocks, of at
@@ -22,6 +23,7 @@ from softwarp._tools.executors import as_executor, completed
 _BLOCKS = 100
 _MOST_CELLS = 2**32
 _FEWEST_PAIRS = 16
+_FEWEST_PAIRS_ON_GPU = 2**14
 
 _BYTES_IN_FLIGHT = 2**29
 _BLOCKS_IN_FLIGHT = 16, 4096
@@ -47,7 +49,7 @@ def cdist(
     divergence : bool
         Return `divergence` in place of `soft_dtw`. Each self term is computed once.
     progress : bool
-        Show a progress bar, which needs tqdm.
+        Show a progress bar, which needs tqdm. A framework's tensors take one call, and get none.
     executor : concurrent.futures.Executor or distributed.Client, optional
         Is sent blocks of the matrix, each to run on one thread unless `threads` is given. It
         takes NumPy data, and is left open.
@@ -75,7 +77,7 @@ def cdist(
     if Y is not None or y_lengths is not None:
         y = read("cdist", "Y", X if Y is None else Y, y_lengths, "y_lengths")
     same = x is y
-    if x.size == 0 or y.size == 0:  # an empty list does not say how many channels it has
+    if x.series.shape[0] == 0 or y.series.shape[0] == 0:  # an empty list has no channel count
         x, y = (data._replace(series=data.series[:, :, :1]) for data in (x, y))
     adapter, x, y, checked = pair_up("cdist", x, y, given, divergence)
     if executor is not None:
@@ -85,15 +87,16 @@ def cdist(
                 "convert it, or leave the executor out"
             )
         checked = checked._replace(threads=checked.threads or 1)
-
     symmetric = same and checked.ranges is None
+    if isinstance(adapter, Framework):
+        return _differentiable(adapter, x, y, checked, divergence, symmetric)
+
     pairs = x.size * (x.size + 1) // 2 if symmetric else x.size * y.size
-    with _bar(progress, pairs) as advance:
-        if False:
-            values = _broadcast(adapter, x, y, checked, divergence)
-            advance(pairs)
-            return values
-        size = _block_pairs(x, y, pairs) if progress or executor else blocks.MOST_PAIRS
+    size = (
+        _block_pairs(x, y, pairs, adapter.xp is np) if progress or executor else blocks.MOST_PAIRS
+    )
+    device = contextlib.nullcontext() if adapter.xp is np else x.series.device
+    with device, _bar(progress, pairs) as advance:
         matrix = _Matrix(x, y, checked, size, executor, advance)
         return matrix.of_one_set(divergence) if symmetric else matrix.of_two_sets(divergence)
 
@@ -182,23 +185,40 @@ class _Matrix:
             self._out[where] = values
 
 
-def _broadcast(
-    adapter: Adapter, x: DataSet, y: DataSet, options: Options, divergence: bool
+def _differentiable(
+    adapter: Adapter, x: DataSet, y: DataSet, options: Options, divergence: bool, symmetric: bool
 ) -> Array:
-    """Leave the pairs to a framework's adapter, which knows how to differentiate them."""
-    x_lengths, y_lengths = (
-        None if data.lengths is None else adapter.integers("cdist", "lengths", data.lengths)
-        for data in (x, y)
-    )
+    """Leave the pairs to a framework's broadcasting, in one call."""
+    x_lengths = _tensor_lengths(adapter, "x_lengths", x, options)
     options = options._replace(
-        x_lengths=None if x_lengths is None else x_lengths[:, None], y_lengths=y_lengths
+        x_lengths=None if x_lengths is None else x_lengths[..., None],
+        y_lengths=_tensor_lengths(adapter, "y_lengths", y, options),
     )
-    return adapter.value(x.series[:, None], y.series, options, divergence)
+    values = adapter.value(x.series[:, None], y.series, options, divergence)
+    if not symmetric:
+        return values
+    index = adapter.steps(values, 0)  # a pair and its mirror image may differ in the last bit
+    return adapter.xp.where(index[:, None] <= index, values, adapter.xp.swapaxes(values, 0, 1))
 
 
-def _block_pairs(x: DataSet, y: DataSet, pairs: int) -> int:
+def _tensor_lengths(adapter: Adapter, name: str, data: DataSet, options: Options) -> Array | None:
+    if data.lengths is not None:
+        lengths = adapter.integers("cdist", name, data.lengths)
+        check_lengths("cdist", name, lengths, data.series.shape[0])
+        return lengths
+    if not data.traced or options.ranges is not None:
+        return None
+    # Nothing traced can be refused. A NaN that is not padding stays in use, and gives NaN.
+    xp = adapter.xp
+    padding = xp.all(xp.isnan(data.series), axis=-1)
+    last = xp.amax(xp.where(padding, 0, adapter.steps(data.series, 1)), axis=-1)
+    return adapter.integers("cdist", name, last + 1)
+
+
+def _block_pairs(x: DataSet, y: DataSet, pairs: int, on_cpu: bool) -> int:
     cells = math.prod(x.series.shape[1:]) * y.series.shape[1]
-    return max(_FEWEST_PAIRS, min(pairs // _BLOCKS, _MOST_CELLS // cells, blocks.MOST_PAIRS))
+    fewest = _FEWEST_PAIRS if on_cpu else _FEWEST_PAIRS_ON_GPU
+    return max(fewest, min(pairs // _BLOCKS, _MOST_CELLS // cells, blocks.MOST_PAIRS))
 
 
 def _ignore(pairs: int) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._adapters import Adapter, adapter_for, coercion
+from softwarp._adapters.batching import differ
 from softwarp._arguments import series_arguments
 from softwarp._options import Array, Options
-from softwarp._tools.host import to_host
+from softwarp._tools.host import peek, to_host
 
 _FORMS = "(count, steps, channels), (count, steps), or a list of series"
 
@@ -23,6 +24,8 @@ class DataSet(NamedTuple):
     """NumPy integers, or None if all steps are in use."""
     univariate: bool = False
     """Whether the series came without a channel axis."""
+    traced: bool = False
+    """Whether the entries could not be read. The lengths are then as they were given, if at all."""
 
     @property
     def size(self) -> int:
@@ -48,7 +51,7 @@ def read(
     if isinstance(dtype, np.dtype) and dtype.kind == "O" and data.ndim == 1:
         data = list(data)
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        adapter = adapter_for(*data)
+        adapter = adapter_for(*data, operation=operation)
         series, univariate = _padded(operation, name, adapter, data)
     else:
         adapter = adapter_for(data)
@@ -56,9 +59,11 @@ def read(
     if series.shape[0] == 0:
         return DataSet(series, None, univariate)
 
+    missing = adapter.on_host(adapter.xp.isnan(series))
+    if missing is None or (lengths is not None and peek(lengths) is None):
+        return DataSet(series, lengths, univariate, traced=True)
     if lengths is not None:
-        lengths = _given_lengths(operation, lengths_name, lengths, *series.shape[:2])
-    missing = to_host(adapter.xp.isnan(series))
+        lengths = _given_lengths(operation, lengths_name, peek(lengths), *series.shape[:2])
     if missing.any():
         lengths = _lengths_before_nan(operation, name, missing, lengths)
     if lengths is not None:
@@ -69,9 +74,9 @@ def read(
 
 def finite_on_host(operation: str, name: str, data: DataSet) -> DataSet:
     """Bring a data set to NumPy, and refuse it if it is empty or holds an infinity."""
+    series = to_host(operation, name, data.series)
     if data.size == 0:
         raise ValueError(f"{operation}: {name} holds no series, and needs at least one")
-    series = to_host(data.series)
     _refuse_any(
         np.isinf(series), data.steps, operation, name, "is infinite", "every value must be finite"
     )
@@ -87,10 +92,10 @@ def pair_up(
     names: tuple[str, str] = ("X", "Y"),
 ) -> tuple[Adapter, DataSet, DataSet, Options]:
     """Return the adapter, both data sets in one type, and the options, which hold no lengths."""
-    if not isinstance(divergence, bool | np.bool_):
+    if not isinstance(divergence, (bool, np.bool_)):
         raise TypeError(f"{operation}: divergence must be True or False, got {divergence!r}")
     channels = x.series.shape[2], y.series.shape[2]
-    if channels[0] != channels[1]:
+    if differ(*channels):
         raise ValueError(
             f"{operation}: the series of {names[0]} have {channels[0]} channels, and those of "
             f"{names[1]} have {channels[1]}; a data set is {_FORMS}"
@@ -105,6 +110,16 @@ def pair_up(
             f"{operation}: a band of ranges fits one shape, and {other}; give band a radius"
         )
     return adapter, x._replace(series=x_series[:, 0]), y._replace(series=y_series), options
+
+
+def check_lengths(operation: str, name: str, lengths: Array, count: int) -> None:
+    """Refuse lengths that are neither one number nor one per series."""
+    shape = tuple(lengths.shape)
+    if len(shape) > 1 or (len(shape) == 1 and differ(shape[0], count)):
+        raise ValueError(
+            f"{operation}: {name} has shape {shape}, and must have one entry for each of "
+            f"{count} series"
+        )
 
 
 def _whole(operation: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
@@ -141,23 +156,18 @@ def _padded(operation: str, name: str, adapter: Adapter, data: Sequence[Any]) ->
                 f"{channels}; each series is (steps,) or (steps, channels)"
             )
 
-    longest = max(shape[0] for shape in shapes)
-    padding = np.full((longest, channels), np.nan, np.float32)
-    _, padding = adapter.reals(operation, (names[0], "padding"), (members[0], padding))
-    pieces = []
-    for member, shape in zip(members, shapes, strict=True):
-        pieces += [member if len(shape) == 2 else member[:, None], padding[shape[0] :]]
+    steps = [shape[0] for shape in shapes]
+    longest = max(steps)
+    members = [member if len(member.shape) == 2 else member[:, None] for member in members]
+    padding = adapter.xp.zeros_like(members[steps.index(longest)]) + np.nan
+    pieces = [piece for member in members for piece in (member, padding[member.shape[0] :])]
     series = adapter.xp.reshape(adapter.xp.concatenate(pieces), (len(data), longest, channels))
     return series, all(len(shape) == 1 for shape in shapes)
 
 
 def _given_lengths(operation: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:
-    lengths = coercion.integers(operation, name, to_host(value))
-    if lengths.shape not in ((), (count,)):
-        raise ValueError(
-            f"{operation}: {name} has shape {lengths.shape}, and must have one entry for each of "
-            f"{count} series"
-        )
+    lengths = coercion.integers(operation, name, value)
+    check_lengths(operation, name, lengths, count)
     lengths = np.full(count, lengths)
     wrong = np.flatnonzero((lengths < 1) | (lengths > steps))
     if len(wrong):

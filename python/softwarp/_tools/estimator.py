@@ -14,6 +14,7 @@ from softwarp._options import Array, Options
 from softwarp._tools import averaging, settings
 from softwarp._tools.cdist import all_pairs
 from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
+from softwarp._tools.host import to_host
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -39,7 +40,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if np.ndim(self.band) != 0:
             raise ValueError(f"{self._name}: band must be a radius or None, got an array")
         keywords = "gamma", "metric", "band", "warp_penalty", "threads"
-        given = {keyword: getattr(self, keyword) for keyword in keywords}
+        given = {key: to_host(self._name, key, getattr(self, key)) for key in keywords}
         return pair_up(self._name, x, y, given, self.divergence, names)[1:]
 
     def _training(self, X: Array) -> tuple[DataSet, Options]:

@@ -2,16 +2,22 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from softwarp._options import Array
+from softwarp._adapters import adapter_for
+from softwarp._adapters.framework import held_tensor
 
 
-def to_host(array: Array) -> NDArray[Any]:
-    """Return the entries of an array, wherever it lives and whether or not it has a gradient."""
-    if hasattr(array, "detach"):
-        array = array.detach().cpu()
-    elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):
-        array = array.get()
-    return np.asarray(array)
+def peek(value: Any) -> Any:
+    """Return a tensor as a NumPy array, or None while it is traced. Other things pass through."""
+    adapter = adapter_for(value)
+    return adapter.on_host(adapter.constant(held_tensor(value)))
+
+
+def to_host(operation: str, name: str, value: Any) -> Any:
+    """`peek`, for work that cannot go on without the entries."""
+    entries = peek(value)
+    if entries is None and value is not None:
+        raise TypeError(
+            f"{operation}: {name} is traced, and its values are needed; call this outside of "
+            "compiled and mapped code"
+        )
+    return entries

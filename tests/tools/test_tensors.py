@@ -1,0 +1,147 @@
+"""The tools and the losses on the tensors of each framework."""
+
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from frameworks.libraries import LIBRARIES
+from numpy.testing import assert_allclose, assert_array_equal
+
+import softwarp as sw
+from sampling import sample
+
+LOSSES = sw.dilate, sw.sharp_divergence, sw.mean_cost_divergence
+every_loss = pytest.mark.parametrize("loss", LOSSES)
+RAGGED = {"x_lengths": [5, 3], "y_lengths": [2, 4]}
+
+
+@pytest.fixture
+def pair(rng):
+    return rng.normal(size=(2, 5, 2)), rng.normal(size=(2, 4, 2))
+
+
+@every_loss
+def test_a_loss_passes_the_checker_in_series_gamma_and_penalty(library, loss, pair):
+    def f(x, y, gamma, penalty):
+        return loss(x, y, gamma=gamma, warp_penalty=penalty, band=2, **RAGGED)
+
+    arguments = [library.tensor(a) for a in (*pair, 0.7, 0.2)]
+    assert isinstance(f(*arguments), library.kind)
+    assert_allclose(library.numpy(f(*arguments)), f(*pair, 0.7, 0.2), atol=1e-12)
+    sw.assert_grad(f, *arguments)
+
+
+CASES = itertools.product(LIBRARIES, LOSSES, ("euclidean", "manhattan", "cosine"), (0, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("library", "loss", "metric", "gamma"), sample(CASES, 6), indirect=["library"]
+)
+def test_a_loss_passes_the_checker_in_every_metric(library, loss, metric, gamma, pair):
+    x, y = library.tensor(pair[0]), library.tensor(pair[1][0])
+    sw.assert_grad(lambda x, y: loss(x, y, metric=metric, gamma=gamma), x, y)
+
+
+@pytest.mark.parametrize(
+    ("library", "loss"), sample(itertools.product(LIBRARIES, LOSSES), 2), indirect=["library"]
+)
+def test_a_loss_has_a_right_second_derivative(library, loss, pair):
+    sw.assert_grad(loss, *[library.tensor(series[0]) for series in pair], order=2)
+
+
+def test_a_mean_over_four_copies_gives_each_a_quarter(library):
+    a, b = np.array([[1.0], [2], [2], [3]]), np.array([[1.0], [2], [3], [4]])
+    steps = 1e-6 * np.eye(4)[..., None]
+    alone = (sw.dilate(a + steps, b) - sw.dilate(a - steps, b)) / 2e-6
+    copies = [library.tensor(np.stack([series] * 4)) for series in (a, b)]
+    gradient, _ = library.grad(lambda x, y: library.sum(sw.dilate(x, y)) / 4)(*copies)
+    assert_allclose(library.numpy(gradient)[..., 0], [alone / 4] * 4, atol=1e-8)
+
+
+def test_alpha_may_be_learnt(library, pair):
+    x, y = pair
+    (slope,) = library.grad(lambda alpha: sw.dilate(x, y, alpha=alpha))(library.tensor(0.3))
+    assert_allclose(library.numpy(slope), sum(sw.soft_dtw(x, y) - sw.dilate(x, y, alpha=0)))
+    assert np.isnan(library.numpy(sw.dilate(x, y, alpha=library.tensor(1.5)))).all()
+
+
+@every_loss
+def test_compiled_losses_keep_padding_and_overflow_out_of_the_gradient(library, loss, pair):
+    x, y = (series.astype(np.float32) for series in pair)
+    x[1, 3:] = y[0, 2:] = np.nan
+    x[0] += 1e30
+    compiled = library.compile(lambda x, y: loss(x, y, **RAGGED))
+    tensors = library.tensor(x), library.tensor(y)
+    values = library.numpy(compiled(*tensors))
+    assert values.dtype == np.float32
+    assert_allclose(values, [np.inf, loss(x[1, :3], y[1])], rtol=1e-5)
+    if library.kind.__module__ == "torch":  # a compiled graph has no second backward pass to record
+        tensors = [tensor.requires_grad_() for tensor in tensors]
+        gx, _ = library.module.autograd.grad(compiled(*tensors).sum(), tensors)
+    else:
+        gx, _ = library.grad(compiled)(*tensors)
+    alone, _ = library.grad(loss)(library.tensor(x[1, :3]), library.tensor(y[1]))
+    expected = np.zeros_like(x)
+    expected[1, :3] = library.numpy(alone)
+    assert_allclose(library.numpy(gx), expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_cdist_of_tensors_in_every_form(library, ragged, nan_padded, compiled):
+    ragged = ragged[:4]
+    padded, lengths = nan_padded(ragged), [len(series) for series in ragged]
+    expected = sw.cdist(ragged, divergence=True)
+    run = library.compile if compiled else lambda f: f
+    results = [
+        run(lambda X: sw.cdist(X, divergence=True))(library.tensor(padded)),
+        run(lambda *X: sw.cdist(X, divergence=True))(*map(library.tensor, ragged)),
+        run(lambda X, lengths: sw.cdist(X, x_lengths=lengths, divergence=True))(
+            library.tensor(np.nan_to_num(padded)), library.tensor(lengths)
+        ),
+    ]
+    for result in results:
+        assert isinstance(result, library.kind)
+        assert_array_equal(library.numpy(result), expected)
+
+
+def test_cdist_passes_the_checker(library, ragged):
+    sw.assert_grad(lambda *X: sw.cdist(X, divergence=True), *map(library.tensor, ragged[:3]))
+    sw.assert_grad(lambda x: sw.cdist(ragged[:3], x), library.tensor(ragged[0].reshape(2, 3, 2)))
+
+
+def test_inner_nan_is_refused_unless_it_is_traced(library):
+    X = library.tensor([[1, 2, 3], [1, np.nan, 3]])
+    with pytest.raises(ValueError, match=r"^cdist: series 1 of X has NaN at step 1"):
+        sw.cdist(X)
+    traced = library.numpy(library.compile(lambda X: sw.cdist(X))(X))
+    assert np.isnan(traced).tolist() == [[False, True], [True, True]]
+
+
+def test_tensorflow_needs_no_static_extents(ragged, nan_padded):
+    import tensorflow as tf
+
+    padded = nan_padded(ragged)
+    signature = [tf.TensorSpec((None, None, 2), tf.float64)]
+    for f in sw.cdist, *[lambda X, loss=loss: loss(X[:1, :6], X[-1:, :9]) for loss in LOSSES]:
+        graph = tf.function(lambda X, f=f: f(X), input_signature=signature, autograph=False)
+        assert_allclose(graph(padded), f(padded), atol=1e-12)
+
+
+def test_an_executor_refuses_tensors(library):
+    with ThreadPoolExecutor(1) as pool, pytest.raises(TypeError, match="takes NumPy data"):
+        sw.cdist(library.tensor([[1.0]]), executor=pool)
+
+
+def test_a_barycenter_is_of_the_kind_of_its_data(library, ragged):
+    weights = np.arange(7.0)
+    z = sw.barycenter([library.tensor(series) for series in ragged], library.tensor(weights))
+    assert isinstance(z, library.kind)
+    assert_array_equal(library.numpy(z), sw.barycenter(ragged, weights))
+
+
+def test_a_barycenter_cannot_be_traced():
+    import jax
+
+    with pytest.raises(TypeError, match=r"^barycenter: X is traced"):
+        jax.jit(sw.barycenter)(np.ones((2, 3)))
