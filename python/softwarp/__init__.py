@@ -3,6 +3,7 @@
 from softwarp import bands
 from softwarp._alignment_losses import dilate, mean_cost_divergence, sharp_divergence
 from softwarp._costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
+from softwarp._embedding import get_include
 from softwarp._info import build_info
 from softwarp._series import (
     alignment,
@@ -32,6 +33,7 @@ __all__ = [
     "dilate",
     "divergence",
     "divergence_value_and_grad",
+    "get_include",
     "mean_cost_divergence",
     "sharp_divergence",
     "soft_dtw",

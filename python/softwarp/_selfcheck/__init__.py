@@ -1,0 +1,1 @@
+"""The gradient checker, turned on softwarp's own functions."""

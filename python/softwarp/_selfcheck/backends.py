@@ -1,0 +1,94 @@
+"""The back ends and frameworks of this machine."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import softwarp as sw
+from softwarp._options import Array
+from softwarp._selfcheck.cases import Case
+from softwarp.gradcheck import Report
+
+
+class Backend(NamedTuple):
+    """A library on one instruction set or device."""
+
+    name: str
+    convert: Callable[[Array], Array]
+    """From a NumPy array."""
+    autodiff: bool
+    setting: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
+
+    def check(self, case: Case, dtype: str, order: int = 1) -> Report:
+        """Run the checker on a case."""
+        with self.setting():
+            arrays = [self.convert(array.astype(dtype)) for array in case.arrays]
+            vjp = None if self.autodiff else case.vjp
+            return sw.check_grad(case.function, *arrays, vjp=vjp, order=order)
+
+
+@contextlib.contextmanager
+def instruction_set(name: str) -> Iterator[None]:
+    """Force an instruction set for a while."""
+    before = os.environ.get("SOFTWARP_ISA")
+    os.environ["SOFTWARP_ISA"] = name
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["SOFTWARP_ISA"]
+        else:
+            os.environ["SOFTWARP_ISA"] = before
+
+
+def _numpy() -> Iterator[Backend]:
+    for name in sw.build_info()["available_isas"]:
+        yield Backend(f"numpy {name}", np.asarray, False, partial(instruction_set, name))
+
+
+def _cupy() -> Iterator[Backend]:
+    import cupy
+
+    if sw.build_info()["cuda_available"]:
+        yield Backend("cupy cuda", cupy.asarray, False)
+
+
+def _torch() -> Iterator[Backend]:
+    import torch
+
+    yield Backend("torch cpu", torch.as_tensor, True)
+    if sw.build_info()["cuda_available"] and torch.cuda.is_available():
+        yield Backend("torch cuda", partial(torch.as_tensor, device="cuda"), True)
+
+
+def _jax() -> Iterator[Backend]:
+    import jax
+
+    @contextlib.contextmanager
+    def on(platform: str) -> Iterator[None]:
+        with jax.enable_x64(True), jax.default_device(jax.devices(platform)[0]):
+            yield
+
+    yield Backend("jax cpu", jax.numpy.asarray, True, partial(on, "cpu"))
+    if sw.build_info()["cuda_available"] and jax.default_backend() == "gpu":
+        yield Backend("jax cuda", jax.numpy.asarray, True, partial(on, "gpu"))
+
+
+def _tensorflow() -> Iterator[Backend]:
+    import tensorflow as tf
+
+    yield Backend("tensorflow cpu", tf.constant, True, partial(tf.device, "CPU"))
+
+
+LIBRARIES: dict[str, Callable[[], Iterator[Backend]]] = {
+    "numpy": _numpy,
+    "cupy": _cupy,
+    "torch": _torch,
+    "jax": _jax,
+    "tensorflow": _tensorflow,
+}
+"""By the name of the module to import."""
