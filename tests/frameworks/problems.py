@@ -1,0 +1,70 @@
+"""Small differentiable problems that between them use every function and every option."""
+
+import itertools
+
+import numpy as np
+
+import softwarp as sw
+from reference import METRICS
+
+RANGES = np.array([[0, 2], [0, 3], [1, 3], [1, 3]])
+LAYOUTS = {
+    "plain": {},
+    "ragged": {"x_lengths": [4, 3], "y_lengths": 2},
+    "radius": {"band": 1},
+    "ranges": {"band": RANGES},
+}
+OF_SERIES = {"soft_dtw": sw.soft_dtw, "divergence": sw.divergence, "alignment": sw.alignment}
+OF_COSTS = {
+    "soft_dtw_from_cost": sw.soft_dtw_from_cost,
+    "alignment_from_cost": sw.alignment_from_cost,
+}
+
+CASES = [
+    "-".join(case)
+    for case in [
+        *itertools.product(OF_SERIES, METRICS, LAYOUTS),
+        *itertools.product([*OF_COSTS, "derivative_from_cost"], ["given"], LAYOUTS),
+        *itertools.product(["softmin", "softmin_weights"], ["given"], ["plain"]),
+        *itertools.product(["gradient", "hvp"], METRICS, ["ragged"]),
+    ]
+    if case[::2] != ("divergence", "ranges")
+]
+
+
+def problem(case, library):
+    """Return f and its arguments, of which the last are gamma and the warp penalty."""
+    name, metric, layout = case.split("-")
+    rng = np.random.default_rng(0)
+    options = {k: v if k == "band" else library.tensor(v) for k, v in LAYOUTS[layout].items()}
+    x, y = rng.standard_normal((2, 4, 2)), rng.standard_normal((3, 2))
+    cost, direction = rng.standard_normal((2, 2, 4, 3))
+    if metric != "given":
+        options["metric"] = metric
+
+    def gradient(x, y, **options):
+        return sw.divergence_value_and_grad(x, y, **options)[1][1]
+
+    def hvp(x, y, **options):
+        return sw.soft_dtw_hvp(x, y, (y * x, y * y), **options)[0]
+
+    function = {"gradient": gradient, "hvp": hvp}.get(name) or getattr(sw, name)
+
+    def f(*args):
+        if name.startswith("softmin"):
+            return function(args[0] * args[2], gamma=args[1], axis=1)
+        return function(*args[:-2], gamma=args[-2], warp_penalty=args[-1], **options)
+
+    arrays = (x, y) if metric != "given" else (cost, direction)[: 1 + name.startswith("deriv")]
+    return f, [library.tensor(array) for array in (*arrays, 0.8, 0.2)]
+
+
+def weighted(f, args, library):
+    """f times fixed weights, as the sum of an alignment or of weights tells little."""
+    weights = library.tensor(np.random.default_rng(1).standard_normal(tuple(f(*args).shape)))
+    return lambda *args: f(*args) * weights
+
+
+def directions_for(args, library):
+    rng = np.random.default_rng(2)
+    return [library.tensor(rng.standard_normal(tuple(a.shape))) for a in args]
