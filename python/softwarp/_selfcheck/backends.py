@@ -22,13 +22,14 @@ class Backend(NamedTuple):
     """From a NumPy array."""
     autodiff: bool
     setting: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
+    compile: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda function: function
 
     def check(self, case: Case, dtype: str, order: int = 1) -> Report:
         """Run the checker on a case."""
         with self.setting():
             arrays = [self.convert(array.astype(dtype)) for array in case.arrays]
             vjp = None if self.autodiff else case.vjp
-            return sw.check_grad(case.function, *arrays, vjp=vjp, order=order)
+            return sw.check_grad(self.compile(case.function), *arrays, vjp=vjp, order=order)
 
 
 @contextlib.contextmanager
@@ -73,9 +74,9 @@ def _jax() -> Iterator[Backend]:
         with jax.enable_x64(True), jax.default_device(jax.devices(platform)[0]):
             yield
 
-    yield Backend("jax cpu", jax.numpy.asarray, True, partial(on, "cpu"))
+    yield Backend("jax cpu", jax.numpy.asarray, True, partial(on, "cpu"), jax.jit)
     if sw.build_info()["cuda_available"] and jax.default_backend() == "gpu":
-        yield Backend("jax cuda", jax.numpy.asarray, True, partial(on, "gpu"))
+        yield Backend("jax cuda", jax.numpy.asarray, True, partial(on, "gpu"), jax.jit)
 
 
 def _tensorflow() -> Iterator[Backend]:

@@ -24,9 +24,9 @@ class Case(NamedTuple):
 def cases(metric: str = "sqeuclidean") -> dict[str, Case]:
     """Return the cases by the name of the function."""
     rng = np.random.default_rng(0)
-    # x has more rows than one strip. Its entries stay clear of y's, where manhattan has kinks.
-    x = rng.integers(-4, 5, (2, 67, 2)) / 2 + 1 / 8
-    y = rng.integers(-4, 5, (2, 21, 2)) / 2 - 1 / 8
+    # x has more rows than one strip. All steps stay clear of each other, where metrics have kinks.
+    levels = rng.permutation(np.linspace(-2, 2, 2 * 88 * 2)).reshape(2, 88, 2)
+    x, y = np.split(levels, [67], axis=1)
     cost, first, second = rng.standard_normal((3, 2, 67, 21))
     shared = {"gamma": _GAMMA, "band": 25, "warp_penalty": 0.1}
     for_costs: dict[str, Any] = shared | {"x_lengths": [67, 30], "y_lengths": [21, 17]}
