@@ -94,6 +94,10 @@ def softmax_vjp(u, x):
     return p * (u - (u * p).sum(-1, keepdims=True))
 
 
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
 def relu(x):
     return np.maximum(x, 0)
 

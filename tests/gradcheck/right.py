@@ -35,6 +35,16 @@ both_ways(right, "tiny_exp", np.exp, np.exp, lambda d: 1e-20 * d(5))
 both_ways(right, "tiny_abs", np.abs, np.sign, lambda d: 1e-20 * d(5))
 both_ways(right, "huge_square", np.square, lambda x: 2 * x, lambda d: d.pick(1e15, 1e140) * d(5))
 both_ways(right, "mixed_scales", np.log, np.reciprocal, lambda d: d.of([1e-12, 1, 1e12]))
+elementwise(
+    right, "every_scale", np.reciprocal, lambda x: -(x**-2), lambda d: d.of(np.logspace(-8, 8, 17))
+)
+both_ways(
+    right,
+    "beside_a_jump",
+    lambda x: x % 1,
+    np.ones_like,
+    lambda d: d.of([*(50.5 + d(9) / 9), 71.0002]),
+)
 both_ways(right, "large_exp", np.exp, np.exp, lambda d: d.between(70, 80, 4))
 both_ways(right, "near_zero", np.sqrt, lambda x: 0.5 / np.sqrt(x), lambda d: d.of([1e-9, 1, 4]))
 both_ways(

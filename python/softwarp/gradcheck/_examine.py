@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._excuses import SLIGHT, is_excused, stands_in, zero_bound
+from ._excuses import SLIGHT, is_excused, unseen_entries, zero_bound
 from ._function import Function, Slot
 from ._ladder import Line
 from ._library import Array
@@ -17,6 +17,8 @@ from ._singular import check_finite, find_jump, find_kink
 
 _CERTAIN = 100.0
 """A mismatch of this many error bars needs no second opinion."""
+_MOST_SCALES = 16
+"""How many groups of entries of like size may get a probe each."""
 
 
 class Examination:
@@ -83,6 +85,7 @@ class Examination:
         cotangent: Array,
         aligned: bool,
         fine: bool = False,
+        only: Array | bool = True,
     ) -> Probe:
         """Run one probe, and end the check if it proves a claim wrong.
 
@@ -92,7 +95,7 @@ class Examination:
         if aligned and "reverse" in self._modes:
             gradient = site.gradient(cotangent)
             signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
-        reweigh = self._given is None
+        signs, reweigh = signs * only, self._given is None
         line = self._line(site, slots, kind, signs, fine)
         probe = Probe(site, line, cotangent, reweigh, self._starts.get(len(line.steps)))
         if probe.settled and not probe.still:
@@ -101,6 +104,11 @@ class Examination:
         self.erratic |= probe.noisy
         if worst.mode == "forward" and np.isnan(worst.claimed) and site is self._site:
             self._check_tangent(probe, slots[0])
+        if worst.status != "agrees" and probe.noisy and not (fine or probe.is_kinked()):
+            # A jump just beside the point spoils all steps but the very finest.
+            closer = Probe(site, self._line(site, slots, kind, signs, True), cotangent, reweigh, 0)
+            if closer.settled and closer.worst.resolution * worst.size < worst.mismatch / 4:
+                return closer
         if worst.status != "wrong":
             return probe
         if is_excused(probe, worst, self._rng):
@@ -164,8 +172,8 @@ class Examination:
             self._probe(site, [slot], "even", mirrored, aligned=False),
         ]
 
-        def add(kind: str, fine: bool = False) -> None:
-            probes.append(self._probe(site, [slot], kind, self.cotangent(), True, fine))
+        def add(kind: str, fine: bool = False, only: Array | bool = True) -> None:
+            probes.append(self._probe(site, [slot], kind, self.cotangent(), True, fine, only))
 
         def resolution() -> float:
             return 0.0 if all(p.still for p in probes) else min(p.resolution() for p in probes)
@@ -182,6 +190,14 @@ class Examination:
             add("own")
             add("even")
             add("unit")
+        # Where entries differ too much in size for even steps, those left out get their own.
+        for _ in range(_MOST_SCALES if probes[0].is_sharp() else 0):
+            unseen = np.any([unseen_entries(probes, p) for p in probes if p.excused], axis=0)
+            if not unseen.any():
+                break
+            add("own", only=unseen)
+            if not probes[-1].is_sharp():
+                break
         suspects = [p for p in probes if p.worst.is_suspect() and not (p.excused or p.is_kinked())]
         if len(suspects) >= 3:
             probe = max(suspects, key=lambda p: np.divide(p.worst.mismatch, p.worst.error))
@@ -193,7 +209,7 @@ class Examination:
         order, modes = self._function.order, " and ".join(self._modes) + self._over
         doubts = [p for p in probes if p.worst.status != "agrees" and not p.excused]
         sharp = [probe for probe in probes if probe.is_sharp()]
-        unseen = [p for p in probes if p.excused and not any(stands_in(s, p) for s in sharp)]
+        unseen = [p for p in probes if p.excused and unseen_entries(probes, p).any()]
         if len(doubts) < 2 and not unseen:
             if sharp:
                 resolution = min(probe.resolution() for probe in sharp)

@@ -136,12 +136,14 @@ def zero_bound(probes: Sequence[Probe], rng: np.random.Generator) -> float | Non
     return bound if bound < STRICT or any(map(_is_stationary, probes)) else None
 
 
-def stands_in(sharp: Probe, excused: Probe) -> bool:
-    """Tell whether a sharp probe has seen every entry that an excused one could not judge."""
-    moving = excused.line.direction != 0
-    ratios = np.abs(sharp.line.direction[moving] / excused.line.direction[moving])
-    seen = ratios > 1e-5 * ratios.max()
-    if sharp.plain.mode == "reverse":
-        terms = sharp.site.terms("reverse", sharp.cotangent, sharp.line.direction)
-        seen |= np.abs(terms[moving]) > 10 * sharp.plain.bound
-    return bool(seen.all())
+def unseen_entries(probes: Sequence[Probe], excused: Probe) -> Array:
+    """Mark the entries that an excused probe could not judge, and no sharp one has seen."""
+    lengths = np.abs(excused.line.direction)
+    unseen = lengths != 0
+    for sharp in filter(Probe.is_sharp, probes):
+        ratios = np.abs(sharp.line.direction) / np.where(lengths != 0, lengths, np.inf)
+        unseen &= ratios <= 1e-5 * ratios.max()
+        if sharp.plain.mode == "reverse":
+            terms = sharp.site.terms("reverse", sharp.cotangent, sharp.line.direction)
+            unseen &= ~(np.abs(terms) > 10 * sharp.plain.bound)
+    return np.asarray(unseen)
