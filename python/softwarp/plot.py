@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from softwarp._arguments import series_arguments
 from softwarp._extras import needs
 from softwarp._options import Array, SeriesOptions
+from softwarp._tools import settings
 from softwarp._tools.host import to_host
 
 with needs("softwarp.plot", "plot"):
@@ -21,6 +22,8 @@ __all__ = ["alignment", "matches"]
 _COLOURS = "C0", "C1"
 _FAINTEST = 0.01
 """The part of a step's strongest match under which a line would not be seen."""
+_PIXELS_PER_CELL = 1.5
+"""Leaves the layout room to shrink the heat map without losing a cell."""
 
 
 def alignment(
@@ -34,6 +37,8 @@ def alignment(
     **options: Unpack[SeriesOptions],
 ) -> Axes:
     """Draw the alignment as a heat map, with x down its left margin and y along its top.
+
+    Where there are too many steps for the pixels, a cell shows the likeliest match that it covers.
 
     Parameters
     ----------
@@ -63,10 +68,20 @@ def alignment(
     >>> ax.images[0].get_array().shape
     (4, 5)
     """
-    pair = _aligned("plot.alignment", x, y, options)
-    ax = _axes(ax, (6.4, 5.6))
-    image = ax.imshow(pair.mass, cmap=cmap, vmin=0, vmax=1, aspect="auto", origin="upper")
+    operation = "plot.alignment"
+    pair = _aligned(operation, x, y, options)
+    ax = _axes(operation, ax, labels, (6.4, 5.6))
     top, left, bar = _margins(ax)
+    image = ax.imshow(
+        _pooled(pair.mass, ax),
+        cmap=cmap,
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        interpolation="nearest",
+        origin="upper",
+        extent=(-0.5, len(pair.y) - 0.5, len(pair.x) - 0.5, -0.5),
+    )
     top.plot(pair.y, color=_COLOURS[1], linewidth=1.2, scalex=False)
     left.plot(pair.x, np.arange(len(pair.x)), color=_COLOURS[0], linewidth=1.2, scaley=False)
     left.invert_xaxis()  # so that x is upright for a head tilted to the left
@@ -78,6 +93,7 @@ def alignment(
 
     ax.tick_params(labelleft=False)
     top.tick_params(labelbottom=False)
+    left.tick_params(axis="x", labelrotation=90)
     for steps in ax.xaxis, ax.yaxis:
         steps.set_major_locator(_whole_steps())
     for values in top.yaxis, left.xaxis:
@@ -124,10 +140,9 @@ def matches(
     operation = "plot.matches"
     pair = _aligned(operation, x, y, options)
     channels = pair.x.shape[1]
-    if not isinstance(channel, int | np.integer) or not -channels <= channel < channels:
-        raise ValueError(f"{operation}: channel must be from 0 to {channels - 1}, got {channel!r}")
-    if not isinstance(max_steps, int | np.integer) or max_steps < 1:
-        raise ValueError(f"{operation}: max_steps must be a positive integer, got {max_steps!r}")
+    if settings.count(operation, "channel", channel, -channels) >= channels:
+        raise ValueError(f"{operation}: channel must be from 0 to {channels - 1}, got {channel}")
+    max_steps = settings.count(operation, "max_steps", max_steps)
 
     upper, lower = pair.x[:, channel], pair.y[:, channel]
     gap = 0.4 * max(np.ptp(upper), np.ptp(lower)) or 1.0
@@ -138,7 +153,7 @@ def matches(
         j, i = _visible(pair.mass.T, max_steps)
     ends = np.stack([i, upper[i], j, lower[j]], axis=1).reshape(-1, 2, 2)
 
-    ax = _axes(ax, (8, 4))
+    ax = _axes(operation, ax, labels, (8, 4))
     opacity = pair.mass[i, j].clip(0, 1)
     ax.add_collection(LineCollection(ends, colors="0.3", linewidths=0.7, alpha=opacity, zorder=1))
     for series, label, colour in zip((upper, lower), labels, _COLOURS, strict=True):
@@ -178,11 +193,29 @@ def _aligned(operation: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
                 f"if that is padding, pass {name}_lengths"
             )
         used.append(steps)
+    if not mass.any():
+        raise ValueError(f"{operation}: the cost of every path overflows; scale the series down")
     return _Pair(used[0], used[1], mass[: len(used[0]), : len(used[1])])
 
 
-def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
-    return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+def _axes(operation: str, ax: Axes | None, labels: object, size: tuple[float, float]) -> Axes:
+    """Check where and under what names to draw, and make a figure if none is given."""
+    if not isinstance(labels, tuple | list) or len(labels) != 2:
+        raise ValueError(f"{operation}: labels must be two names, for x and y, got {labels!r}")
+    if ax is None:
+        return pyplot.subplots(figsize=size, layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise TypeError(f"{operation}: ax must be one matplotlib Axes, got {type(ax).__name__}")
+    return ax
+
+
+def _pooled(mass: NDArray[Any], ax: Axes) -> NDArray[Any]:
+    """Shrink by maxima to fit the axes. matplotlib takes means, in which a thin path fades."""
+    for axis, pixels in enumerate((ax.bbox.height, ax.bbox.width)):
+        steps, cells = mass.shape[axis], max(1, int(pixels / _PIXELS_PER_CELL))
+        if steps > cells:
+            mass = np.maximum.reduceat(mass, np.arange(cells) * steps // cells, axis)
+    return mass
 
 
 def _margins(ax: Axes) -> tuple[Axes, Axes, Axes]:

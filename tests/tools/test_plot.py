@@ -26,6 +26,16 @@ def test_the_heat_map_is_the_alignment_beside_its_series():
     assert left.get_ylim() == ax.get_ylim() == (3.5, -0.5)
 
 
+def test_a_thin_path_through_long_series_stays_bright_and_in_place():
+    ax = plot.alignment(np.linspace(0, 1, 3000) ** 2, np.linspace(0, 1, 2000), gamma=0, cmap="gray")
+    ax.figure.canvas.draw()
+    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, 0]
+    i = np.arange(400, 2900, 10)  # clear of the frame
+    for across, up in ax.transData.transform(np.c_[1999 * (i / 2999) ** 2, i]).astype(int):
+        assert pixels[up - 1 : up + 2, across - 1 : across + 2].max() == 255
+    assert pixels[tuple(ax.transData.transform((1500, 500)).astype(int)[::-1])] == 0
+
+
 @pytest.mark.parametrize("layout", [None, "constrained", "placed"])
 def test_the_margins_line_up_within_the_given_room(layout):
     if layout == "placed":
@@ -73,10 +83,14 @@ def test_padding_is_left_out_and_a_channel_chosen(rng):
         (np.ones((2, 3, 1)), {}, r"x has shape \(2, 3, 1\), and must be one series"),
         ([1, np.nan], {}, "x is not finite at step 1"),
         (A, {"channel": 1}, "channel must be from 0 to 0"),
+        (A, {"channel": 0.0}, "channel must be an integer"),
         (A, {"max_steps": 0}, "max_steps must be"),
+        (A, {"labels": "xy"}, "labels must be two names"),
+        (A, {"ax": [None, None]}, "ax must be one matplotlib Axes, got list"),
+        ([1e200], {}, "the cost of every path overflows"),
     ],
 )
 def test_bad_arguments_are_named_before_a_figure_is_made(x, arguments, message):
-    with pytest.raises(ValueError, match=f"^plot.matches: {message}"):
+    with pytest.raises((ValueError, TypeError), match=f"^plot.matches: {message}"):
         plot.matches(x, B, **arguments)
     assert pyplot.get_fignums() == []
