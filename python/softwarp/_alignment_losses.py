@@ -64,7 +64,7 @@ def sharp_divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Ar
     --------
     >>> import softwarp as sw
     >>> print(f"{sw.sharp_divergence([1, 2, 2, 3], [1, 2, 3, 4]):.6f}")
-    1.0
+    1.041319
     """
     return _divergence("sharp_divergence", _likely_paths, x, y, options)
 
@@ -127,14 +127,13 @@ def _path_cost(
     overflows = cost == math.inf
     cells = xp.sum(mass, axis=_CELLS)
     total = xp.sum(mass * xp.where(overflows, 0, cost), axis=_CELLS)
-    lost = (cells == 0) | xp.any(overflows & (mass > 0), axis=_CELLS)
+    lost = (cells == 0) | (xp.sum(xp.where(overflows, mass, 0), axis=_CELLS) > 0)
     return total + 2 * adapter.cast(options.warp_penalty, total) * cells, lost
 
 
 def _share(adapter: Adapter, alpha: float | Array, like: Array) -> float | Array:
-    plain = type(alpha) is float or type(alpha) is int
-    share = float(alpha) if plain else adapter.scalar("dilate", "alpha", alpha)
-    if type(share) is not float:
+    share = alpha if type(alpha) in (float, int) else adapter.scalar("dilate", "alpha", alpha)
+    if type(share) not in (float, int):
         share = adapter.cast(share, like)
         return adapter.xp.where((share >= 0) & (share <= 1), share, math.nan)
     if not 0 <= share <= 1:

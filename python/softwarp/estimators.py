@@ -167,7 +167,10 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
                     f"{self._name}: init has {given.size} series for {clusters} clusters"
                 )
             return [averaging.resampled(given, self._length(given))]
-        random = check_random_state(self.random_state)
+        try:
+            random = check_random_state(self.random_state)
+        except ValueError as error:
+            raise ValueError(f"{self._name}: random_state is not usable: {error}") from None
         if self.init == "k-means++":
             seeds = [np.array(means.seeds(clusters, random)) for _ in range(runs)]
         elif self.init == "random":
@@ -244,13 +247,16 @@ class SoftDTWKNeighborsClassifier(Classifier):
         return self
 
     def kneighbors(
-        self, X: Array, n_neighbors: int | None = None, return_distance: bool = True
+        self, X: Array | None = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> tuple[NDArray[Any], NDArray[np.intp]] | NDArray[np.intp]:
-        """Return the values and indices of each series' neighbours, nearest first."""
+        """Return the values and indices of each series' neighbours, nearest first.
+
+        With X None, here and in `predict`, each training series is held against the others.
+        """
         values, indices = self._nearest(X, self.n_neighbors if n_neighbors is None else n_neighbors)
         return (values, indices) if return_distance else indices
 
-    def predict_proba(self, X: Array) -> NDArray[np.float64]:
+    def predict_proba(self, X: Array | None) -> NDArray[np.float64]:
         """Return each class's share of the vote, ``(count, classes)``."""
         values, indices = self._nearest(X, self.n_neighbors)
         votes = np.ones(values.shape)
@@ -261,13 +267,13 @@ class SoftDTWKNeighborsClassifier(Classifier):
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
-    def predict(self, X: Array) -> NDArray[Any]:
+    def predict(self, X: Array | None) -> NDArray[Any]:
         """Return the class with the most votes."""
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     def _by_distance(self) -> bool:
-        if self.weights not in ("uniform", "distance"):
+        if not isinstance(self.weights, str) or self.weights not in ("uniform", "distance"):
             raise ValueError(
                 f"{self._name}: weights must be 'uniform' or 'distance', got {self.weights!r}"
             )
@@ -277,18 +283,22 @@ class SoftDTWKNeighborsClassifier(Classifier):
             )
         return self.weights == "distance"
 
-    def _nearest(self, X: Array, wanted: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    def _nearest(self, X: Array | None, wanted: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
         check_is_fitted(self)
-        fitted, queries = DataSet(self.series_, self.lengths_), self._read(X)
-        if settings.count(self._name, "n_neighbors", wanted) > fitted.size:
+        fitted = DataSet(self.series_, self.lengths_)
+        queries = fitted if X is None else self._read(X)
+        if settings.count(self._name, "n_neighbors", wanted) > fitted.size - (X is None):
+            needed = "more" if X is None else "as many"
             raise ValueError(
-                f"{self._name}: n_neighbors={wanted} needs as many training series, and there "
+                f"{self._name}: n_neighbors={wanted} needs {needed} training series, and there "
                 f"are n_samples={fitted.size}"
             )
         rows = max(32, _VALUES_AT_ONCE // fitted.size)
         values, indices = [], []
         for top in range(0, queries.size, rows):
             matrix = self._against(queries.take(slice(top, top + rows)), fitted)
+            if X is None:
+                np.fill_diagonal(matrix[:, top:], np.inf)
             indices.append(matrix.argsort(axis=1, kind="stable")[:, :wanted].copy())
             values.append(np.take_along_axis(matrix, indices[-1], axis=1))
         return np.concatenate(values), np.concatenate(indices)
@@ -365,6 +375,14 @@ class SoftDTWNearestCentroid(Classifier):
 
     def predict(self, X: Array) -> NDArray[Any]:
         """Return the class of the nearest centroid."""
+        nearest = self._to_centroids(X).argmin(axis=1)
+        return np.asarray(self.classes_[nearest])
+
+    def decision_function(self, X: Array) -> NDArray[Any]:
+        """Return minus the value to each centroid; for two classes, the second's lead alone."""
+        values = self._to_centroids(X)
+        return values[:, 0] - values[:, 1] if len(self.classes_) == 2 else -values
+
+    def _to_centroids(self, X: Array) -> NDArray[Any]:
         check_is_fitted(self)
-        values = self._against(self._read(X), DataSet(self.centroids_))
-        return np.asarray(self.classes_[values.argmin(axis=1)])
+        return self._against(self._read(X), DataSet(self.centroids_))

@@ -81,13 +81,15 @@ def test_units_and_origin_do_not_matter(trace, scale, offset):
     assert_allclose((moved - offset) / scale, sw.barycenter(X), atol=2e-2)
 
 
-def test_it_is_as_low_as_tslearn(trace):
-    from tslearn.barycenters import softdtw_barycenter
-
-    for kind, gamma in (1, 1.0), (2, 0.1), (3, 1.0), (4, 0.1):
-        X = trace["X_train"][trace["y_train"] == kind][:6, ::3]
-        ours, theirs = sw.barycenter(X, gamma=gamma), softdtw_barycenter(X, gamma=gamma)
-        assert objective(ours, X, gamma=gamma)[0] <= objective(theirs, X, gamma=gamma)[0]
+# The mean Soft-DTW that tslearn 0.11's softdtw_barycenter reaches, rounded down. Compiling it takes
+# longer than all of these tests; docs/migrating.md and bench/tools.py call it.
+@pytest.mark.parametrize(
+    ("kind", "gamma", "theirs"),
+    [(1, 1.0, -143.7529), (2, 0.1, -10.6043), (3, 1.0, -150.4134), (4, 0.1, -11.8367)],
+)
+def test_it_is_as_low_as_tslearn(trace, kind, gamma, theirs):
+    X = trace["X_train"][trace["y_train"] == kind][:6, ::3]
+    assert objective(sw.barycenter(X, gamma=gamma), X, gamma=gamma)[0] <= theirs
 
 
 def test_the_result_is_shaped_and_typed_like_a_member(rng, dtype):

@@ -155,6 +155,7 @@ FULL = [[0, 2], [0, 2]]
         ({"band": FULL, "Y": [[1], [1, 2]]}, "a band of ranges fits one shape"),
         ({"gamma": -1}, "gamma must not be negative"),
         ({"divergence": "no"}, "divergence must be True or False"),
+        ({"progress": "no"}, "progress must be True or False"),
         ({"n_jobs": 2}, "unexpected keyword argument 'n_jobs'"),
         ({"executor": 4}, "executor must be a concurrent.futures.Executor or a Dask client"),
     ],

@@ -69,7 +69,8 @@ BAD = {
     "one listed series": ([1.0, 2.0], r"series 0 of X has shape \(\).*pass \[X\]"),
     "four axes": (np.ones((2, 2, 2, 2)), r"X has shape \(2, 2, 2, 2\)"),
     "complex": ([[1, 2], [1j, 2]], "series 1 of X must hold real numbers"),
-    "text": ("abc", "X must hold real numbers"),
+    "text": ("abc", "X is of type str, and must be .* a list of series"),
+    "a mapping": ({"a": [1, 2], "b": [3]}, "X is of type dict"),
 }
 
 

@@ -149,6 +149,24 @@ def test_votes_are_those_of_scikit_learn(ragged, rng, monkeypatch, weights):
     assert_allclose(model.kneighbors(queries, 5), peer.kneighbors(values, 5), atol=1e-9)
 
 
+def test_with_no_queries_a_series_is_held_against_the_others(rng, monkeypatch):
+    monkeypatch.setattr(estimators, "_VALUES_AT_ONCE", 1)
+    X, y = rng.normal(size=(40, 1)), np.arange(40) % 3  # one step: the squared distance
+    peer, model = KNeighborsClassifier(3).fit(X, y), SoftDTWKNeighborsClassifier(3).fit(X, y)
+    distances, indices = peer.kneighbors()
+    assert_allclose(model.kneighbors(), (distances**2, indices), atol=1e-12)
+    assert_array_equal(model.predict(None), peer.predict(None))
+    with pytest.raises(ValueError, match="n_neighbors=40 needs more training series"):
+        model.kneighbors(n_neighbors=40)
+
+
+def test_decisions_are_minus_the_values_to_the_centroids():
+    X = [[0], [2], [5], [9]]
+    three, two = (SoftDTWNearestCentroid().fit(X, y) for y in ([0, 0, 1, 2], [0, 0, 1, 1]))
+    assert_allclose(three.decision_function([[2]]), [[-1, -9, -49]])
+    assert_allclose(two.decision_function([[2], [7]]), [1 - 25, 36])
+
+
 def test_neighbours_are_kept_as_a_copy():
     X = np.array([[0.0, 0], [9, 9]])
     model = SoftDTWKNeighborsClassifier().fit(X, [0, 1])
@@ -192,6 +210,11 @@ def test_a_pickle_names_only_the_public_class_and_numpy(model, bumps):
 
     copy = Reader(io.BytesIO(pickle.dumps(model))).load()
     assert_array_equal(copy.predict(bumps[0]), model.predict(bumps[0]))
+    state = model.__getstate__()
+    assert all(name in model.get_params() or name.endswith("_") for name in state)
+    assert all(
+        type(value) in (int, float, bool, str, type(None), np.ndarray) for value in state.values()
+    )
     others = {entry for entry in named if entry[0].split(".")[0] != "numpy"}
     assert others == {("softwarp.estimators", type(model).__name__)}
 
@@ -236,10 +259,12 @@ def test_predict_needs_a_fit_with_the_same_channels(model, bumps):
         (SoftDTWKMeans(2, init=np.ones((3, 2))), "init has 3 series for 2 clusters"),
         (SoftDTWKMeans(2, init=np.ones((2, 2, 2))), "the series of init have 2 channels"),
         (SoftDTWKMeans(2, gamma=-1), "gamma must not be negative"),
+        (SoftDTWKMeans(2, random_state="seven"), "random_state is not usable"),
+        (SoftDTWKNeighborsClassifier(weights=np.ones(3)), "weights must be"),
         (SoftDTWKNeighborsClassifier(4), "n_neighbors=4 needs as many training series"),
         (SoftDTWKNeighborsClassifier(weights="near"), "weights must be"),
         (SoftDTWKNeighborsClassifier(weights="distance", divergence=False), ".* needs divergence"),
-        (SoftDTWNearestCentroid(band=[[0, 2], [0, 2]]), "band must be a radius"),
+        (SoftDTWNearestCentroid(band=[[0, 2], [0]]), "band must be a radius"),
         (SoftDTWNearestCentroid(length=0), "length must be at least 1"),
     ],
 )

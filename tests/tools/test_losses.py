@@ -104,13 +104,17 @@ def test_a_cost_that_overflows_off_the_path_is_forbidden():
 
 def test_only_dilate_takes_ranges():
     diagonal = np.arange(4)[:, None] + [0, 1]
-    assert sw.dilate(A, B, band=diagonal) == 1
+    assert sw.dilate(A, B, band=diagonal, gamma=0) == 1
     for loss in LOSSES[1:]:
         with pytest.raises(ValueError, match=f"^{loss.__name__}: a band of ranges"):
             loss(A, B, band=diagonal)
 
 
-@pytest.mark.parametrize("alpha", [-0.1, 2, np.nan, np.float32(3), "half", None, True, [0.5]])
+@pytest.mark.parametrize(
+    "alpha",
+    [-0.1, 2, 2**1024, np.nan, np.float32(3), "half", None, True, [0.5]],
+    ids=lambda a: f"{a!r:.20}",
+)
 def test_a_bad_alpha_is_named(alpha):
     with pytest.raises((ValueError, TypeError), match=r"^dilate: alpha must be"):
         sw.dilate(A, B, alpha=alpha)

@@ -5,15 +5,26 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from frameworks.libraries import LIBRARIES
 from numpy.testing import assert_allclose, assert_array_equal
 
 import softwarp as sw
-from sampling import sample
+from frameworks.libraries import LIBRARIES
+from sampling import EVERYTHING, sample
 
 LOSSES = sw.dilate, sw.sharp_divergence, sw.mean_cost_divergence
-every_loss = pytest.mark.parametrize("loss", LOSSES)
 RAGGED = {"x_lengths": [5, 3], "y_lengths": [2, 4]}
+
+
+def each_library_and_loss(shift):
+    """All nine; or each once, paired differently for each shift."""
+    some = zip(LIBRARIES, LOSSES[shift:] + LOSSES[:shift], strict=True)
+    cases = itertools.product(LIBRARIES, LOSSES) if EVERYTHING else some
+    return pytest.mark.parametrize(("library", "loss"), list(cases), indirect=["library"])
+
+
+def quick(library, f):
+    """JAX compiles each operation that it meets, and one whole function takes less long."""
+    return library.compile(f) if library.module.__name__ == "jax" else f
 
 
 @pytest.fixture
@@ -21,33 +32,35 @@ def pair(rng):
     return rng.normal(size=(2, 5, 2)), rng.normal(size=(2, 4, 2))
 
 
-@every_loss
+@each_library_and_loss(1)
 def test_a_loss_passes_the_checker_in_series_gamma_and_penalty(library, loss, pair):
     def f(x, y, gamma, penalty):
         return loss(x, y, gamma=gamma, warp_penalty=penalty, band=2, **RAGGED)
 
     arguments = [library.tensor(a) for a in (*pair, 0.7, 0.2)]
-    assert isinstance(f(*arguments), library.kind)
-    assert_allclose(library.numpy(f(*arguments)), f(*pair, 0.7, 0.2), atol=1e-12)
-    sw.assert_grad(f, *arguments)
+    loss_of_tensors = quick(library, f)
+    values = loss_of_tensors(*arguments)
+    assert isinstance(values, library.kind)
+    assert_allclose(library.numpy(values), f(*pair, 0.7, 0.2), atol=1e-12)
+    sw.assert_grad(loss_of_tensors, *arguments)
 
 
 CASES = itertools.product(LIBRARIES, LOSSES, ("euclidean", "manhattan", "cosine"), (0, 0.5))
 
 
 @pytest.mark.parametrize(
-    ("library", "loss", "metric", "gamma"), sample(CASES, 6), indirect=["library"]
+    ("library", "loss", "metric", "gamma"), sample(CASES, 2), indirect=["library"]
 )
 def test_a_loss_passes_the_checker_in_every_metric(library, loss, metric, gamma, pair):
     x, y = library.tensor(pair[0]), library.tensor(pair[1][0])
-    sw.assert_grad(lambda x, y: loss(x, y, metric=metric, gamma=gamma), x, y)
+    sw.assert_grad(quick(library, lambda x, y: loss(x, y, metric=metric, gamma=gamma)), x, y)
 
 
 @pytest.mark.parametrize(
-    ("library", "loss"), sample(itertools.product(LIBRARIES, LOSSES), 2), indirect=["library"]
+    ("library", "loss"), sample(itertools.product(LIBRARIES, LOSSES), 1), indirect=["library"]
 )
 def test_a_loss_has_a_right_second_derivative(library, loss, pair):
-    sw.assert_grad(loss, *[library.tensor(series[0]) for series in pair], order=2)
+    sw.assert_grad(quick(library, loss), *[library.tensor(series[0]) for series in pair], order=2)
 
 
 def test_a_mean_over_four_copies_gives_each_a_quarter(library):
@@ -55,7 +68,8 @@ def test_a_mean_over_four_copies_gives_each_a_quarter(library):
     steps = 1e-6 * np.eye(4)[..., None]
     alone = (sw.dilate(a + steps, b) - sw.dilate(a - steps, b)) / 2e-6
     copies = [library.tensor(np.stack([series] * 4)) for series in (a, b)]
-    gradient, _ = library.grad(lambda x, y: library.sum(sw.dilate(x, y)) / 4)(*copies)
+    slopes = library.grad(lambda x, y: library.sum(sw.dilate(x, y)) / 4)
+    gradient, _ = quick(library, slopes)(*copies)
     assert_allclose(library.numpy(gradient)[..., 0], [alone / 4] * 4, atol=1e-8)
 
 
@@ -66,7 +80,7 @@ def test_alpha_may_be_learnt(library, pair):
     assert np.isnan(library.numpy(sw.dilate(x, y, alpha=library.tensor(1.5)))).all()
 
 
-@every_loss
+@each_library_and_loss(0)
 def test_compiled_losses_keep_padding_and_overflow_out_of_the_gradient(library, loss, pair):
     x, y = (series.astype(np.float32) for series in pair)
     x[1, 3:] = y[0, 2:] = np.nan
@@ -80,8 +94,8 @@ def test_compiled_losses_keep_padding_and_overflow_out_of_the_gradient(library, 
         tensors = [tensor.requires_grad_() for tensor in tensors]
         gx, _ = library.module.autograd.grad(compiled(*tensors).sum(), tensors)
     else:
-        gx, _ = library.grad(compiled)(*tensors)
-    alone, _ = library.grad(loss)(library.tensor(x[1, :3]), library.tensor(y[1]))
+        gx, _ = quick(library, library.grad(compiled))(*tensors)
+    alone, _ = quick(library, library.grad(loss))(library.tensor(x[1, :3]), library.tensor(y[1]))
     expected = np.zeros_like(x)
     expected[1, :3] = library.numpy(alone)
     assert_allclose(library.numpy(gx), expected, rtol=1e-4, atol=1e-6)
@@ -106,8 +120,10 @@ def test_cdist_of_tensors_in_every_form(library, ragged, nan_padded, compiled):
 
 
 def test_cdist_passes_the_checker(library, ragged):
-    sw.assert_grad(lambda *X: sw.cdist(X, divergence=True), *map(library.tensor, ragged[:3]))
-    sw.assert_grad(lambda x: sw.cdist(ragged[:3], x), library.tensor(ragged[0].reshape(2, 3, 2)))
+    one_set = quick(library, lambda *X: sw.cdist(X, divergence=True))
+    sw.assert_grad(one_set, *map(library.tensor, ragged[:3]))
+    two_sets = quick(library, lambda x: sw.cdist(ragged[:3], x))
+    sw.assert_grad(two_sets, library.tensor(ragged[0].reshape(2, 3, 2)))
 
 
 def test_inner_nan_is_refused_unless_it_is_traced(library):

@@ -14,7 +14,7 @@ from softwarp._adapters.framework import Framework
 from softwarp._adapters.numpy import allocate
 from softwarp._extras import needs
 from softwarp._options import Array, Options, SeriesOptions
-from softwarp._tools import blocks
+from softwarp._tools import blocks, settings
 from softwarp._tools.dataset import DataSet, check_lengths, pair_up, read
 from softwarp._tools.executors import as_executor, completed
 
@@ -45,7 +45,8 @@ def cdist(
     X, Y : data set
         ``(count, steps, channels)``, ``(count, steps)`` for univariate series, or a list of
         series of any lengths. Trailing steps that are all NaN are padding, and any other NaN is
-        refused. Y is X by default, and then half of the pairs are computed.
+        refused. Y is X by default, and then half of the pairs are computed, unless they are a
+        framework's tensors.
     divergence : bool
         Return `divergence` in place of `soft_dtw`. Each self term is computed once.
     progress : bool
@@ -72,6 +73,7 @@ def cdist(
     """
     given: dict[str, Any] = dict(options)
     x_lengths, y_lengths = given.pop("x_lengths", None), given.pop("y_lengths", None)
+    progress = settings.switch("cdist", "progress", progress)
     executor = as_executor("cdist", executor)
     x = y = read("cdist", "X", X, x_lengths)
     if Y is not None or y_lengths is not None:

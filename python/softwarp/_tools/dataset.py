@@ -10,6 +10,7 @@ from softwarp._adapters import Adapter, adapter_for, coercion
 from softwarp._adapters.batching import differ
 from softwarp._arguments import series_arguments
 from softwarp._options import Array, Options
+from softwarp._tools import settings
 from softwarp._tools.host import peek, to_host
 
 _FORMS = "(count, steps, channels), (count, steps), or a list of series"
@@ -92,8 +93,7 @@ def pair_up(
     names: tuple[str, str] = ("X", "Y"),
 ) -> tuple[Adapter, DataSet, DataSet, Options]:
     """Return the adapter, both data sets in one type, and the options, which hold no lengths."""
-    if not isinstance(divergence, (bool, np.bool_)):
-        raise TypeError(f"{operation}: divergence must be True or False, got {divergence!r}")
+    settings.switch(operation, "divergence", divergence)
     channels = x.series.shape[2], y.series.shape[2]
     if differ(*channels):
         raise ValueError(
@@ -123,6 +123,10 @@ def check_lengths(operation: str, name: str, lengths: Array, count: int) -> None
 
 
 def _whole(operation: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
+    if not (hasattr(data, "shape") or hasattr(data, "__array__")):
+        raise TypeError(
+            f"{operation}: {name} is of type {type(data).__name__}, and must be {_FORMS}"
+        )
     (series,) = adapter.reals(operation, (name,), (data,))
     shape = tuple(series.shape)
     if len(shape) not in (2, 3):
@@ -161,7 +165,8 @@ def _padded(operation: str, name: str, adapter: Adapter, data: Sequence[Any]) ->
     members = [member if len(member.shape) == 2 else member[:, None] for member in members]
     padding = adapter.xp.zeros_like(members[steps.index(longest)]) + np.nan
     pieces = [piece for member in members for piece in (member, padding[member.shape[0] :])]
-    series = adapter.xp.reshape(adapter.xp.concatenate(pieces), (len(data), longest, channels))
+    joined = adapter.xp.concatenate(pieces, axis=0)
+    series = adapter.xp.reshape(joined, (len(data), longest, channels))
     return series, all(len(shape) == 1 for shape in shapes)
 
 

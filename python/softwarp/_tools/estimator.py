@@ -37,7 +37,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _pair_up(
         self, x: DataSet, y: DataSet, names: tuple[str, str]
     ) -> tuple[DataSet, DataSet, Options]:
-        if np.ndim(self.band) != 0:
+        if isinstance(self.band, list | tuple) or getattr(self.band, "ndim", 0) != 0:
             raise ValueError(f"{self._name}: band must be a radius or None, got an array")
         keywords = "gamma", "metric", "band", "warp_penalty", "threads"
         given = {key: to_host(self._name, key, getattr(self, key)) for key in keywords}
@@ -78,7 +78,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """Return the classes, and each series' place among them."""
         if y is None:
             raise ValueError(f"{self._name}: fit requires y to be passed, but the target y is None")
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        y = column_or_1d(to_host(self._name, "y", y), warn=True)
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         if len(y) != count:
             raise ValueError(f"{self._name}: X has {count} series, and y has {len(y)} labels")

@@ -1,8 +1,10 @@
-"""Checks of the counts and tolerances that steer an iteration."""
+"""Checks of the counts, switches and tolerances that steer a tool."""
 
 import math
 import numbers
 from typing import Any
+
+import numpy as np
 
 
 def count(operation: str, name: str, value: Any, least: int = 1) -> int:
@@ -12,6 +14,13 @@ def count(operation: str, name: str, value: Any, least: int = 1) -> int:
     if int(value) < least:
         raise ValueError(f"{operation}: {name} must be at least {least}, got {value}")
     return int(value)
+
+
+def switch(operation: str, name: str, value: Any) -> bool:
+    """Return True or False, and refuse whatever merely converts to one."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{operation}: {name} must be True or False, got {value!r}")
+    return bool(value)
 
 
 def tolerance(operation: str, value: Any) -> float:
