@@ -14,6 +14,17 @@ SOFTWARP_DEVICE T* edge_above(const Job<T>& job, Index seat, Index strip) {
   return job.at(seat, job.arrays.edges) + number * job.task.batch.m * Sizes<T>(K).parts;
 }
 
+/// The front left of a strip's first tick. No path reaches it, but for the `origin` of all paths.
+template <class T, int Parts>
+SOFTWARP_DEVICE void start(kernel::Front<kernel::Pack<T, Parts>>& front, bool hard, bool origin) {
+#pragma unroll
+  for (int part = 0; part < Parts; ++part) {
+#pragma unroll
+    for (auto& state : front.rows) state[part] = kernel::boundary_state<T>(hard, false, part);
+    front.above[part] = kernel::boundary_state<T>(hard, origin, part);
+  }
+}
+
 template <class T, int K>
 SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& at, const Forward& pass) {
   constexpr int parts = Sizes<T>(K).parts;
@@ -25,11 +36,8 @@ SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& at, const Forward
   const bool fresh = ticks.begin == at.strip.first;
   T* const saved = at.of_strip(at.job.arrays.fronts, Sizes<T>(K).front);
   typename Sweeper<T, K, false>::Front front;
-  each_number(front, [&](T& number, int place) {
-    const int index = place / warp_size;
-    const bool origin = at.strip.number == 0 && lane() == skew && index / parts == lane_rows;
-    number = fresh ? kernel::boundary_state<T>(hard, origin, index % parts) : saved[place];
-  });
+  if (fresh) start(front, hard, at.strip.number == 0 && lane() == skew);
+  else each_number(front, [&](T& number, int place) { number = saved[place]; });
 
   const T* const above = edge_above<K>(at.job, at.seat, at.strip.number);
   T* const below = at.last_strip() ? nullptr : edge_above<K>(at.job, at.seat, at.strip.number + 1);

@@ -11,15 +11,21 @@ namespace softwarp::cuda {
 template <class T, class Entry, class Visit>
 SOFTWARP_DEVICE void each_entry(const Tile<T>& tile, const View<Entry, 3>& matrices,
                                 const Visit& visit) {
+  constexpr int hop = warp_size / tile_ticks<T>;  // from one of this lane's slots to the next
   const int tick = lane() % tile_ticks<T>;
-  const Index corner = (tile.job.first_pair + tile.seat) * matrices.strides[0] +
-                       tile.top * matrices.strides[1] + (tile.first + tick) * matrices.strides[2];
+  const Index down = matrices.strides[1];
+  const Index across = matrices.strides[2];
+  const Index corner = (tile.job.first_pair + tile.seat) * matrices.strides[0] + tile.top * down +
+                       (tile.first + tick) * across;
+#pragma unroll 1
+  for (int first = lane() / tile_ticks<T>; first < strip_rows; first += warp_size) {
+    // A running offset, or the compiler keeps one for each slot in registers all through a sweep.
+    Index offset = corner + row_of_slot(first) * down - delay_of_slot(first) * across;
 #pragma unroll 8
-  for (int slot = lane() / tile_ticks<T>; slot < strip_rows; slot += warp_size / tile_ticks<T>) {
-    const Index offset =
-        row_of_slot(slot) * matrices.strides[1] - delay_of_slot(slot) * matrices.strides[2];
-    const bool inside = tile.ticks_of(slot).contain(tick);
-    visit(tick, slot, inside ? matrices.data + (corner + offset) : nullptr);
+    for (int k = 0; k < warp_size; k += hop, offset += hop * (across - lane_rows * down)) {
+      const bool inside = tile.ticks_of(first + k).contain(tick);
+      visit(tick, first + k, inside ? matrices.data + offset : nullptr);
+    }
   }
 }
 
