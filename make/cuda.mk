@@ -22,12 +22,11 @@ test-cuda: dev emulated  ## The CUDA back end in emulation; needs neither nvcc n
 	$(EMULATION) $(BIN)/python -m pytest -q -n $(JOBS) --dist worksteal --capture=sys \
 	  -k emulated $(CUDA_TESTS)
 
-CHECKED_ARCHITECTURES = $(if $(SOFTWARP_TEST_ALL),release,90)
+test: test-nvcc
 
-test-nvcc: $(VENV)/build.installed  ## That nvcc builds the float32 kernels with no spills
-	cmake -B build/nvcc -S . -G Ninja --log-level=WARNING -DSOFTWARP_CUDA=ON \
-	  -DSOFTWARP_CUDA_ARCHITECTURES=$(CHECKED_ARCHITECTURES)
-	cmake --build build/nvcc --target softwarp_no_spills
+# It reads what nvcc said while it built the package. SOFTWARP_TEST_ALL builds a release's kernels.
+test-nvcc: install  ## That nvcc warns of nothing, and that no float32 kernel spills
+	$(BIN)/python tests/cuda/nvcc_report.py $(if $(SOFTWARP_TEST_ALL),--release)
 
 test-gpu:  ## On a GPU, offline: build, test, check, sanitize and time
 	$(PYTHON) tests/cuda/on_gpu.py

@@ -2,11 +2,13 @@
 
 import math
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import nvcc_report
 import softwarp as sw
 from softwarp import _cuda
 from softwarp._options import Metric, Options
@@ -58,8 +60,15 @@ def test_long_series_do_not_need_their_whole_table():
     n = 200_000
     assert workspace(1, n, n, False) < 40 * n
     assert workspace(1, n, n, True) <= 2**30
-    assert workspace(1, n, n, True, limit=0) < n * n / 100
     assert workspace(1, n, n, True, radius=50, limit=2**40) < 400 * n
+
+
+@pytest.mark.parametrize("n", [200_000, 3_000_000])
+def test_the_leanest_plan_balances_edges_against_checkpoints(n):
+    # Per column, a panel's edge has 8 bytes and a strip's checkpoints 88. With p strips in a
+    # panel that is 8 * strips / p + 88 * p, whose least is this. The series add a few numbers.
+    least = 2 * math.sqrt(8 * 88 * n / 128)
+    assert least <= workspace(1, n, n, True, limit=0) / n < least + 64
 
 
 def test_a_batch_of_any_size_stays_within_the_limit():
@@ -75,3 +84,22 @@ def test_a_call_with_no_device_says_why():
     reason = "cudaGetDevice failed with cudaError" if info["cuda_built"] else "this build has no"
     with pytest.raises(RuntimeError, match=f"^soft_dtw: {reason}"):
         workspace(1, 3, 3, False, reserve=lambda size: (size,))
+
+
+def test_the_report_on_nvcc_sees_a_spill_and_a_warning(tmp_path):
+    if (nvcc := shutil.which("nvcc")) is None:
+        pytest.skip("there is no nvcc")
+    source = tmp_path / "crowded.cu"
+    source.write_text(
+        'extern "C" __global__ void crowded(volatile float* a) {\n'
+        "  int unused;\n"
+        "  float held[64];\n"
+        "  for (int k = 0; k < 64; ++k) held[k] = a[k];\n"
+        "  for (int k = 0; k < 64; ++k) a[k] = held[63 - k];\n"
+        "}\n"
+    )
+    command = [nvcc, "--cubin", "--resource-usage", "--maxrregcount=32", source]
+    log = subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.STDOUT, text=True)
+    warning, spill = nvcc_report.faults_in("float32", log)
+    assert "unused" in warning
+    assert spill.startswith("crowded spills")

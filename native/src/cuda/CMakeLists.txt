@@ -35,7 +35,7 @@ endif()
 softwarp_cuda_architectures(architectures)
 message(STATUS "softwarp: building CUDA for ${architectures} with ${SOFTWARP_NVCC}")
 foreach(unit float32 float64 queue)
-  softwarp_compile_cuda(${unit} ${unit}.o "${architectures}")
+  softwarp_compile_cuda(${unit} "${architectures}")
   list(APPEND objects ${CMAKE_CURRENT_BINARY_DIR}/${unit}.o)
 endforeach()
 add_custom_target(softwarp_kernels DEPENDS ${objects})
@@ -54,8 +54,3 @@ if(type STREQUAL "STATIC_LIBRARY" AND SOFTWARP_INSTALL)
                         $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${folder}/libcudart_static.a>)
 endif()
 target_link_libraries(softwarp PRIVATE ${CMAKE_DL_LIBS} rt)
-
-# Fails if a float32 kernel spills a register, on any of the architectures.
-softwarp_compile_cuda(float32 unspilled.o "${architectures}"
-                      --ptxas-options=--warn-on-spills,--warning-as-error --Werror=all-warnings)
-add_custom_target(softwarp_no_spills DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/unspilled.o)

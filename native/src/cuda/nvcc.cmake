@@ -77,22 +77,26 @@ function(softwarp_cuda_architectures result)
   set(${result} ${numbers} PARENT_SCOPE)
 endfunction()
 
-# Compiles <unit>.cu for each architecture, with PTX for those past the last. More flags may follow.
-function(softwarp_compile_cuda unit object architectures)
-  list(GET architectures -1 last)
-  foreach(number ${architectures})
-    list(APPEND targets -gencode=arch=compute_${number},code=sm_${number})
-  endforeach()
-  list(APPEND targets -gencode=arch=compute_${last},code=compute_${last})
+# Compiles <unit>.cu to <unit>.o, and leaves each kernel's registers and spills in <unit>.log.
+#
+# The kernels use nothing that the first architecture lacks. So its PTX is the source of all the
+# machine code, and is included for any later GPU that has none, be it in a gap of the list.
+function(softwarp_compile_cuda unit architectures)
+  list(GET architectures 0 first)
+  list(JOIN architectures ",sm_" machines)
+  set(targets --gpu-architecture=compute_${first} --gpu-code=compute_${first},sm_${machines})
   set(launcher ${CMAKE_CUDA_COMPILER_LAUNCHER})
   if(NOT launcher)
     set(launcher $ENV{CMAKE_CUDA_COMPILER_LAUNCHER})
   endif()
   set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  set(output ${CMAKE_CURRENT_BINARY_DIR}/${object})
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${unit}.o)
+  set(log ${CMAKE_CURRENT_BINARY_DIR}/${unit}.log)
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${launcher} ${SOFTWARP_NVCC} ${SOFTWARP_NVCC_FLAGS} ${targets} ${ARGN}
+    BYPRODUCTS ${log}
+    COMMAND sh ${here}/logged.sh ${log}
+            ${launcher} ${SOFTWARP_NVCC} ${SOFTWARP_NVCC_FLAGS} ${targets} --resource-usage
             -ccbin ${CMAKE_CXX_COMPILER} -I${here}/.. -I${here}/../../include
             $<$<NOT:$<BOOL:${BUILD_SHARED_LIBS}>>:-DSOFTWARP_HIDDEN>
             -MD -MF ${output}.d -c ${here}/${unit}.cu -o ${output}
