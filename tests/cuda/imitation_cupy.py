@@ -14,8 +14,8 @@ waits = 0
 _current = types.SimpleNamespace(device=0, streams={})
 
 _FUNCTIONS = """
-abs all amax arange broadcast_to concatenate full isfinite isnan maximum moveaxis ones reshape sign
-sqrt stack sum swapaxes where zeros zeros_like
+abs all amax any arange broadcast_to concatenate full isfinite isnan maximum moveaxis ones reshape
+sign sqrt stack sum swapaxes where zeros zeros_like
 """.split()  # noqa: SIM905
 _METHODS = "all", "any", "astype", "copy", "max", "reshape", "sum", "transpose"
 
@@ -71,7 +71,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
             return _apply(getattr(ufunc, method), *inputs, **keywords)
 
     def __getattr__(self, name):
-        if name in ("dtype", "itemsize", "ndim", "shape", "size", "strides"):
+        if name in ("dtype", "itemsize", "nbytes", "ndim", "shape", "size", "strides"):
             return getattr(self.host, name)
         if name in _METHODS:
             return lambda *arguments, **keywords: _apply(

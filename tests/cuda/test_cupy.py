@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import softwarp as sw
+from reference import METRICS
 
 
 def test_results_are_cupy_arrays_of_the_series_dtype(cupy, rng, dtype):
@@ -86,3 +87,18 @@ def test_a_workspace_limit_that_is_no_number_is_refused(cupy, monkeypatch):
     monkeypatch.setenv("SOFTWARP_CUDA_WORKSPACE", "1GB")
     with pytest.raises(ValueError, match="SOFTWARP_CUDA_WORKSPACE must be a number of bytes"):
         sw.soft_dtw(cupy.asarray(np.ones(3)), np.ones(3))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("name", ["dilate", "sharp_divergence", "mean_cost_divergence", "hvp"])
+def test_what_is_built_on_the_kernels_takes_lengths_from_the_host(cupy, rng, dtype, name, metric):
+    def run(x, y):
+        options = {"metric": metric, "x_lengths": [5, 3], "y_lengths": 4}
+        if name == "hvp":
+            return sw.soft_dtw_hvp(x, y, (y, x), **options)[0]
+        return getattr(sw, name)(x, y, **options)
+
+    x, y = rng.standard_normal((2, 2, 5, 2)).astype(dtype)
+    got = run(cupy.asarray(x), cupy.asarray(y))
+    assert got.dtype == dtype
+    assert_allclose(got.get(), run(x, y), atol=200 * np.finfo(dtype).eps)

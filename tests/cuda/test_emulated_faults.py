@@ -58,6 +58,7 @@ def in_a_child(function):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
 
 
+@pytest.mark.usefixtures("capfd")  # hides what the sanitizer says of the planted fault
 @pytest.mark.parametrize("site", sites(r"__sync(warp|threads)\("))
 def test_a_removed_barrier_changes_the_results(emulated, machine, site):
     def changed():

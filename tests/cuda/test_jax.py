@@ -105,9 +105,28 @@ def test_a_negative_length_of_32_bits_gives_nan(cuda):
         assert np.isnan(values).tolist() == [True, False]
 
 
-def test_lowering_for_cuda_needs_no_device_and_gives_one_callback():
-    x = np.ones((2, 4, 1), np.float32)
-    traced = jax.jit(jax.grad(lambda x: sw.soft_dtw(x, x + 1).sum())).trace(x)
-    text = traced.lower(lowering_platforms=("cuda",)).as_text()
-    assert text.count("xla_buffer_python_gpu_callback") == 1
+def lowered_for_cuda(function, *arrays):
+    return jax.jit(function).trace(*arrays).lower(lowering_platforms=("cuda",)).as_text()
+
+
+@pytest.mark.parametrize(("pairs", "callbacks"), [(2, 1), (0, 0)])
+def test_lowering_for_cuda_gives_one_callback_unless_the_batch_is_empty(pairs, callbacks):
+    x = np.ones((pairs, 4, 1), np.float32)
+    text = lowered_for_cuda(jax.grad(lambda x: sw.soft_dtw(x, x + 1).sum()), x)
+    assert text.count("xla_buffer_python_gpu_callback") == callbacks
     assert "cpu_callback" not in text
+
+
+def test_what_a_call_outside_jit_compiles_for_a_gpu_has_no_host_kernel(monkeypatch):
+    from softwarp._adapters import jax as adapter
+    from softwarp._adapters import jax_kernel
+
+    texts = []
+
+    def eager(*arrays, **settings):
+        texts.append(lowered_for_cuda(lambda *a: jax_kernel._jitted(*a, **settings), *arrays))
+        return jax_kernel.eager(*arrays, **settings)
+
+    monkeypatch.setattr(adapter._KERNEL, "impl", eager)
+    sw.soft_dtw(jax.numpy.ones(3), jax.numpy.ones(4))
+    assert [("gpu_callback" in text, "cpu_callback" in text) for text in texts] == [(True, False)]

@@ -121,6 +121,41 @@ def test_tensors_on_two_devices_are_refused(cuda):
         torch_cuda.run_on_device(call, [x])
 
 
+@pytest.mark.parametrize(
+    "function",
+    [sw.divergence, sw.alignment, sw.dilate, sw.sharp_divergence],
+    ids=lambda f: f.__name__,
+)
+def test_options_on_the_host_go_with_series_on_another_device(function):
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    # Fake tensors refuse to mix devices, as real ones do.
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        x, y = (torch.ones(2, 5, 2, device="meta", requires_grad=True) for _ in "xy")
+        gamma = torch.ones((), requires_grad=True)
+        result = function(x, y, gamma=gamma, x_lengths=torch.tensor([5, 3]), y_lengths=[4, 4])
+        (gx,) = torch.autograd.grad(result.sum(), x, create_graph=True)
+        second = torch.autograd.grad(gx.sum(), (y, gamma))
+    assert [a.device.type for a in (result, gx, *second)] == ["meta", "meta", "meta", "cpu"]
+
+
+def test_the_list_of_pairs_is_made_on_the_device_with_torch_functions_off(monkeypatch):
+    from softwarp._adapters import torch_cuda
+    from softwarp._adapters.torch_kernel import call_of
+
+    seen = []
+    monkeypatch.setattr(torch_cuda, "launch", lambda _, call, pairs, *rest: seen.append(pairs))
+    monkeypatch.setattr(torch.cuda, "device", lambda _: contextlib.nullcontext())
+    monkeypatch.setattr(
+        torch.cuda, "current_stream", lambda _: types.SimpleNamespace(cuda_stream=0)
+    )
+    x, one = torch.ones(2, 3, 1, device="meta"), torch.tensor(1.0)
+    call = call_of((one, one, x[:, None], x, *[None] * 6, "soft_dtw", 0, None, 0, 0))
+    with torch._C.DisableTorchFunction():
+        torch_cuda.run_on_device(call, [x.new_empty(2, 2)])
+    assert [(pairs.device.type, pairs.shape) for pairs in seen] == [("meta", (4, 2))]
+
+
 @pytest.mark.parametrize("device", ["gpu"])
 def test_a_cuda_graph_captures_a_call_and_nothing_synchronises(cuda):
     torch.manual_seed(0)

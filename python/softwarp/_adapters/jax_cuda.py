@@ -40,6 +40,8 @@ def compiled(*arrays: Array, template: Call, positions: tuple[int, ...]) -> list
     """Return one array per slot."""
     call = template.filled(positions, [jnp.asarray(array) for array in arrays])
     batch, shapes = batch_shape(call), output_shapes(call)
+    if 0 in batch:  # some versions of XLA refuse a callback that adds nothing to their CUDA graph
+        return [jnp.zeros(shape, call.arrays[0].dtype) for shape in shapes]
     results = [
         jax.ShapeDtypeStruct((math.prod(batch), *shape[len(batch) :]), call.arrays[0].dtype)
         for shape in shapes

@@ -1,7 +1,10 @@
 """The kernel for CUDA tensors: on their device, with its current stream and PyTorch's allocator."""
 
+import functools
 import math
 from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
 
 import torch
 
@@ -18,6 +21,12 @@ def on_device(tensor: Array) -> bool:
 def _describe(tensor: Array) -> _cuda.Span:
     dtype = str(tensor.dtype).removeprefix("torch.")
     return _cuda.Span(tensor.data_ptr(), dtype, tuple(tensor.shape), tensor.stride())
+
+
+def _functions_on(device: Any) -> Any:
+    """Return what `flattened` needs. ``with device:`` is lost where torch functions are off."""
+    arange = functools.partial(torch.arange, device=device)
+    return SimpleNamespace(arange=arange, broadcast_to=torch.broadcast_to, stack=torch.stack)
 
 
 def _check_devices(call: Call) -> None:
@@ -52,8 +61,7 @@ def run_on_device(call: Call, results: Sequence[Array]) -> None:
         call.kernel, call.options, first.shape[-2], m, lambda a: torch.tensor(a, device=device)
     )
 
-    with device:  # for the list of pairs, where batch axes broadcast
-        call, pairs = flattened(torch, call._replace(options=options))
+    call, pairs = flattened(_functions_on(device), call._replace(options=options))
     with torch.cuda.device(device):
         # The allocator hands a freed block only to later work on the same stream.
         site = _cuda.Site(
