@@ -24,13 +24,26 @@ BUILD = [PYTHON, "-m", "pip", "install", "--no-index", "--no-build-isolation", "
 BUILD += ["--upgrade", f"--target={SITE}", "-Cbuild-dir=build/gpu/cmake", "."]
 BUILD += ["-Ccmake.define.SOFTWARP_CUDA=ON", "-Ccmake.define.SOFTWARP_CUDA_ARCHITECTURES=native"]
 
-# Without a device every GPU test skips, which must not pass for success.
-DEVICE = f"""
+# An editable install, such as make's, has a finder that comes before PYTHONPATH.
+SITECUSTOMIZE = """
+import sys
+sys.meta_path[:] = [one for one in sys.meta_path if "softwarp" not in type(one).__module__]
+"""
+
+IMPORT = f"""
 import sys, softwarp
-print(info := softwarp.build_info())
-if not softwarp.__file__.startswith({str(SITE)!r}):
-    sys.exit("an editable install hides this build; use a Python without one")
-sys.exit(info["cuda_unavailable_reason"])
+print(softwarp.build_info())
+if not softwarp._native.__file__.startswith({str(SITE)!r}):
+    sys.exit(softwarp._native.__file__ + " hides this build")
+"""
+
+# Without a device or CuPy the GPU tests skip, which must not pass for success.
+DEVICE = """
+import sys, softwarp
+if reason := softwarp.build_info()["cuda_unavailable_reason"]:
+    sys.exit(reason)
+import cupy
+print(softwarp.soft_dtw(cupy.asarray([1.0, 2, 2, 3]), cupy.asarray([1.0, 2, 3, 4])))
 """
 
 
@@ -43,8 +56,9 @@ def sanitized(tool, tests):
 # name, seconds, whether it fails without a GPU, command
 STEPS = [
     ("build", 130, False, BUILD),
-    ("device", 15, True, [PYTHON, "-c", DEVICE]),
-    ("tests", 170, False, [*PYTEST, "-k", "gpu", "tests/cuda", "tests/conformance"]),
+    ("import", 10, False, [PYTHON, "-c", IMPORT]),
+    ("device", 30, True, [PYTHON, "-c", DEVICE]),
+    ("tests", 150, False, [*PYTEST, "-k", "gpu", "tests/cuda", "tests/conformance"]),
     ("check", 60, False, [PYTHON, "-m", "softwarp", "check"]),
     ("memcheck", 50, True, sanitized("memcheck", "gpu and not more_pairs")),
     ("racecheck", 50, True, sanitized("racecheck", "gpu and small_workspace")),
@@ -61,6 +75,7 @@ def run(command, seconds):
         "PYTHONPATH": str(SITE),
         "PYTHONUNBUFFERED": "1",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or JAX leaves no room for the others
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     }
     try:
         status = subprocess.run(command, cwd=ROOT, env=environment, timeout=seconds).returncode
@@ -73,6 +88,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rehearse", action="store_true", help="on a machine with no GPU")
     rehearse = parser.parse_args().rehearse
+    SITE.mkdir(parents=True, exist_ok=True)
+    (SITE / "sitecustomize.py").write_text(SITECUSTOMIZE)
     lines, failed = [], False
     for name, seconds, needs_gpu, command in STEPS:
         print(f"== {name}", flush=True)
@@ -83,7 +100,7 @@ def main():
         lines.append(f"{name:<10} {time.monotonic() - start:4.0f} s  {verdict}")
         if fault and not excused:
             failed = True
-            if name in ("build", "device"):
+            if name in ("build", "import", "device"):
                 break
     print("== summary", *lines, sep="\n")
     return int(failed)
