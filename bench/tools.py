@@ -1,7 +1,7 @@
 """cdist, barycenters and k-means beside tslearn on Trace, and the estimators on JapaneseVowels.
 
-Both sides get one thread and float64 data. It takes about ten minutes, most of them in tslearn's
-k-means; --series makes it shorter.
+Both sides get one thread and float64 data. It takes under three minutes, as k-means gets a part of
+the training set: tslearn needs about five more for --clustered 100.
 """
 
 import timing  # isort: skip
@@ -34,7 +34,7 @@ def best(function, *arguments, **keywords):
 
 
 def row(task, theirs, ours, outcome):
-    return f"{task}", f"{theirs:.3f} s", f"{ours:.4f} s", f"{theirs / ours:.1f}", outcome
+    return task, f"{theirs:.3f} s", f"{ours:.4f} s", f"{theirs / ours:.1f}", outcome
 
 
 def objectives(theirs, ours):
@@ -89,14 +89,15 @@ def clusterings(X, seeds):
         peer = tslearn.clustering.TimeSeriesKMeans(4, metric="softdtw", random_state=seed)
         _, theirs = once(peer.fit, X)
         model, ours = best(SoftDTWKMeans(4, random_state=seed, threads=1).fit, X)
-        yield row(f"k-means, seed {seed}", theirs, ours, objectives(*map(objective, (peer, model))))
+        task = f"k-means of {len(X)}, seed {seed}, {peer.n_iter_} tslearn rounds"
+        yield row(task, theirs, ours, objectives(*map(objective, (peer, model))))
 
 
-def on_trace(X, y, seeds):
+def on_trace(X, y, clustered, seeds):
     yield from all_pairs(X)
     for gamma in 1.0, 0.1:
         yield from barycenters([X[y == label] for label in np.unique(y)], gamma)
-    yield from clusterings(X, seeds)
+    yield from clusterings(X[:clustered], seeds)
 
 
 def on_vowels():
@@ -120,15 +121,14 @@ def on_vowels():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=100, help="how many of Trace's 100 to use")
+    parser.add_argument("--clustered", type=int, default=24, help="how many series k-means gets")
     parser.add_argument("--seeds", type=int, default=1, help="how many runs of k-means")
     arguments = parser.parse_args()
     X, y, *_ = tslearn.datasets.CachedDatasets().load_dataset("Trace")
-    X, y = X[: arguments.series], y[: arguments.series]
 
     print(f"{timing.machine()}\n\nTrace: {len(X)} series of {X.shape[1]} steps\n")
     header = f"{'task':<42}", "tslearn", "softwarp", "ratio", f"{'outcome':<48}"
-    timing.print_table(header, on_trace(X, y, arguments.seeds))
+    timing.print_table(header, on_trace(X, y, arguments.clustered, arguments.seeds))
     print("\nJapaneseVowels: 270 series to fit and 370 to predict, 12 channels, 7 to 29 steps\n")
     timing.print_table((f"{'estimator':<27}", "fit", "predict", f"{'score':<25}"), on_vowels())
 
