@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from frameworks.conftest import library  # noqa: F401
+from frameworks.conftest import *  # noqa: F403  (`library`, and the fixtures that it asks for)
 
 
 @pytest.fixture
