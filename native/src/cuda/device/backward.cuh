@@ -150,8 +150,9 @@ class Returner {
   Tally tally_{0, 0};
 };
 
+/// Given no number of blocks, ptxas picks one of its own and spills to reach it.
 template <class T, int K>
-__global__ void __launch_bounds__(warp_size)
+__global__ void __launch_bounds__(warp_size, 1)
     backward_kernel(const __grid_constant__ Job<T> job, const __grid_constant__ Wave wave) {
   const auto strips = static_cast<unsigned>(wave.strips);
   const Index seat = blockIdx.x / strips;

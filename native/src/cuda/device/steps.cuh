@@ -12,7 +12,7 @@ namespace softwarp::cuda {
 inline constexpr int step_threads = 128;
 
 template <class Step, class Arguments>
-__global__ void __launch_bounds__(step_threads)
+__global__ void __launch_bounds__(step_threads, 4)
     step_kernel(const __grid_constant__ Arguments arguments, Index count) {
   const Index stride = Index{gridDim.x} * step_threads;
   for (Index item = Index{blockIdx.x} * step_threads + threadIdx.x; item < count; item += stride) {
