@@ -24,6 +24,13 @@ BUILD = [PYTHON, "-m", "pip", "install", "--no-index", "--no-build-isolation", "
 BUILD += ["--upgrade", f"--target={SITE}", "-Cbuild-dir=build/gpu/cmake", "."]
 BUILD += ["-Ccmake.define.SOFTWARP_CUDA=ON", "-Ccmake.define.SOFTWARP_CUDA_ARCHITECTURES=native"]
 
+AFTER_THE_BUILD = {
+    "PYTHONPATH": str(SITE),
+    "PYTHONUNBUFFERED": "1",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or JAX leaves no room for the others
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+}
+
 # An editable install, such as make's, has a finder that comes before PYTHONPATH.
 SITECUSTOMIZE = """
 import sys
@@ -71,12 +78,7 @@ def run(command, seconds):
     """Return what went wrong, or None."""
     if shutil.which(command[0]) is None:
         return f"{command[0]} is not installed"
-    environment = os.environ | {
-        "PYTHONPATH": str(SITE),
-        "PYTHONUNBUFFERED": "1",
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or JAX leaves no room for the others
-        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-    }
+    environment = os.environ | ({} if command is BUILD else AFTER_THE_BUILD)
     try:
         status = subprocess.run(command, cwd=ROOT, env=environment, timeout=seconds).returncode
     except subprocess.TimeoutExpired:
