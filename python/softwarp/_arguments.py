@@ -219,7 +219,8 @@ def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | 
     """Return a finite float, or a scalar that only the adapter's library can read."""
     if type(value) is not float:
         if _is_real(value):
-            value = math.inf if type(value) is int and abs(value) >= 2**1023 else float(value)
+            huge = isinstance(value, numbers.Rational) and not -(2**1023) < value < 2**1023
+            value = math.inf if huge else float(value)
         else:
             value = adapter.scalar(operation, name, value)
     if type(value) is float and not -math.inf < value < math.inf:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from softwarp._adapters.memory import check_room
 from softwarp._options import Array, Options, Shape
 
 
@@ -24,13 +25,20 @@ def differ(first: int | None, second: int | None) -> bool:
     return first is not None and second is not None and first != second
 
 
+def series_batch(x: Array, y: Array) -> Shape:
+    """Return the joint batch axes of two sets of series."""
+    x_batch, y_batch = x.shape[:-2], y.shape[:-2]
+    batch: Shape = x_batch if x_batch == y_batch else np.broadcast_shapes(x_batch, y_batch)
+    return batch
+
+
 def flatten_series(
     xp: Any, x: Array, y: Array, options: Options
-) -> tuple[Array, Array, Array | None, Options, Shape, int]:
+) -> tuple[Array, Array, Array | None, Options]:
     """Flatten the batch axes of two sets of series, and of their lengths.
 
-    Returns x, y, the indices of each pair if they are needed, the options, the batch's shape and
-    its size. No series is copied for being broadcast.
+    Returns x, y, the indices of each pair if they are needed, and the options. No series is copied
+    for being broadcast. The indices take time to build, so allocate the results first.
     """
     if options.x_lengths is not None or options.y_lengths is not None:
         x, x_lengths = _with_lengths(xp, x, options.x_lengths)
@@ -39,18 +47,20 @@ def flatten_series(
 
     x_batch, y_batch = x.shape[:-2], y.shape[:-2]
     if x_batch == y_batch and len(x_batch) == 1:
-        return x, y, None, options, x_batch, x_batch[0]
-    batch = x_batch if x_batch == y_batch else np.broadcast_shapes(x_batch, y_batch)
+        return x, y, None, options
+    batch = series_batch(x, y)
     x, y = flatten(x), flatten(y)
     size = math.prod(batch)
     pairs = None
     if x_batch != y_batch and not {len(x), len(y)} <= {1, size}:
+        if xp is np:
+            check_room("a list of pairs", (size, 2), 8)
         indices = [
             xp.broadcast_to(xp.arange(math.prod(shape)).reshape(shape), batch)
             for shape in (x_batch, y_batch)
         ]
         pairs = xp.stack(indices, -1).reshape(size, 2)
-    return x, y, pairs, options, batch, size
+    return x, y, pairs, options
 
 
 def flatten_cost_options(xp: Any, batch: Shape, options: Options) -> Options:

@@ -133,9 +133,7 @@ def vectorised(xp: Any, call: Call, axes: Sequence[int | None]) -> Call | None:
 def flattened(xp: Any, call: Call) -> tuple[Call, Array | None]:
     """Return the call with the one batch axis that the library takes, and its ``pairs``."""
     if call.takes_series:
-        x, y, pairs, options, _, _ = flatten_series(
-            xp, call.arrays[0], call.arrays[1], call.options
-        )
+        x, y, pairs, options = flatten_series(xp, call.arrays[0], call.arrays[1], call.options)
         return Call(call.kernel, (x, y), options, call.wanted), pairs
     batch = batch_shape(call)
     arrays = tuple(flatten(xp.broadcast_to(a, (*batch, *a.shape[-2:]))) for a in call.arrays)

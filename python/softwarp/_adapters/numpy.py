@@ -1,7 +1,6 @@
 """NumPy arrays, and whatever converts to one."""
 
 import math
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -9,32 +8,26 @@ from typing import Any
 import numpy as np
 
 from softwarp import _native
-from softwarp._adapters import coercion
+from softwarp._adapters import coercion, memory
 from softwarp._adapters.batching import (
     flatten,
     flatten_cost_options,
     flatten_series,
+    series_batch,
     sum_to_shape,
 )
 from softwarp._options import Array, Options, Shape
 
-_PHYSICAL_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
 
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
-    """Return an uninitialised result, or refuse one that the system could only promise."""
-    size = math.prod(shape) * dtype.itemsize
-    if size > _PHYSICAL_BYTES:
-        raise MemoryError(
-            f"softwarp: a result of shape {shape} needs {size} bytes ({size / 2**30:.3g} GiB), "
-            f"and this machine has {_PHYSICAL_BYTES / 2**30:.3g} GiB"
-        )
+    """Return an uninitialised result, or refuse one that cannot fit."""
+    memory.check_room("a result", shape, dtype.itemsize)
     return np.empty(shape, dtype)
 
 
 def _is_one_pair(x: Array, y: Array, options: Options) -> bool:
     """Whether batching can be skipped. For a short pair it takes longer than the kernel."""
-    small: bool = x.ndim == y.ndim == 2 and x.nbytes + y.nbytes <= _PHYSICAL_BYTES
+    small: bool = x.ndim == y.ndim == 2 and x.nbytes + y.nbytes <= memory.LIMIT
     return small and options.x_lengths is None and options.y_lengths is None
 
 
@@ -90,8 +83,9 @@ class NumpyAdapter:
                 x[None], y[None], None, options, divergence, value, None, None, None, None
             )
             return value[0]
-        x, y, pairs, options, batch, size = flatten_series(self.xp, x, y, options)
-        values = self.allocate((size,), x.dtype)
+        batch = series_batch(x, y)
+        values = self.allocate((math.prod(batch),), x.dtype)
+        x, y, pairs, options = flatten_series(self.xp, x, y, options)
         self.library.from_series(x, y, pairs, options, divergence, values, None, None, None, None)
         return _unflatten(values, batch)
 
@@ -112,18 +106,19 @@ class NumpyAdapter:
                 x[None], y[None], None, options, divergence, value, gx[None], gy[None], None, None
             )
             return value[0], gx, gy
-        x, y, pairs, options, batch, size = flatten_series(self.xp, x, y, options)
+        batch = series_batch(x, y)
         gx = self.allocate(batch + x_shape[-2:], dtype)
         gy = self.allocate(batch + y_shape[-2:], dtype)
-        values = self.allocate((size,), dtype)
+        values = self.allocate((math.prod(batch),), dtype)
+        x, y, pairs, options = flatten_series(self.xp, x, y, options)
         self.library.from_series(
             x, y, pairs, options, divergence, values, flatten(gx), flatten(gy), None, None
         )
         return _unflatten(values, batch), sum_to_shape(gx, x_shape), sum_to_shape(gy, y_shape)
 
     def alignment(self, x: Array, y: Array, options: Options) -> Array:
-        x, y, pairs, options, batch, _ = flatten_series(self.xp, x, y, options)
-        out = self.allocate((*batch, x.shape[1], y.shape[1]), x.dtype)
+        out = self.allocate((*series_batch(x, y), x.shape[-2], y.shape[-2]), x.dtype)
+        x, y, pairs, options = flatten_series(self.xp, x, y, options)
         self.library.alignment(x, y, pairs, options, flatten(out))
         return out
 

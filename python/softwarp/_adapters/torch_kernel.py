@@ -11,7 +11,8 @@ import torch
 
 from softwarp._adapters import torch_cuda
 from softwarp._adapters.kernels import Call, output_shapes, run_on_host
-from softwarp._options import Array, Metric, Options
+from softwarp._adapters.memory import check_room
+from softwarp._options import Array, Metric, Options, Shape
 
 TENSORS = 10
 """How many arguments are operands. The first seven are the inputs, filled up with None."""
@@ -48,16 +49,21 @@ def call_of(arguments: Sequence[Any]) -> Call:
     )
 
 
-def _allocate(call: Call) -> tuple[Array, ...]:
-    like = call.arrays[0]
-    return tuple([like.new_empty(0 if s is None else s) for s in call.spread(output_shapes(call))])
+def _allocate(call: Call, shapes: Sequence[Shape]) -> tuple[Array, ...]:
+    return tuple([call.arrays[0].new_empty(0 if s is None else s) for s in call.spread(shapes)])
+
+
+def _fake(*arguments: Any) -> tuple[Array, ...]:
+    call = call_of(arguments)
+    return _allocate(call, output_shapes(call))
 
 
 def _run(*arguments: Any) -> tuple[Array, ...]:
     call = call_of(arguments)
-    outputs = _allocate(call)
+    shapes = output_shapes(call)
     tensors = [operand for operand in call.operands if operand is not None]
     if any(map(torch_cuda.on_device, tensors)):
+        outputs = _allocate(call, shapes)
         torch_cuda.run_on_device(call, [outputs[slot] for slot in call.slots])
         return outputs
     for tensor in tensors:
@@ -66,6 +72,9 @@ def _run(*arguments: Any) -> tuple[Array, ...]:
                 f"softwarp: no kernel takes tensors on {tensor.device}; "
                 "move them to the CPU or to a CUDA device"
             )
+    for shape in shapes:
+        check_room("a result", shape, call.arrays[0].itemsize)
+    outputs = _allocate(call, shapes)
     if call.options.threads == 0:
         call = call._replace(options=call.options._replace(threads=torch.get_num_threads()))
     operands = [a if a is None else a.numpy(force=True) for a in call.operands]
@@ -74,4 +83,4 @@ def _run(*arguments: Any) -> tuple[Array, ...]:
 
 
 LIBRARY.impl("kernel", _run, "CompositeExplicitAutograd")
-torch.library.register_fake(KERNEL, lambda *arguments: _allocate(call_of(arguments)), lib=LIBRARY)
+torch.library.register_fake(KERNEL, _fake, lib=LIBRARY)
