@@ -1,5 +1,6 @@
 """Soft-DTW as a PyTorch loss."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from softwarp._extras import needs
@@ -9,8 +10,8 @@ from softwarp._options import Array, MetricName
 with needs("softwarp.torch", "torch"):
     import torch
 
-# An exported program needs the operator to be registered before it is loaded.
-import softwarp._adapters.torch  # noqa: F401
+# This also registers the operator, which an exported program needs before it is loaded.
+from softwarp._adapters.torch import TORCH
 
 __all__ = ["SoftDTWLoss"]
 
@@ -69,7 +70,9 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "reduction" and value not in _REDUCTIONS:
             raise ValueError(f"{OPERATION}: reduction must be one of {_REDUCTIONS}, got {value!r}")
-        if name in _SCALARS and not isinstance(value, torch.Tensor):
+        if name in _SCALARS and isinstance(value, torch.Tensor):
+            TORCH.scalar(OPERATION, name, value)
+        elif name in _SCALARS:
             check_settings({name: value})
             kept = getattr(self, name)
             if isinstance(kept, torch.nn.Parameter):  # an optimiser may hold it
@@ -77,6 +80,15 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
                 return
             value = kept.new_full((), float(value), dtype=torch.float64)
         super().__setattr__(name, value)
+
+    def _apply(self, convert: Callable[[Array], Array], recurse: bool = True) -> Any:
+        """Follow a model to its device, but not to its dtype: float16 rounds gamma 1e-8 to 0."""
+        exact = dict(self._buffers)
+        super()._apply(convert, recurse)
+        for name, buffer in self._buffers.items():
+            if buffer.dtype != exact[name].dtype:
+                self._buffers[name] = exact[name].to(buffer.device)
+        return self
 
     def forward(
         self, x: Array, y: Array, x_lengths: Array | None = None, y_lengths: Array | None = None

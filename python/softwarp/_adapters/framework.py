@@ -16,8 +16,9 @@ from softwarp._options import Array, Options
 
 def held_tensor(value: Any) -> Any:
     """Return the back end's tensor for a Keras variable, and anything else as it is."""
-    if type(value).__module__.startswith("keras.") and hasattr(value, "trainable"):
-        return sys.modules["keras"].ops.convert_to_tensor(value)
+    keras = sys.modules.get("keras")
+    if keras is not None and isinstance(value, getattr(keras, "Variable", ())):
+        return keras.ops.convert_to_tensor(value)
     return value
 
 

@@ -128,7 +128,8 @@ class Costs:
             cells = term(block)
             rows.append(xp.sum(cells, axis=-2))
             columns.append(-xp.sum(cells, axis=-3))
-        return xp.concatenate(rows, axis=-1), xp.concatenate(columns, axis=-1)
+        join = getattr(xp, "cat", xp.concatenate)  # PyTorch's batched gradients know no alias
+        return join(rows, -1), join(columns, -1)
 
     def _unpadded(self, x: Array, y: Array) -> Pair:
         return (
