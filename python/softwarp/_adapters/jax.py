@@ -4,6 +4,7 @@ The kernel is a primitive, as ``custom_vjp`` has no forward mode and ``custom_jv
 reverse pass. JAX derives reverse mode from the forward rule, which is linear in its tangents.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching, mlir, partial_eval
 
 from softwarp._adapters import jax_kernel, rules
 from softwarp._adapters.batching import broadcast_axes
@@ -75,11 +76,24 @@ def _batch(
     return [outputs[slot] for slot in call.slots], [0] * len(call.slots)
 
 
+def _prune(used: Sequence[bool], equation: Any) -> tuple[list[bool], Any]:
+    """Drop the gradients that nothing reads, as in the forward pass of a checkpoint."""
+    if not any(used):
+        return [False] * len(equation.invars), None
+    template = equation.params["template"]
+    wanted = tuple(itertools.compress(template.wanted, used[1:]))
+    return [True] * len(equation.invars), equation.replace(
+        outvars=list(itertools.compress(equation.outvars, [True, *used[1:]])),
+        params={**equation.params, "template": template._replace(wanted=wanted)},
+    )
+
+
 _KERNEL.def_impl(jax_kernel.eager)
 _KERNEL.def_abstract_eval(_abstract)
 ad.primitive_jvps[_KERNEL] = _jvp
 ad.primitive_transposes[_KERNEL] = _transpose
 batching.primitive_batchers[_KERNEL] = _batch
+partial_eval.dce_rules[_KERNEL] = _prune
 for _platform, _lowering in jax_kernel.PLATFORMS.items():
     mlir.register_lowering(_KERNEL, mlir.lower_fun(_lowering), platform=_platform)
 

@@ -5,18 +5,31 @@ fills in zeros for the cotangent of an unused output, so the result and its grad
 apart: a first derivative then never pays for a second.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.autograph.core import config as autograph
 from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
 from softwarp._adapters import rules
 from softwarp._adapters.framework import Framework, path_on_host
 from softwarp._adapters.kernels import SLOTS, Call, Outputs
-from softwarp._adapters.tensorflow_kernel import run_kernel, through_numpy, view
+from softwarp._adapters.tensorflow_kernel import (
+    is_saving_a_rule,
+    needs_plain_operations,
+    opaque,
+    run_kernel,
+    through_numpy,
+    view,
+)
 from softwarp._adapters.tensorflow_names import NAMES
 from softwarp._options import Array, Options
+
+# No code in these branches on a tensor, and rewriting it would add seconds to the first trace.
+autograph.CONVERSION_RULES += tuple(
+    autograph.DoNotConvert(f"softwarp.{name}") for name in ("_adapters", "_arguments", "_losses")
+)
 
 
 def _watched(call: Call) -> list[int]:
@@ -25,35 +38,17 @@ def _watched(call: Call) -> list[int]:
     return [k for k, a in inputs if tf.is_tensor(a) and PossibleTapeGradientTypes([a])]
 
 
-def _attach(call: Call, raw: Outputs, slots: Sequence[int]) -> Outputs:
-    """Return these slots of a kernel's outputs, with `rules.pull` as their gradient."""
-    # A graph may be differentiated later in any input, and drops what nobody uses.
-    tensors = [k for k, a in enumerate(call.inputs) if tf.is_tensor(a)]
-    needed = _watched(call) if tf.executing_eagerly() else tensors
-
-    def pull(*cotangents: Array) -> list[Array | None]:
-        given: Outputs = [None] * SLOTS
-        for slot, cotangent in zip(slots, cotangents, strict=True):
-            given[slot] = cotangent if cotangent is None else tf.convert_to_tensor(cotangent)
-        slopes = _attach(call, raw, call.slots[1:]) if 0 in slots else raw
-        found = rules.pull(TENSORFLOW, call, slopes, given, needed)
-        return [found.get(position) for position in needed]
-
-    results = [raw[slot] for slot in slots]
-    if results and needed:
-        attached = tf.custom_gradient(lambda *_: (results, _unconverted(pull)))
-        results = attached(*[call.inputs[position] for position in needed])
-    placed = dict(zip(slots, results, strict=True))
-    return [placed.get(slot) for slot in range(SLOTS)]
-
-
-_unconverted = tf.autograph.experimental.do_not_convert
-
-
 class TensorFlowAdapter(Framework):
-    """See `Framework`."""
+    """See `Framework`.
+
+    The rules of a call to the plain sweep get an adapter that keeps to it, as they may be traced
+    later, where nothing shows that XLA will compile them.
+    """
 
     xp: Any = NAMES
+
+    def __init__(self, plain: bool) -> None:
+        self._plain = plain
 
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:
         if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
@@ -81,11 +76,48 @@ class TensorFlowAdapter(Framework):
     def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
         return tf.cast(array, dtype) if tf.is_tensor(array) else tf.constant(array.astype(dtype))
 
-    @_unconverted  # type: ignore[untyped-decorator]
     def run(self, call: Call) -> Outputs:
         wider = call.wanting(_watched(call))
-        raw = wider.spread(run_kernel(self, wider))
-        return [_attach(wider, raw, (0,))[0], *_attach(wider, raw, call.slots[1:])[1:]]
+        if not tf.executing_eagerly():
+            # The graph of a gradient reaches only the tensors of the graph that it differentiates.
+            wider = wider.on(tf.identity(a) if tf.is_tensor(a) else a for a in wider.operands)
+        adapter = _PLAIN if needs_plain_operations(call.arrays[0]) else self
+        raw = wider.spread(run_kernel(self, wider, adapter._plain))
+
+        def gradients(slots: Sequence[int] = wider.slots[1:]) -> Outputs:
+            return adapter._attach(wider, raw, slots, list)
+
+        if tf.executing_eagerly():
+            # On demand, as forward mode differentiates at once whatever is attached.
+            return [adapter._attach(wider, raw, (0,), gradients)[0], *gradients(call.slots[1:])[1:]]
+        # Nested tapes differentiate all that a gradient's graph takes from this one, so that must
+        # be attached here.
+        attached = gradients()
+        return [adapter._attach(wider, raw, (0,), lambda: attached)[0], *attached[1:]]
+
+    def _attach(
+        self, call: Call, raw: Outputs, slots: Sequence[int], slopes: Callable[[], Outputs]
+    ) -> Outputs:
+        """Return these slots of a kernel's outputs, with `rules.pull` as their gradient."""
+        # A graph may be differentiated later in any input, and drops what nobody uses.
+        tensors = [k for k, a in enumerate(call.inputs) if tf.is_tensor(a)]
+        needed = _watched(call) if tf.executing_eagerly() else tensors
+
+        def pull(*cotangents: Array) -> list[Array | None]:
+            given: Outputs = [None] * SLOTS
+            for slot, cotangent in zip(slots, cotangents, strict=True):
+                given[slot] = cotangent if cotangent is None else tf.convert_to_tensor(cotangent)
+            found = rules.pull(self, call, slopes(), given, needed)
+            if is_saving_a_rule():
+                found = {position: opaque(gradient) for position, gradient in found.items()}
+            return [found.get(position) for position in needed]
+
+        results = [raw[slot] for slot in slots]
+        if results and needed:
+            attached = tf.custom_gradient(lambda *_: (results, pull))
+            results = attached(*[call.inputs[position] for position in needed])
+        placed = dict(zip(slots, results, strict=True))
+        return [placed.get(slot) for slot in range(SLOTS)]
 
     def steps(self, like: Array, axis: int) -> Array:
         return tf.range(tf.shape(like, tf.int64)[axis])
@@ -112,4 +144,5 @@ class TensorFlowAdapter(Framework):
         return tf.ensure_shape(tf.stop_gradient(path), (None, 2))
 
 
-TENSORFLOW = TensorFlowAdapter()
+TENSORFLOW = TensorFlowAdapter(plain=False)
+_PLAIN = TensorFlowAdapter(plain=True)

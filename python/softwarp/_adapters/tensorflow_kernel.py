@@ -20,10 +20,10 @@ _UNSAVEABLE = (
 )
 
 
-def run_kernel(adapter: Adapter, call: Call) -> list[Array]:
+def run_kernel(adapter: Adapter, call: Call, plain: bool) -> list[Array]:
     """Return one tensor per entry of ``call.slots``. TensorFlow cannot differentiate them."""
     call = call.on(tf.stop_gradient(a) if tf.is_tensor(a) else a for a in call.operands)
-    if _needs_plain_operations(call.arrays[0]):
+    if plain:
         results = run_in_graph(adapter, call)
     elif tf.executing_eagerly():
         results = [tf.convert_to_tensor(a) for a in _on_host(call.on(map(view, call.operands)))]
@@ -32,8 +32,18 @@ def run_kernel(adapter: Adapter, call: Call) -> list[Array]:
     if tf.executing_eagerly():
         return results
     shaped = map(tf.ensure_shape, results, output_shapes(call))
-    # stop_gradient alone would turn a lost rule into zeros.
-    return [tf.raw_ops.PreventGradient(input=result, message=_OPAQUE) for result in shaped]
+    return [opaque(result) for result in shaped]
+
+
+def opaque(tensor: Array) -> Array:
+    """Make differentiating a tensor an error, where ``stop_gradient`` would give zeros."""
+    return tf.raw_ops.PreventGradient(input=tensor, message=_OPAQUE)
+
+
+def is_saving_a_rule() -> bool:
+    """Whether a SavedModel is tracing a custom gradient. It keeps none that is nested in that."""
+    graph = tf.compat.v1.get_default_graph()
+    return bool(in_save_context()) and getattr(graph, "name", None) == "internal_grad_fn"
 
 
 def view(operand: Any) -> Any:
@@ -74,7 +84,8 @@ def _through_callback(call: Call) -> list[Array]:
     return through_numpy(_on_host, call, [call.arrays[0].dtype] * len(call.slots))
 
 
-def _needs_plain_operations(tensor: Array) -> bool:
+def needs_plain_operations(tensor: Array) -> bool:
+    """Whether the native kernels are out of reach, for a call that is made here and now."""
     if tf.executing_eagerly():
         return "CPU:" not in tensor.backing_device
     if tf.__internal__.get_enclosing_xla_context() is not None or _is_exporting():
