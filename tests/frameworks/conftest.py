@@ -1,4 +1,3 @@
-import contextlib
 import types
 
 import numpy as np
@@ -8,17 +7,22 @@ from frameworks.libraries import LIBRARIES
 from softwarp import _native
 
 
-@contextlib.contextmanager
-def _with_float64(name):
-    library = LIBRARIES[name]()
-    with library.module.enable_x64() if name == "jax" else contextlib.nullcontext():
-        yield library
+@pytest.fixture
+def jax_in_float64():
+    """Also without XLA's optimisations, which on programs so small take most of the time."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    with jax.enable_x64():
+        yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(params=LIBRARIES)
 def library(request):
-    with _with_float64(request.param) as library:
-        yield library
+    if request.param == "jax":
+        request.getfixturevalue("jax_in_float64")
+    return LIBRARIES[request.param]()
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 
 import softwarp as sw
-from reference import METRICS
+from reference import METRICS, textbook
 
+A, B = [1.0, 2.0, 2.0, 3.0], [1.0, 2.0, 3.0, 4.0]
 RANGES = np.array([[0, 2], [0, 3], [1, 3], [1, 3]])
 LAYOUTS = {
     "plain": {},
@@ -30,6 +31,21 @@ CASES = [
     ]
     if case[::2] != ("divergence", "ranges")
 ]
+# For the slow checks: each function, metric and layout at least once.
+COVER = [
+    "soft_dtw-euclidean-ranges",
+    "soft_dtw-cosine-ragged",
+    "divergence-manhattan-radius",
+    "divergence-sqeuclidean-ragged",
+    "alignment-cosine-plain",
+    "soft_dtw_from_cost-given-ranges",
+    "alignment_from_cost-given-ragged",
+    "derivative_from_cost-given-radius",
+    "softmin-given-plain",
+    "softmin_weights-given-plain",
+    "gradient-sqeuclidean-ragged",
+    "hvp-euclidean-ragged",
+]
 
 
 def problem(case, library):
@@ -46,7 +62,7 @@ def problem(case, library):
         return sw.divergence_value_and_grad(x, y, **options)[1][1]
 
     def hvp(x, y, **options):
-        return sw.soft_dtw_hvp(x, y, (y * x, y * y), **options)[0]
+        return sw.soft_dtw_hvp(x, y, (x * x, y * y), **options)[0]
 
     function = {"gradient": gradient, "hvp": hvp}.get(name) or getattr(sw, name)
 
@@ -68,3 +84,9 @@ def weighted(f, args, library):
 def directions_for(args, library):
     rng = np.random.default_rng(2)
     return [library.tensor(rng.standard_normal(tuple(a.shape))) for a in args]
+
+
+def textbook_hessian():
+    """Of soft_dtw(A, B) in A, by differences of the gradient in long double."""
+    steps = np.longdouble(1e-6) * np.eye(len(A))
+    return np.float64([(textbook(A + h, B).gx - textbook(A - h, B).gx) / 2e-6 for h in steps])

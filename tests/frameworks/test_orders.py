@@ -11,12 +11,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import reference
 import softwarp as sw
 from frameworks.libraries import Torch, climb
-from frameworks.problems import CASES, directions_for, problem, weighted
+from frameworks.problems import CASES, COVER, directions_for, problem, weighted
 from reference import METRICS
-from sampling import sample
+from sampling import EVERYTHING, sample
 
 
-@pytest.mark.parametrize("case", sample(CASES, 10))
+@pytest.mark.parametrize("case", sample(COVER, 1))
 def test_the_rules_pass_the_checker_in_both_modes(case):
     f, args = problem(case, Torch())
     sw.assert_grad(f, *args, order=2, modes=("reverse", "forward"), unconnected="error")
@@ -42,15 +42,23 @@ def test_each_order_is_the_slope_of_the_one_below(case):
 
 
 @pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
-def test_the_checker_passes_orders_one_to_three(library, compiled):
-    f, args = problem("soft_dtw-sqeuclidean-plain", library)
+@pytest.mark.parametrize("given", ["costs", "series"][: 1 + EVERYTHING])
+def test_the_checker_passes_orders_one_to_three(library, compiled, given):
+    if given == "costs":
+        f, args = sw.soft_dtw_from_cost, [library.tensor([[0.3, 1.1], [-0.4, 0.7], [0.9, 0.2]])]
+    else:
+        f, args = problem("soft_dtw-sqeuclidean-plain", library)
+    options = {"order": 3, "unconnected": "error"}
     if compiled and isinstance(library, Torch):
         # A compiled function has no second backward pass, so the derivatives are compiled with it.
-        f = lambda *args, f=f: library.module.func.grad(lambda *a: f(*a).sum(), (0, 1, 2, 3))(*args)  # noqa: E731
-    sw.assert_grad(f, *args, order=3, compiled=compiled and library.compile, unconnected="error")
+        f = library.module.func.grad(lambda *a, f=f: f(*a).sum(), tuple(range(len(args))))
+        options["compiled"] = library.compile
+    elif compiled:
+        f = library.compile(f)
+    sw.assert_grad(f, *args, **options)
 
 
-@pytest.mark.parametrize("case", sample(CASES, 6))
+@pytest.mark.parametrize("case", sample(COVER, 1))
 def test_the_compiled_third_order_is_that_of_eager_pytorch(library, case):
     def third(library, compile):
         f, args = problem(case, library)

@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import reference
 import softwarp as sw
 from frameworks.libraries import Jax, Torch, climb, dtype_name
-
-A, B = [1.0, 2.0, 2.0, 3.0], [1.0, 2.0, 3.0, 4.0]
+from frameworks.problems import A, B
 
 
 def test_the_published_value_gradient_and_hessian(library):
@@ -216,6 +215,20 @@ def test_a_bad_tensor_is_named(library, name, value, error, message):
     arguments = {"x": np.ones((3, 2)), "y": np.ones((3, 2)), name: value}
     with pytest.raises(error, match=f"^soft_dtw: {message}"):
         sw.soft_dtw(**{name: library.tensor(array) for name, array in arguments.items()})
+
+
+def test_a_result_past_the_memory_limit_is_refused_before_its_pairs_are_listed(library):
+    x, y = np.zeros((2**13, 1, 2**8, 1), np.float32), np.zeros((2**13, 2**8, 1), np.float32)
+    for series in x, library.tensor(x):
+        with pytest.raises(MemoryError, match=r"a result of shape \(8192, 8192, 256, 256\)"):
+            sw.alignment(series, y)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.int8])
+def test_a_narrow_numpy_gamma_raises_no_warning(kind):
+    value = sw.soft_dtw(A, B, gamma=kind(1), warp_penalty=kind(0))
+    assert value == pytest.approx(-0.8954437807217474, rel=1e-14)
 
 
 def test_two_frameworks_are_refused():

@@ -1,0 +1,106 @@
+"""A loss and its gradient through each framework, beside the NumPy call, on one thread.
+
+The frameworks differentiate in both series, as the NumPy call does, and each gradient is checked
+against NumPy's before its time counts.
+"""
+
+import argparse
+import functools
+
+from timing import best_time, machine, print_table  # isort: skip
+
+import numpy as np
+
+import softwarp as sw
+
+BATCH, LENGTH, GAMMA = 16, 512, 0.1
+
+
+def loss(x, y):
+    return sw.soft_dtw(x, y, gamma=GAMMA, threads=1)
+
+
+def through_numpy(x, y):
+    return lambda: sw.soft_dtw_value_and_grad(x, y, gamma=GAMMA, threads=1)[1]
+
+
+def through_torch(x, y, compiled=False):
+    import torch
+
+    def total(x, y):
+        return loss(x, y).sum()
+
+    total = torch.compile(total, fullgraph=True, dynamic=False) if compiled else total
+    series = [torch.tensor(array, requires_grad=True) for array in (x, y)]
+    return lambda: torch.autograd.grad(total(*series), series)
+
+
+def through_jax(x, y, compiled=False):
+    import jax
+
+    step = jax.value_and_grad(lambda x, y: loss(x, y).sum(), (0, 1))
+    step = jax.jit(step) if compiled else step
+    series = jax.device_put([x, y], jax.devices("cpu")[0])
+    return lambda: jax.block_until_ready(step(*series))[1]
+
+
+def through_tensorflow(x, y, compiled=False, xla=False):
+    import tensorflow as tf
+
+    tf.config.set_visible_devices([], "GPU")
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+
+    def step(x, y):
+        with tf.GradientTape() as tape:
+            tape.watch([x, y])
+            total = tf.reduce_sum(loss(x, y))
+        return total, tape.gradient(total, [x, y])
+
+    step = tf.function(step, jit_compile=xla) if compiled else step
+    series = tf.constant(x), tf.constant(y)
+    return lambda: [gradient.numpy() for gradient in step(*series)[1]]
+
+
+WAYS = {
+    "numpy": through_numpy,
+    "torch": through_torch,
+    "torch.compile": functools.partial(through_torch, compiled=True),
+    "jax": through_jax,
+    "jax.jit": functools.partial(through_jax, compiled=True),
+    "tensorflow": through_tensorflow,
+    "tf.function": functools.partial(through_tensorflow, compiled=True),
+    "tf.function, XLA": functools.partial(through_tensorflow, compiled=True, xla=True),
+}
+
+
+def seconds(name, batch, length):
+    """The times of one way and of NumPy, taken together so that they meet the same load."""
+    x, y = np.random.default_rng(0).standard_normal((2, batch, length, 1), np.float32)
+    step, plain = WAYS[name](x, y), through_numpy(x, y)
+    for got, expected in zip(step(), plain(), strict=True):
+        error = np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected)
+        if not error <= 2e-4:
+            raise SystemExit(f"{name} disagrees with NumPy: relative error {error:.2g}")
+    return best_time(step), best_time(plain)
+
+
+def row(name):
+    time, plain = seconds(name, BATCH, LENGTH)
+    fixed, _ = seconds(name, 1, 2)
+    return [f"{name:<16}", f"{time * 1e3:.2f}", f"{time / plain:.2f}", f"{fixed * 1e6:.0f}"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefixes", nargs="*", help="of the rows to run; all by default")
+    prefixes = tuple(parser.parse_args().prefixes) or ""
+    print(machine())
+    print_table(
+        ["Through".ljust(16), f"{BATCH} x {LENGTH} x {LENGTH}, ms", "Over NumPy", "1 x 2 x 2, us"],
+        (row(name) for name in WAYS if name.startswith(prefixes)),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""The Keras loss. A process has one back end, so the last test runs this file on the others."""
+
+import os
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import reference
+from frameworks.problems import A, B
+from softwarp.keras import SoftDTWLoss
+
+BACKEND = keras.backend.backend()
+OPTIONS = {"gamma": 0.3, "metric": "euclidean", "band": 2, "warp_penalty": 0.1}
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    keras.utils.set_random_seed(0)
+
+
+def as_numpy(tensor):
+    return keras.ops.convert_to_numpy(tensor)
+
+
+class Shift(keras.layers.Layer):
+    """Adds a weight to each entry, so that one step of descent shows the loss's gradient."""
+
+    supports_masking = True
+
+    def build(self, shape):
+        self.shift = self.add_weight(shape[1:], "zeros")
+
+    def call(self, inputs):
+        return inputs + self.shift
+
+
+def one_step(loss, x, y, *, before=(), jit_compile=False, **fit_options):
+    """Return the loss of one batch, and its gradient summed over the samples."""
+    shift = Shift()
+    model = keras.Sequential([keras.Input(x.shape[1:]), *before, shift])
+    model.compile(keras.optimizers.SGD(1.0), loss, jit_compile=jit_compile, auto_scale_loss=False)
+    history = model.fit(x, y, shuffle=False, verbose=0, **fit_options)
+    return history.history["loss"][0], -shift.get_weights()[0]
+
+
+@pytest.mark.parametrize(
+    ("channels", "jit_compile"), [((), False), ((2,), BACKEND != "torch")], ids=["n", "n, d"]
+)
+def test_fit_descends_the_textbook_gradient_with_sample_weights(rng, channels, jit_compile):
+    x, y = (rng.standard_normal((3, n, *channels), np.float32) for n in (6, 5))
+    weights = np.float32([2, 0, 0.5])
+    value, gradient = one_step(
+        SoftDTWLoss(**OPTIONS), x, y, jit_compile=jit_compile, sample_weight=weights
+    )
+    solutions = [reference.textbook(a, b, **OPTIONS) for a, b in zip(x, y, strict=True)]
+    assert value == pytest.approx(float(weights @ [s.value for s in solutions]) / 3, rel=1e-6)
+    reference.assert_gradient(gradient, np.tensordot(weights, [s.gx for s in solutions], 1) / 3)
+
+
+@pytest.mark.parametrize("target_steps", [6, 4], ids=["masked alike", "whole"])
+def test_fit_leaves_out_masked_steps_wherever_they_lie(rng, target_steps):
+    x, y = (rng.standard_normal((4, n, 2), np.float32) for n in (6, target_steps))
+    used = np.array([[1, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1], [1, 0, 1, 0, 0, 1], [0] * 6], bool)
+    x[~used] = 0
+    if target_steps == 6:
+        y[~used] = np.nan
+    loss = SoftDTWLoss(divergence=True, divide_by_length=True)
+    value, gradient = one_step(
+        loss, x, y, before=[keras.layers.Masking()], jit_compile=BACKEND == "jax"
+    )
+
+    values, expected = [], np.zeros((6, 2))
+    for a, b, kept in zip(x[:3], y, used, strict=False):
+        a, b = a[kept], b[kept] if target_steps == 6 else b
+        solution, steps = reference.textbook_divergence(a, b), (len(a) + len(b)) / 2
+        values.append(float(solution.value) / steps)
+        expected[kept] += solution.gx / steps / 3
+    assert value == pytest.approx(np.mean(values), rel=1e-6)
+    reference.assert_gradient(gradient, expected)
+
+
+def test_a_target_may_have_a_mask_of_its_own():
+    target = keras.layers.Masking()(np.float32([[0, *B, 0]])[..., None])
+    assert as_numpy(SoftDTWLoss()(target, [A])) == pytest.approx(-0.895444, abs=1e-6)
+
+
+def test_batches_of_unknown_size_and_length_share_one_model(rng):
+    batches = [
+        (rng.standard_normal((size, n, 1), np.float32), rng.standard_normal((size, m), np.float32))
+        for size, n, m in [(3, 5, 5), (2, 6, 4), (1, 3, 7)]
+    ]
+    model = keras.Sequential(
+        [keras.Input((None, 1)), keras.layers.Masking(), keras.layers.Dense(1)]
+    )
+    model.set_weights([np.ones((1, 1)), np.zeros(1)])
+    model.compile(keras.optimizers.SGD(0.0), SoftDTWLoss())
+    history = model.fit((batch for batch in batches), steps_per_epoch=3, shuffle=False, verbose=0)
+    values = [
+        reference.textbook(*pair).value for x, y in batches for pair in zip(x, y, strict=True)
+    ]
+    assert history.history["loss"][0] == pytest.approx(float(np.mean(values)), rel=1e-6)
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_mixed_precision_trains_on_a_loss_past_the_range_of_float16(policy):
+    x, y = 256 * np.float32([[A], [B]])
+    keras.config.set_dtype_policy(policy)
+    try:
+        value, gradient = one_step(SoftDTWLoss(), x, y, jit_compile=BACKEND == "jax")
+    finally:
+        keras.config.set_dtype_policy("float32")
+    expected = reference.textbook(x[0], y[0])
+    assert value == pytest.approx(float(expected.value), rel=1e-6)
+    assert_allclose(gradient, np.float64(expected.gx), rtol=2**-8)
+
+
+def test_a_loaded_model_goes_on_training_as_the_saved_one_does(rng, tmp_path):
+    x, y = rng.standard_normal((4, 3), np.float32), rng.standard_normal((4, 5), np.float32)
+    loss = SoftDTWLoss(divergence=True, divide_by_length=True, reduction="sum", **OPTIONS)
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(5)])
+    model.compile(keras.optimizers.SGD(0.1, momentum=0.5), loss)
+    before = model.train_on_batch(x, y)
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert vars(loaded.loss).items() >= OPTIONS.items()
+    saved, restored = (m.fit(x, y, epochs=3, shuffle=False, verbose=0) for m in (model, loaded))
+    assert restored.history == saved.history
+    assert saved.history["loss"][-1] < before
+
+
+def test_a_band_of_ranges_and_a_dtype_survive_serialisation():
+    band = np.array([[0, 1], [0, 2], [1, 4], [3, 4]])
+    config = keras.losses.serialize(SoftDTWLoss(band=band, reduction=None, dtype="float16"))
+    losses = as_numpy(keras.losses.deserialize(config)([B, A], [A, A]))
+    expected = [reference.textbook(A, target, band=band).value for target in (B, A)]
+    assert_allclose(losses, np.float16(expected), strict=True)
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(TypeError, match=r"^SoftDTWLoss: gamma must be a number"):
+        SoftDTWLoss(keras.Variable(1.0))
+    with pytest.raises(ValueError, match=r"^SoftDTWLoss: gamma must not be negative"):
+        SoftDTWLoss(-1)
+    with pytest.raises(ValueError, match=r"^SoftDTWLoss: sample_weight must have shape \(batch,\)"):
+        SoftDTWLoss()([B], [A], sample_weight=[A])
+    with pytest.raises(ValueError, match=r"^SoftDTWLoss: y_pred has 1 channels and y_true has 2"):
+        SoftDTWLoss()(np.ones((1, 4, 2)), [A])
+
+
+@pytest.mark.parametrize("backend", sorted({"tensorflow", "jax", "torch"} - {BACKEND}))
+def test_another_back_end(backend):
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "not another_back_end"]
+    environment = {**os.environ, "KERAS_BACKEND": backend}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
