@@ -10,9 +10,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from softwarp import _settings
 from softwarp._extras import needs
 from softwarp._options import Array, MetricName
-from softwarp._tools import averaging, settings
+from softwarp._tools import averaging
 from softwarp._tools.clustering import KMeans
 from softwarp._tools.dataset import DataSet
 
@@ -107,7 +108,7 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     def fit(self, X: Array, y: object = None) -> Self:
         """Cluster the data set X. y is ignored."""
         clusters, runs, rounds = (
-            settings.count(self._name, name, getattr(self, name))
+            _settings.count(self._name, name, getattr(self, name))
             for name in ("n_clusters", "n_init", "max_iter")
         )
         data, goal = self._goal(X, "max_iter_barycenter")
@@ -238,7 +239,7 @@ class SoftDTWKNeighborsClassifier(Classifier):
 
     def fit(self, X: Array, y: Array) -> Self:
         """Keep a copy of the data set X and its labels y."""
-        settings.count(self._name, "n_neighbors", self.n_neighbors)
+        _settings.count(self._name, "n_neighbors", self.n_neighbors)
         data, _ = self._training(X)
         self._by_distance()
         self.classes_, self.labels_ = self._classes(y, data.size)
@@ -287,7 +288,7 @@ class SoftDTWKNeighborsClassifier(Classifier):
         check_is_fitted(self)
         fitted = DataSet(self.series_, self.lengths_)
         queries = fitted if X is None else self._read(X)
-        if settings.count(self._name, "n_neighbors", wanted) > fitted.size - (X is None):
+        if _settings.count(self._name, "n_neighbors", wanted) > fitted.size - (X is None):
             needed = "more" if X is None else "as many"
             raise ValueError(
                 f"{self._name}: n_neighbors={wanted} needs {needed} training series, and there "

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from softwarp import _settings
 from softwarp._arguments import series_arguments
 from softwarp._extras import needs
 from softwarp._options import Array, SeriesOptions
-from softwarp._tools import settings
 from softwarp._tools.host import to_host
 
 with needs("softwarp.plot", "plot"):
@@ -140,9 +140,9 @@ def matches(
     operation = "plot.matches"
     pair = _aligned(operation, x, y, options)
     channels = pair.x.shape[1]
-    if settings.count(operation, "channel", channel, -channels) >= channels:
+    if _settings.count(operation, "channel", channel, -channels) >= channels:
         raise ValueError(f"{operation}: channel must be from 0 to {channels - 1}, got {channel}")
-    max_steps = settings.count(operation, "max_steps", max_steps)
+    max_steps = _settings.count(operation, "max_steps", max_steps)
 
     upper, lower = pair.x[:, channel], pair.y[:, channel]
     gap = 0.4 * max(np.ptp(upper), np.ptp(lower)) or 1.0

@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from tslearn.metrics import itakura_mask, sakoe_chiba_mask
 
 import softwarp as sw
 from reference import window
@@ -12,6 +11,8 @@ SHAPES = list(itertools.product([1, 2, 3, 6, 7, 13, 40, 101], repeat=2))
 
 @pytest.mark.parametrize("radius", [0, 1, 5, 1000])
 def test_sakoe_chiba_has_the_cells_of_tslearn(radius):
+    from tslearn.metrics import sakoe_chiba_mask
+
     for n, m in SHAPES:
         ranges = sw.bands.sakoe_chiba(n, m, radius)
         np.testing.assert_array_equal(window(n, m, ranges), sakoe_chiba_mask(n, m, radius))
@@ -20,6 +21,8 @@ def test_sakoe_chiba_has_the_cells_of_tslearn(radius):
 
 @pytest.mark.parametrize("slope", [1.0, 1.3, 2.0, 3.0])
 def test_itakura_has_the_cells_of_tslearn_or_refuses_where_it_does(slope):
+    from tslearn.metrics import itakura_mask
+
     for n, m in SHAPES:
         try:
             mask = itakura_mask(n, m, slope)

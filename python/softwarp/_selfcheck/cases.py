@@ -30,7 +30,7 @@ def cases(metric: str = "sqeuclidean") -> dict[str, Case]:
     cost, first, second = rng.standard_normal((3, 2, 67, 21))
     shared = {"gamma": _GAMMA, "band": 25, "warp_penalty": 0.1}
     for_costs: dict[str, Any] = shared | {"x_lengths": [67, 30], "y_lengths": [21, 17]}
-    options = for_costs | {"metric": metric}
+    options: dict[str, Any] = for_costs | {"metric": metric}
 
     def of_series(function: Callable[..., Any], vjp: Callable[..., Any] | None = None) -> Case:
         return Case(partial(function, **options), (x, y), vjp and partial(vjp, options))

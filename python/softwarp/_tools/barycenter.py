@@ -5,9 +5,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from softwarp import _settings
 from softwarp._adapters import adapter_for
 from softwarp._options import Array, SeriesOptions
-from softwarp._tools import averaging, settings
+from softwarp._tools import averaging
 from softwarp._tools.averaging import Floats
 from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
 from softwarp._tools.host import to_host
@@ -69,7 +70,7 @@ def barycenter(
     >>> sw.barycenter(peaks, init=[0, 0, 1, 0, 0], gamma=0.1).round(1) + 0
     array([0., 0., 4., 0., 0.])
     """
-    tol, max_iter = settings.tolerance(_NAME, tol), settings.count(_NAME, "max_iter", max_iter)
+    tol, max_iter = _settings.tolerance(_NAME, tol), _settings.count(_NAME, "max_iter", max_iter)
     given = {name: to_host(_NAME, name, value) for name, value in options.items()}
     if given.pop("y_lengths", None) is not None:
         raise TypeError(f"{_NAME}: there is no y_lengths; x_lengths gives the lengths in X")
@@ -117,7 +118,7 @@ def _shares(weights: Array | None, count: int) -> Floats:
 
 def _start(data: DataSet, shares: Floats, length: int | None, init: Array | None) -> Floats:
     if length is not None:
-        length = settings.count(_NAME, "length", length)
+        length = _settings.count(_NAME, "length", length)
     if init is None:
         return averaging.mean(data, shares, length or averaging.typical_length(data, shares))
     start = _floats("init", init)

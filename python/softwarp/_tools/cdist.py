@@ -9,12 +9,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from softwarp import _settings
 from softwarp._adapters import Adapter, adapter_for
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.numpy import allocate
 from softwarp._extras import needs
 from softwarp._options import Array, Options, SeriesOptions
-from softwarp._tools import blocks, settings
+from softwarp._tools import blocks
 from softwarp._tools.dataset import DataSet, check_lengths, pair_up, read
 from softwarp._tools.executors import as_executor, completed
 
@@ -73,7 +74,7 @@ def cdist(
     """
     given: dict[str, Any] = dict(options)
     x_lengths, y_lengths = given.pop("x_lengths", None), given.pop("y_lengths", None)
-    progress = settings.switch("cdist", "progress", progress)
+    progress = _settings.switch("cdist", "progress", progress)
     executor = as_executor("cdist", executor)
     x = y = read("cdist", "X", X, x_lengths)
     if Y is not None or y_lengths is not None:

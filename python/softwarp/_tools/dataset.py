@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softwarp import _settings
 from softwarp._adapters import Adapter, adapter_for, coercion
 from softwarp._adapters.batching import differ
 from softwarp._arguments import series_arguments
 from softwarp._options import Array, Options
-from softwarp._tools import settings
 from softwarp._tools.host import peek, to_host
 
 _FORMS = "(count, steps, channels), (count, steps), or a list of series"
@@ -93,7 +93,7 @@ def pair_up(
     names: tuple[str, str] = ("X", "Y"),
 ) -> tuple[Adapter, DataSet, DataSet, Options]:
     """Return the adapter, both data sets in one type, and the options, which hold no lengths."""
-    settings.switch(operation, "divergence", divergence)
+    _settings.switch(operation, "divergence", divergence)
     channels = x.series.shape[2], y.series.shape[2]
     if differ(*channels):
         raise ValueError(

@@ -10,8 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from softwarp import _settings
 from softwarp._options import Array, Options
-from softwarp._tools import averaging, settings
+from softwarp._tools import averaging
 from softwarp._tools.cdist import all_pairs
 from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
 from softwarp._tools.host import to_host
@@ -49,8 +50,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _goal(self, X: Array, limit: str) -> tuple[DataSet, averaging.Goal]:
         """Return the training set and how to average it, within the parameter named `limit`."""
-        tol = settings.tolerance(self._name, self.tol)
-        max_iter = settings.count(self._name, limit, getattr(self, limit))
+        tol = _settings.tolerance(self._name, self.tol)
+        max_iter = _settings.count(self._name, limit, getattr(self, limit))
         data, options = self._training(X)
         return data, averaging.Goal(self._name, options, self.divergence, tol, max_iter)
 
@@ -65,7 +66,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _length(self, data: DataSet) -> int:
         if self.length is None:
             return averaging.typical_length(data)
-        return settings.count(self._name, "length", self.length)
+        return _settings.count(self._name, "length", self.length)
 
     def _warn(self, message: str) -> None:
         warnings.warn(f"{self._name}: {message}", ConvergenceWarning, stacklevel=3)

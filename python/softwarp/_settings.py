@@ -1,4 +1,4 @@
-"""Checks of the counts, switches and tolerances that steer a tool."""
+"""Checks of the counts, switches and tolerances that steer a function."""
 
 import math
 import numbers
