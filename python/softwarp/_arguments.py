@@ -219,7 +219,7 @@ def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | 
     """Return a finite float, or a scalar that only the adapter's library can read."""
     if type(value) is not float:
         if _is_real(value):
-            huge = isinstance(value, numbers.Rational) and not -(2**1023) < value < 2**1023
+            huge = isinstance(value, numbers.Rational) and abs(int(value)) >= 2**1023
             value = math.inf if huge else float(value)
         else:
             value = adapter.scalar(operation, name, value)

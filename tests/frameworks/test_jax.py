@@ -113,6 +113,15 @@ def test_a_checkpoint_computes_the_gradient_once(native_calls):
     assert sorted(call.gradients for call in native_calls) == [[], ["x"]]
 
 
+def test_a_new_gamma_compiles_nothing_outside_jit(caplog):
+    gradient = jax.grad(lambda a, gamma: sw.soft_dtw(a, B, gamma=gamma))
+    gradient(jnp.array(A), 1.0)
+    with jax.log_compiles():
+        ga = gradient(jnp.array(A), 0.37)
+    reference.assert_gradient(np.asarray(ga), reference.textbook(A, B, gamma=0.37).gx)
+    assert "Compiling" not in caplog.text
+
+
 def test_without_x64_everything_is_float32():
     with jax.enable_x64(False):
         value = jax.jit(lambda a: sw.soft_dtw(a, np.float64(B), y_lengths=4))(jnp.int32(A))

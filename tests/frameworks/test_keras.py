@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import reference
+from frameworks.libraries import LIBRARIES
 from frameworks.problems import A, B
 from softwarp.keras import SoftDTWLoss
 
@@ -151,9 +152,15 @@ def test_bad_arguments_are_named():
         SoftDTWLoss()(np.ones((1, 4, 2)), [A])
 
 
-@pytest.mark.parametrize("backend", sorted({"tensorflow", "jax", "torch"} - {BACKEND}))
-def test_another_back_end(backend):
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "not another_back_end"]
+@pytest.mark.parametrize("backend", [name for name in LIBRARIES if name != BACKEND])
+def test_another_back_end_with_no_other_framework_installed(backend):
+    absent = {*LIBRARIES, "sklearn", "pandas", "matplotlib"} - {backend}
+    code = (
+        "import pytest; from importlib.machinery import PathFinder; find = PathFinder.find_spec;"
+        f"PathFinder.find_spec = lambda name, *a: None if name in {absent} else find(name, *a);"
+        "exit(pytest.main())"
+    )
+    command = [sys.executable, "-c", code, "-q", __file__, "-k", "not another_back_end"]
     environment = {**os.environ, "KERAS_BACKEND": backend}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

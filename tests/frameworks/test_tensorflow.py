@@ -150,7 +150,7 @@ def test_a_bad_length_raises_in_a_graph_and_gives_nan_under_xla(run_as):
     assert_allclose(run_as("xla", f)(tf.constant([4, 5])), [-0.895444, np.nan], atol=1e-6)
 
 
-@pytest.mark.parametrize("mode", ["graph", "xla", "saved"])
+@pytest.mark.parametrize("mode", ["graph", "saved", "xla"][: 2 + EVERYTHING])
 def test_a_second_tape_outside_is_right_or_raises(run_as, mode):
     f = run_as(mode, lambda a: sw.soft_dtw(a, B), tf.TensorSpec((4,), tf.float64))
     second = climb(TF, f, [tf.constant([1, 0, 0, 0], tf.float64)], 2)

@@ -4,6 +4,7 @@ The kernel is a primitive, as ``custom_vjp`` has no forward mode and ``custom_jv
 reverse pass. JAX derives reverse mode from the forward rule, which is linear in its tangents.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -42,8 +43,20 @@ def _jvp(
     results = [outputs[slot] for slot in call.slots]
     if not moving:
         return results, [jnp.zeros_like(result) for result in results]
-    changes = rules.push(JAX, call, outputs, [moving.get(k) for k in range(len(call.inputs))])
+    directions = [moving.get(k) for k in range(len(call.inputs))]
+    if call.slots == (0,) and call.gives_number:
+        # This order reads neither gamma nor the penalty, so no new value may compile it again.
+        blank = template.on(0.0 if type(a) is float else a for a in template.operands)
+        changes = _push_at_once(blank, positions, arrays, outputs, directions)
+    else:
+        changes = rules.push(JAX, call, outputs, directions)
     return results, [changes[slot] for slot in call.slots]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _push_at_once(template: Call, positions: tuple[int, ...], arrays: Any, *rest: Any) -> Outputs:
+    """Apply `rules.push` as one operation: outside ``jit``, JAX linearises each at every call."""
+    return rules.push(JAX, template.filled(positions, arrays), *rest)
 
 
 def _transpose(

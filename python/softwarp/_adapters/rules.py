@@ -87,8 +87,9 @@ def _pull_number(
     if any(direction is not None for direction in directions):
         found = hessian_product(adapter, call, directions, needed)
     if weight is not None:
+        per_cell = weight[..., None, None]
         for position, slope in _slopes(adapter, call, outputs, needed).items():
-            term = slope * (weight if position < X else weight[..., None, None])
+            term = slope * (weight if position < X else per_cell)
             if position >= X and call.takes_series:
                 term = _where_read(adapter, call, position, slope, term)
             found[position] = found[position] + term if position in found else term

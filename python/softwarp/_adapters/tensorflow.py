@@ -23,7 +23,7 @@ from softwarp._adapters.tensorflow_kernel import (
     through_numpy,
     view,
 )
-from softwarp._adapters.tensorflow_names import NAMES
+from softwarp._adapters.tensorflow_names import NAMES, is_tensor
 from softwarp._options import Array, Options
 
 # No code in these branches on a tensor, and rewriting it would add seconds to the first trace.
@@ -35,7 +35,7 @@ autograph.CONVERSION_RULES += tuple(
 def _watched(call: Call) -> list[int]:
     """Return the inputs that a tape or a forward accumulator is following."""
     inputs = enumerate(call.inputs)
-    return [k for k, a in inputs if tf.is_tensor(a) and PossibleTapeGradientTypes([a])]
+    return [k for k, a in inputs if is_tensor(a) and PossibleTapeGradientTypes([a])]
 
 
 class TensorFlowAdapter(Framework):
@@ -57,7 +57,7 @@ class TensorFlowAdapter(Framework):
                 "unequal lengths, and pass x_lengths and y_lengths"
             )
         entries = value if isinstance(value, list | tuple) else [value]
-        if not any(tf.is_tensor(entry) for entry in entries):
+        if not any(type(entry) not in (float, int) and tf.is_tensor(entry) for entry in entries):
             return None
         tensor = tf.convert_to_tensor(value)
         if tensor.shape.rank is None:
@@ -74,13 +74,15 @@ class TensorFlowAdapter(Framework):
         return "float32"
 
     def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
-        return tf.cast(array, dtype) if tf.is_tensor(array) else tf.constant(array.astype(dtype))
+        if not is_tensor(array):
+            return tf.constant(array.astype(dtype))
+        return array if array.dtype.name == dtype else tf.cast(array, dtype)
 
     def run(self, call: Call) -> Outputs:
         wider = call.wanting(_watched(call))
         if not tf.executing_eagerly():
             # The graph of a gradient reaches only the tensors of the graph that it differentiates.
-            wider = wider.on(tf.identity(a) if tf.is_tensor(a) else a for a in wider.operands)
+            wider = wider.on(tf.identity(a) if is_tensor(a) else a for a in wider.operands)
         adapter = _PLAIN if needs_plain_operations(call.arrays[0]) else self
         raw = wider.spread(run_kernel(self, wider, adapter._plain))
 
@@ -100,7 +102,7 @@ class TensorFlowAdapter(Framework):
     ) -> Outputs:
         """Return these slots of a kernel's outputs, with `rules.pull` as their gradient."""
         # A graph may be differentiated later in any input, and drops what nobody uses.
-        tensors = [k for k, a in enumerate(call.inputs) if tf.is_tensor(a)]
+        tensors = [k for k, a in enumerate(call.inputs) if is_tensor(a)]
         needed = _watched(call) if tf.executing_eagerly() else tensors
 
         def pull(*cotangents: Array) -> list[Array | None]:
@@ -122,8 +124,10 @@ class TensorFlowAdapter(Framework):
     def steps(self, like: Array, axis: int) -> Array:
         return tf.range(tf.shape(like, tf.int64)[axis])
 
-    def cast(self, value: float | Array, like: Array) -> Array:
-        return tf.cast(value, like.dtype) if tf.is_tensor(value) else tf.constant(value, like.dtype)
+    def cast(self, value: Array, like: Array) -> Array:
+        if not is_tensor(value):
+            return tf.constant(value, like.dtype)
+        return value if value.dtype is like.dtype else tf.cast(value, like.dtype)
 
     def constant(self, array: Array) -> Array:
         return tf.stop_gradient(array)

@@ -10,6 +10,7 @@ from tensorflow.python.saved_model.save_context import in_save_context
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.kernels import Call, output_shapes, run_on_host
 from softwarp._adapters.numpy import allocate
+from softwarp._adapters.tensorflow_names import is_tensor
 from softwarp._adapters.tensorflow_sweep import run_in_graph
 from softwarp._options import Array
 
@@ -22,13 +23,10 @@ _UNSAVEABLE = (
 
 def run_kernel(adapter: Adapter, call: Call, plain: bool) -> list[Array]:
     """Return one tensor per entry of ``call.slots``. TensorFlow cannot differentiate them."""
-    call = call.on(tf.stop_gradient(a) if tf.is_tensor(a) else a for a in call.operands)
-    if plain:
-        results = run_in_graph(adapter, call)
-    elif tf.executing_eagerly():
-        results = [tf.convert_to_tensor(a) for a in _on_host(call.on(map(view, call.operands)))]
-    else:
-        results = _through_callback(call)
+    if tf.executing_eagerly() and not plain:
+        return [tf.constant(a) for a in _on_host(call.on(map(view, call.operands)))]
+    call = call.on(tf.stop_gradient(a) if is_tensor(a) else a for a in call.operands)
+    results = run_in_graph(adapter, call) if plain else _through_callback(call)
     if tf.executing_eagerly():
         return results
     shaped = map(tf.ensure_shape, results, output_shapes(call))
@@ -48,7 +46,7 @@ def is_saving_a_rule() -> bool:
 
 def view(operand: Any) -> Any:
     """Return an eager tensor as a NumPy array, which on the CPU is not a copy."""
-    if not tf.is_tensor(operand):
+    if not is_tensor(operand):
         return operand
     return np.asarray(memoryview(operand)) if "CPU:" in operand.backing_device else operand.numpy()
 
@@ -64,7 +62,7 @@ def _on_host(call: Call) -> list[Array]:
 
 def through_numpy(function: Any, call: Call, dtypes: list[Any]) -> list[Array]:
     """Put ``function(call of NumPy operands)`` in the graph."""
-    tensors = {k: a for k, a in enumerate(call.operands) if tf.is_tensor(a)}
+    tensors = {k: a for k, a in enumerate(call.operands) if is_tensor(a)}
     # The callback outlives the tracing, and must not keep the graph alive.
     template = call.on(None if k in tensors else a for k, a in enumerate(call.operands))
     positions = list(tensors)

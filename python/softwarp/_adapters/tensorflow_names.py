@@ -12,8 +12,13 @@ import tensorflow as tf
 from softwarp._options import Array
 
 
+def is_tensor(value: object) -> bool:
+    """Whether a converted value is a tensor. ``tf.is_tensor`` takes longer than a short pair."""
+    return isinstance(value, tf.Tensor)
+
+
 def _where(condition: Array, first: Any, second: Any) -> Array:
-    dtype = first.dtype if tf.is_tensor(first) else getattr(second, "dtype", None)
+    dtype = first.dtype if is_tensor(first) else getattr(second, "dtype", None)
     first, second = tf.convert_to_tensor(first, dtype), tf.convert_to_tensor(second, dtype)
     return tf.where(condition, first, second)
 

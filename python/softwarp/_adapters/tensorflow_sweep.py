@@ -13,7 +13,7 @@ import tensorflow as tf
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.kernels import COST, GAMMA, PENALTY, Call, Outputs, X, Y
 from softwarp._adapters.metrics import costs_of
-from softwarp._adapters.tensorflow_names import NAMES
+from softwarp._adapters.tensorflow_names import NAMES, is_tensor
 from softwarp._options import Array, Options
 
 _where = NAMES.where
@@ -22,8 +22,7 @@ _where = NAMES.where
 def run_in_graph(adapter: Adapter, call: Call) -> list[Array]:
     """Return one tensor per entry of ``call.slots``."""
     gamma, penalty, *arrays = (
-        tf.cast(a, tf.float64) if tf.is_tensor(a) else tf.constant(a, tf.float64)
-        for a in call.inputs
+        tf.cast(a, tf.float64) if is_tensor(a) else tf.constant(a, tf.float64) for a in call.inputs
     )
     options = call.options._replace(gamma=gamma, warp_penalty=penalty)
     if call.takes_series:
