@@ -4,6 +4,25 @@
 // r and e are (n + 2) x (n + 2) per pair, with a border, and need no initial contents.
 #pragma once
 
+namespace {
+
+/// What the three successors of a cell pass back to it.
+__device__ float mass_into(int i, int j, const float* cost, const float* r, const float* e, int n,
+                           float gamma) {
+  const int side = n + 2;
+  float mass = 0;
+  for (int move = 1; move <= 3; ++move) {
+    const int row = i + move / 2;
+    const int column = j + move % 2;
+    if (row > n || column > n) continue;
+    const float gap = r[row * side + column] - cost[(row - 1) * n + column - 1] - r[i * side + j];
+    mass += e[row * side + column] * expf(gap / gamma);
+  }
+  return mass;
+}
+
+}  // namespace
+
 extern "C" __global__ void anti_diagonals(const float* cost, float* r, float* e, int n,
                                           float gamma) {
   const int side = n + 2;
@@ -33,16 +52,7 @@ extern "C" __global__ void anti_diagonals(const float* cost, float* r, float* e,
     __syncthreads();
     for (int i = (sum > n ? sum - n : 1) + first; i <= n && i < sum; i += step) {
       const int j = sum - i;
-      float mass = sum == 2 * n ? 1 : 0;
-      for (int move = 1; move <= 3; ++move) {
-        const int row = i + move / 2;
-        const int column = j + move % 2;
-        if (row > n || column > n) continue;
-        const float gap =
-            r[row * side + column] - cost[(row - 1) * n + column - 1] - r[i * side + j];
-        mass += e[row * side + column] * expf(gap / gamma);
-      }
-      e[i * side + j] = mass;
+      e[i * side + j] = sum == 2 * n ? 1 : mass_into(i, j, cost, r, e, n, gamma);
     }
   }
 }

@@ -11,9 +11,10 @@ namespace py = pybind11;
 using py::handle;
 
 template <class T>
-constexpr const char* dtype_name = std::is_same_v<T, Index>   ? "int64"
-                                   : std::is_same_v<T, float> ? "float32"
-                                                              : "float64";
+constexpr const char* dtype_name = std::is_same_v<T, float> ? "float32" : "float64";
+
+template <>
+constexpr const char* dtype_name<Index> = "int64";
 
 template <class T>
 T* pointer_of(handle address) {

@@ -49,9 +49,11 @@ struct Launch {
   void* workspace = nullptr;
   std::size_t workspace_bytes = 0;
 
+  // NOLINTBEGIN(readability-redundant-member-init): or -Wextra warns where they are left out
   /// If given, these replace those of the options.
   Scalar gamma{};
   Scalar warp_penalty{};
+  // NOLINTEND(readability-redundant-member-init)
 
   /// See `sizing`.
   bool size_only = false;

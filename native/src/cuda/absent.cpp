@@ -5,7 +5,9 @@ namespace softwarp::cuda {
 
 bool built() { return false; }
 
-std::string unavailable_reason() { return "this build has no CUDA: " SOFTWARP_CUDA_ABSENCE; }
+std::string unavailable_reason() {
+  return std::string("this build has no CUDA: ") + SOFTWARP_CUDA_ABSENCE;
+}
 
 Queue::Queue(const char* operation, void* stream, const std::vector<Operand>& /*operands*/)
     : operation_(operation), stream_(stream) {

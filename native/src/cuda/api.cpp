@@ -36,7 +36,7 @@ std::size_t softmin(View<const T, 2> a, double gamma, Values values, View<T, 2> 
   driver.check.gamma(gamma);
   driver.check.optional_values("values", values, a.shape[0]);
   driver.check.optional("weights", weights, a.shape);
-  return driver.run(Softmin<T>{a, {gamma}, values, weights});
+  return driver.run(Softmin<T>{a, {gamma, {}}, values, weights});
 }
 
 template <class T>

@@ -11,7 +11,7 @@ namespace softwarp::cuda {
 /// gamma or the warp penalty.
 struct Number {
   double given = 0;
-  Scalar on_device{};
+  Scalar on_device;
 
   [[nodiscard]] SOFTWARP_INLINE double get() const {
     if (on_device.as_float != nullptr) return *on_device.as_float;

@@ -22,7 +22,7 @@ class Queue {
   Queue(const char* operation, void* stream, const std::vector<Operand>& operands);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
-  ~Queue();
+  ~Queue();  // NOLINT(performance-trivially-destructible): only that of absent.cpp is
 
   template <class T>
   void run(const Task<T>& task, const Plan<T>& plan, std::byte* workspace) const;

@@ -14,7 +14,8 @@
 #define __forceinline__ inline
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
-#define CUDART_VERSION 13000
+
+inline constexpr int CUDART_VERSION = 13000;
 
 struct dim3 {
   unsigned x, y, z;

@@ -1,10 +1,13 @@
 // A stack of its own, and the switch from one to another.
 #pragma once
 
-#include <sanitizer/asan_interface.h>
-
 #include <cstddef>
 #include <memory>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): AddressSanitizer's, whose header clang-tidy may lack
+extern "C" void __asan_poison_memory_region(const volatile void* first, std::size_t size);
+extern "C" void __asan_unpoison_memory_region(const volatile void* first, std::size_t size);
+// NOLINTEND(bugprone-reserved-identifier)
 
 #ifdef __x86_64__
 // swapcontext makes a system call, and a sweep switches twice for each lane and tick.

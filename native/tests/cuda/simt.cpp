@@ -10,6 +10,7 @@
 #include "fibre.h"
 
 #ifdef __x86_64__
+// NOLINTNEXTLINE(portability-no-assembler): other processors take swapcontext
 asm(R"(
   .pushsection .text
   .globl simt_switch
@@ -28,6 +29,7 @@ dim3 threadIdx;
 dim3 blockIdx;
 dim3 blockDim;
 dim3 gridDim;
+// NOLINTNEXTLINE(misc-use-internal-linkage): the kernels declare it
 alignas(16) unsigned char block_memory[simt::most_shared_bytes + 4096];
 
 namespace simt {

@@ -29,19 +29,7 @@ class Returner {
     for (auto first = static_cast<int>(ticks.end - 1) / tile_ticks<T> * tile_ticks<T>;
          first >= ticks.begin; first -= tile_ticks<T>) {
       const Tile<T> tile = at_.tile(first);
-      bool heavy = false;
-      const auto weigh = [&](T mass) { heavy |= !(kernel::magnitude<Warp<T>>(mass) <= limit); };
-      each_of_wake([&](T& mass, int /*place*/) { weigh(mass); });
-      for (int k = lane(); k < tile.ticks * terms; k += warp_size) {
-        const int column = first - skew + k / terms;
-        const bool inside = column >= fed.begin && column < fed.end;
-        const T mass = inside ? edge[Index{column} * terms + k % terms] : 0;
-        at_.desk.mass_below[k] = mass;
-        weigh(mass);
-      }
-
-      // Unlike a warp's vote, this one also orders the last tile's use of memory before this one's.
-      heavy = __syncthreads_or(heavy) != 0;
+      const bool heavy = receive(tile, edge, fed, limit);
       if (heavy) take_back(tile, checkpoints + at_.checkpoint_offset(tile));
       else each_of_wake([](T& mass, int /*place*/) { mass = 0; });
 
@@ -88,6 +76,24 @@ class Returner {
     return kernel::Format<T>::epsilon / static_cast<T>(64 * (band.n + band.m));
   }
 
+  /// Puts the mass from below on the desk. Returns whether any that enters the tile is over
+  /// `limit`.
+  SOFTWARP_DEVICE bool receive(const Tile<T>& tile, const T* edge, kernel::Window fed, T limit) {
+    bool heavy = false;
+    const auto weigh = [&](T mass) { heavy |= !(kernel::magnitude<Warp<T>>(mass) <= limit); };
+    each_of_wake([&](T& mass, int /*place*/) { weigh(mass); });
+    for (int k = lane(); k < tile.ticks * terms; k += warp_size) {
+      const int column = tile.first - skew + k / terms;
+      const bool inside = column >= fed.begin && column < fed.end;
+      const T mass = inside ? edge[Index{column} * terms + k % terms] : 0;
+      at_.desk.mass_below[k] = mass;
+      weigh(mass);
+    }
+
+    // Unlike a warp's vote, this one also orders the last tile's use of memory before this one's.
+    return __syncthreads_or(heavy) != 0;
+  }
+
   SOFTWARP_DEVICE void take_back(const Tile<T>& tile, const T* kept) {
     // The registers cannot hold both the wake and the front of a large jet.
     constexpr bool crowded = K > 2;
@@ -99,7 +105,7 @@ class Returner {
     for (int k = lane(); k < tile.ticks * at_.live_parts(); k += warp_size) {
       at_.desk.above[k] = kept[Sizes<T>(K).front + k];
     }
-    at_.fill(tile);
+    static_cast<void>(at_.fill(tile));
     __syncwarp();
     at_.advance(front, tile.ticks);
     if (crowded) each_of_wake([saved = saved_wake()](T& mass, int place) { mass = saved[place]; });

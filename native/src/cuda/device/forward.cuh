@@ -25,18 +25,41 @@ SOFTWARP_DEVICE void start(kernel::Front<kernel::Pack<T, Parts>>& front, bool ha
   }
 }
 
+/// Puts the edge above a tile on the desk, and in the tile's checkpoint if one is `kept`. Only the
+/// columns that the strip above `reached` are in memory.
+template <class T, int K>
+SOFTWARP_DEVICE void read_edge(const Sweeper<T, K, false>& at, const Tile<T>& tile, const T* edge,
+                               kernel::Window reached, T* kept) {
+  constexpr int parts = Sizes<T>(K).parts;
+  const bool hard = at.ledger.hard;
+  for (int k = lane(); k < tile.ticks * at.live_parts(); k += warp_size) {
+    const int column = tile.first + (hard ? k : k / parts);
+    const T state = column >= reached.begin && column < reached.end
+                        ? edge[Index{tile.first} * at.live_parts() + k]
+                        : kernel::boundary_state<T>(hard, false, k % parts);
+    at.desk.above[k] = state;
+    if (kept != nullptr) kept[Sizes<T>(K).front + k] = state;
+  }
+}
+
+template <class T, int K>
+SOFTWARP_DEVICE void write_edge(const Sweeper<T, K, false>& at, const Tile<T>& tile, T* edge) {
+  for (int k = lane(); k < tile.ticks * at.live_parts(); k += warp_size) {
+    const Index place = Index{tile.first - skew} * at.live_parts() + k;
+    if (place >= 0) edge[place] = at.desk.below[k];
+  }
+}
+
 template <class T, int K>
 SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& at, const Forward& pass) {
-  constexpr int parts = Sizes<T>(K).parts;
   const kernel::Window ticks = pass.wave.ticks(at.strip);
   if (ticks.begin >= ticks.end) return;
   at.sit();
 
-  const bool hard = at.ledger.hard;
   const bool fresh = ticks.begin == at.strip.first;
   T* const saved = at.of_strip(at.job.arrays.fronts, Sizes<T>(K).front);
   typename Sweeper<T, K, false>::Front front;
-  if (fresh) start(front, hard, at.strip.number == 0 && lane() == skew);
+  if (fresh) start(front, at.ledger.hard, at.strip.number == 0 && lane() == skew);
   else each_number(front, [&](T& number, int place) { number = saved[place]; });
 
   const T* const above = edge_above<K>(at.job, at.seat, at.strip.number);
@@ -51,21 +74,11 @@ SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& at, const Forward
     T* const kept = checkpoints == nullptr ? nullptr : checkpoints + at.checkpoint_offset(tile);
     if (kept != nullptr) each_number(front, [&](T& number, int place) { kept[place] = number; });
     lowest = lesser(lowest, at.fill(tile));
-    for (int k = lane(); k < tile.ticks * at.live_parts(); k += warp_size) {
-      const int column = first + (hard ? k : k / parts);
-      const T state = column >= reached.begin && column < reached.end
-                          ? above[Index{first} * at.live_parts() + k]
-                          : kernel::boundary_state<T>(hard, false, k % parts);
-      at.desk.above[k] = state;
-      if (kept != nullptr) kept[Sizes<T>(K).front + k] = state;
-    }
+    read_edge(at, tile, above, reached, kept);
     __syncwarp();
     at.advance(front, tile.ticks);
     __syncwarp();
-    for (int k = lane(); below != nullptr && k < tile.ticks * at.live_parts(); k += warp_size) {
-      const Index place = Index{first - skew} * at.live_parts() + k;
-      if (place >= 0) below[place] = at.desk.below[k];
-    }
+    if (below != nullptr) write_edge(at, tile, below);
   }
 
   each_number(front, [&](T& number, int place) { saved[place] = number; });

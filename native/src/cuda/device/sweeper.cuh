@@ -95,7 +95,7 @@ class Sweeper {
   }
 
   /// Puts a tile's costs on the bench, and returns what matrix_costs does.
-  SOFTWARP_DEVICE T fill(const Tile<T>& tile) const {
+  [[nodiscard]] SOFTWARP_DEVICE T fill(const Tile<T>& tile) const {
     if constexpr (K == 0) {
       if (job.task.on_series()) {
         series_costs(tile, bench());
