@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import softwarp as sw
-from timing import best_time, print_table
+from timing import best_times, print_table
 
 CASES = [(256, 1024, 1), (1, 4096, 1), (256, 128, 1), (4096, 32, 1), (32, 512, 64)]
 HEADER = "pairs x length x channels", "softwarp, ms", "Gcell/s", "baseline, ms", "ratio"
@@ -31,7 +31,7 @@ def measure(cupy, baseline, wait, size, n, channels, seconds=0.5):
         baseline((size,), (min(n, 1024),), (cost, r, e, np.int32(n), np.float32(1)))
         wait()
 
-    time, baseline_time = best_time(ours, seconds), best_time(theirs, seconds)
+    time, baseline_time = best_times(ours, theirs, seconds=seconds)
     np.testing.assert_allclose(
         sw.soft_dtw(x, y).get(), r[:, n, n].get(), rtol=1e-3, atol=1e-6 * n * n
     )

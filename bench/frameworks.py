@@ -7,7 +7,7 @@ against NumPy's before its time counts.
 import argparse
 import functools
 
-from timing import best_time, machine, print_table  # isort: skip
+from timing import best_times, machine, print_table  # isort: skip
 
 import numpy as np
 
@@ -75,14 +75,14 @@ WAYS = {
 
 
 def seconds(name, batch, length):
-    """The times of one way and of NumPy, taken together so that they meet the same load."""
+    """The times of one way and of NumPy."""
     x, y = np.random.default_rng(0).standard_normal((2, batch, length, 1), np.float32)
     step, plain = WAYS[name](x, y), through_numpy(x, y)
     for got, expected in zip(step(), plain(), strict=True):
         error = np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected)
         if not error <= 2e-4:
             raise SystemExit(f"{name} disagrees with NumPy: relative error {error:.2g}")
-    return best_time(step), best_time(plain)
+    return best_times(step, plain, seconds=2)
 
 
 def row(name):

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
-from timing import best_time, machine, print_table  # isort: skip
+from timing import best_times, machine, print_table, ratio  # isort: skip
 
 import numpy as np
 
@@ -22,12 +22,12 @@ def series(batch, length, dtype="float32"):
     return np.random.default_rng(0).standard_normal((2, batch, length, 1)).astype(dtype)
 
 
-def seconds(function, *arrays, **options):
-    return best_time(partial(function, *arrays, **DEFAULTS | options))
+def call(function, *arrays, **options):
+    return partial(function, *arrays, **DEFAULTS | options)
 
 
 def gradient(x, y, **options):
-    return seconds(sw.soft_dtw_value_and_grad, x, y, **options)
+    return call(sw.soft_dtw_value_and_grad, x, y, **options)
 
 
 def once(length, band):
@@ -49,22 +49,21 @@ def interruption():
     raise SystemExit("the call ended before it was interrupted")
 
 
-def ratios():
+def variations():
     x, y = series(16, 512)
-    base = gradient(x, y)
-    yield "gamma 0", gradient(x, y, gamma=0) / base
-    yield "gamma 1e-4", gradient(x, y, gamma=1e-4) / base
-    yield "series scaled by 1000", gradient(1000 * x, 1000 * y) / base
-    yield "gamma 1", gradient(x, y, gamma=1) / base
-    yield "gamma 100", gradient(x, y, gamma=100) / base
-    yield "warp penalty 0.1", gradient(x, y, warp_penalty=0.1) / base
-    yield "the value alone", seconds(sw.soft_dtw, x, y) / base
+    yield "gamma 0", gradient(x, y, gamma=0)
+    yield "gamma 1e-4", gradient(x, y, gamma=1e-4)
+    yield "series scaled by 1000", gradient(1000 * x, 1000 * y)
+    yield "gamma 1", gradient(x, y, gamma=1)
+    yield "gamma 100", gradient(x, y, gamma=100)
+    yield "warp penalty 0.1", gradient(x, y, warp_penalty=0.1)
+    yield "the value alone", call(sw.soft_dtw, x, y)
     cost = (x - y.swapaxes(1, 2)) ** 2
-    yield "alignment_from_cost", seconds(sw.alignment_from_cost, cost) / base
-    yield "10 times the batch", gradient(*series(160, 512)) / base
-    yield "10 times the cells", gradient(*series(16, 1619)) / base
+    yield "alignment_from_cost", call(sw.alignment_from_cost, cost)
+    yield "10 times the batch", gradient(*series(160, 512))
+    yield "10 times the cells", gradient(*series(16, 1619))
     padded = [np.pad(steps, ((0, 0), (0, 1536), (0, 0))) for steps in (x, y)]
-    yield "padded to 2048 steps", gradient(*padded, x_lengths=512, y_lengths=512) / base
+    yield "padded to 2048 steps", gradient(*padded, x_lengths=512, y_lengths=512)
 
 
 def figures():
@@ -74,38 +73,41 @@ def figures():
         huge, banded = pool.map(once, [100_000, 1_000_000], [None, 100])
     yield "100,000 x 100,000, value and gradients", "{:.1f} s, {:.0f} MB".format(*huge)
     x, y = series(16, 512)
-    yield "... time per cell over series", f"{huge[0] / 1e10 / (gradient(x, y) / 16 / 512**2):.2f}"
+    (usual,) = best_times(gradient(x, y))
+    yield "... time per cell over series", f"{huge[0] / 1e10 / (usual / 16 / 512**2):.2f}"
     yield "1,000,000 steps, band 100", "{:.2f} s, {:.0f} MB".format(*banded)
 
     for name, arrays in ("series", (x, y)), ("one pair of 8192", series(1, 8192)):
-        yield f"two threads, {name}", f"{gradient(*arrays) / gradient(*arrays, threads=2):.2f}x"
+        gain = ratio(gradient(*arrays), gradient(*arrays, threads=2), seconds=3)
+        yield f"two threads, {name}", f"{gain:.2f}x"
 
     x, y = series(16, 512, "float64")
     cost = (x - y.swapaxes(1, 2)) ** 2
-    second = seconds(sw.derivative_from_cost, cost, np.sin(cost))
-    first = seconds(sw.alignment_from_cost, cost)
-    yield "float64 Hessian product over gradient", f"{second / first:.2f}"
+    second = call(sw.derivative_from_cost, cost, np.sin(cost))
+    first = call(sw.alignment_from_cost, cost)
+    yield "float64 Hessian product over gradient", f"{ratio(second, first):.2f}"
 
     def theirs():
         pairs = zip(x[..., 0], y[..., 0], strict=True)
         return [dtw.distance_fast(a, b, use_pruning=False) ** 2 for a, b in pairs]
 
     np.testing.assert_allclose(sw.soft_dtw(x, y, gamma=0), theirs(), rtol=1e-12)
-    ratio = best_time(theirs) / seconds(sw.soft_dtw, x, y, gamma=0)
-    yield "float64 hard DTW beside dtaidistance", f"{ratio:.1f}x"
+    hard = call(sw.soft_dtw, x, y, gamma=0)
+    yield "float64 hard DTW beside dtaidistance", f"{ratio(theirs, hard):.1f}x"
 
     x, y = series(1, 16)[:, 0, :, 0]
     for function in sw.soft_dtw, sw.soft_dtw_value_and_grad:
-        calls = best_time(lambda f=function: [f(x, y, gamma=0.1) for _ in range(1000)])
+        (calls,) = best_times(lambda f=function: [f(x, y, gamma=0.1) for _ in range(1000)])
         yield f"16 x 16, {function.__name__}", f"{calls * 1e3:.1f} us"
     yield "from Ctrl-C to KeyboardInterrupt", f"{interruption() * 1e3:.0f} ms"
 
 
 if __name__ == "__main__":
     print(machine())
+    usual = gradient(*series(16, 512))
     print_table(
         ["The series workload, but".ljust(40), "Time over its own"],
-        ((name, f"{ratio:.2f}") for name, ratio in ratios()),
+        ((name, f"{ratio(varied, usual):.2f}") for name, varied in variations()),
     )
     print()
     print_table(["Measure".ljust(40), "Result".ljust(17)], figures())

@@ -4,9 +4,10 @@ Each peer's results are checked against ours before its time counts.
 """
 
 import argparse
+from functools import partial
 from typing import NamedTuple
 
-from timing import best_time, machine, print_table  # isort: skip
+from timing import best_times, machine, print_table  # isort: skip
 
 import numpy as np
 
@@ -31,8 +32,8 @@ class Workload(NamedTuple):
             for steps in (self.n, self.m)
         ]
 
-    def per_cell(self, function):
-        return best_time(function, repeats=2) * 1e9 / (self.batch * self.n * self.m)
+    def per_cell(self, seconds):
+        return seconds * 1e9 / (self.batch * self.n * self.m)
 
 
 WORKLOADS = [
@@ -83,25 +84,23 @@ def peers():
     }
 
 
-def check_agreement(name, theirs, expected):
-    # The peers' own float32 gradients are off by a few percent.
-    for got, wanted, tolerance in zip(theirs, expected, [1e-4, 0.1, 0.1], strict=False):
+def check_agreement(name, peer, x, y, gradients):
+    """In float64, as the peers' own float32 gradients are off by as much as 12% here."""
+    arguments = x[:2].astype(np.float64), y[:2].astype(np.float64), gradients
+    for got, wanted in zip(peer(*arguments), ours(*arguments), strict=True):
         error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
-        if not error <= tolerance:
+        if not error <= 1e-4:  # pysdtw rounds gamma to float32
             raise SystemExit(f"{name} disagrees with softwarp: relative error {error:.2g}")
 
 
 def measure(workload, others):
     arguments = (*workload.series(), workload.gradients)
-    expected = ours(*arguments)
-    time = workload.per_cell(lambda: ours(*arguments))
-    times = {}
+    others = {name: f for name, f in others.items() if name != "aeon" or not workload.gradients}
     for name, peer in others.items():
-        if name == "aeon" and workload.gradients:
-            continue
-        check_agreement(name, peer(*arguments), expected)
-        times[name] = workload.per_cell(lambda peer=peer: peer(*arguments))
-    return time, times
+        check_agreement(name, peer, *arguments)
+    calls = [partial(function, *arguments) for function in (ours, *others.values())]
+    time, *times = map(workload.per_cell, best_times(*calls, seconds=2, rounds=5))
+    return time, dict(zip(others, times, strict=True))
 
 
 def plot(results, path):

@@ -9,15 +9,35 @@ for variable in "OMP", "OPENBLAS", "MKL", "NUMBA":
     os.environ[f"{variable}_NUM_THREADS"] = "1"
 
 
-def best_time(function, seconds=0.5, repeats=3):
-    """The least time of a call, after one to warm up, over at least so long and so many."""
+def time_of(function):
+    start = time.perf_counter()
     function()
-    times = []
-    while len(times) < repeats or sum(times) < seconds:
-        start = time.perf_counter()
+    return time.perf_counter() - start
+
+
+def best_times(*functions, seconds=1.0, rounds=3):
+    """The least time of each function, over at least so many rounds and about so long for each.
+
+    They take turns, so that a machine whose speed drifts favours none. A turn is short, but holds
+    enough quick calls to warm the caches.
+    """
+    times = [[] for _ in functions]
+    for function in functions:
         function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    while rounds > 0 or sum(map(sum, times)) < seconds * len(functions):
+        rounds -= 1
+        for function, taken in zip(functions, times, strict=True):
+            end = time.perf_counter() + seconds / 20
+            taken.append(time_of(function))
+            while time.perf_counter() < end:
+                taken.append(time_of(function))
+    return [min(taken) for taken in times]
+
+
+def ratio(first, second, **limits):
+    """The time of the first function over that of the second."""
+    over, under = best_times(first, second, **limits)
+    return over / under
 
 
 def machine():

@@ -8,6 +8,7 @@ import timing  # isort: skip
 
 import argparse
 import time
+from functools import partial
 
 import numpy as np
 import tslearn.barycenters
@@ -28,9 +29,8 @@ def once(function, *arguments, **keywords):
 
 
 def best(function, *arguments, **keywords):
-    return function(*arguments, **keywords), timing.best_time(
-        lambda: function(*arguments, **keywords)
-    )
+    call = partial(function, *arguments, **keywords)
+    return call(), *timing.best_times(call, seconds=0.5)
 
 
 def row(task, theirs, ours, outcome):
