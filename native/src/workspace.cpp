@@ -1,3 +1,8 @@
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+#include <cstdint>
 #include <cstdio>
 #include <stdexcept>
 
@@ -9,6 +14,16 @@ namespace {
 
 /// By all buffers of the process.
 std::atomic<std::size_t> held{0};
+
+/// Touching a new block in small pages can take half as long as the sweep that fills it.
+void prefer_huge_pages([[maybe_unused]] std::byte* block, [[maybe_unused]] std::size_t size) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t page = std::size_t{2} << 20;
+  if (size < 2 * page) return;
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(block) % page;
+  madvise(block + lead, (size - lead) / page * page, MADV_HUGEPAGE);
+#endif
+}
 
 }  // namespace
 
@@ -32,6 +47,7 @@ void Buffer::grow(double bytes) {
     throw OutOfMemory(static_cast<double>(total > limit ? total : size));
   }
   block_ = {static_cast<std::byte*>(block), Free{size}};
+  prefer_huge_pages(block_.get(), size);
 }
 
 Lease::Lease(Workspace* workspace) : storage_(workspace == nullptr ? own_ : *workspace->storage_) {

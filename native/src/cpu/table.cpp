@@ -6,6 +6,9 @@ namespace {
 /// Tiles that the forward pass of a shared pair does between reports of its progress.
 constexpr Index tiles_per_report = 4;
 
+/// How many tiles ahead it fetches its edges, which lie in the cache of another core.
+constexpr Index tiles_fetched_ahead = 2;
+
 template <class T>
 bool exceeds(const T* values, Index count, T limit) {
   T any = 0;  // a select, so that the loop is vectorised
@@ -148,6 +151,19 @@ void Table<T>::forward_panel(Index begin, Index end) {
   });
 }
 
+/// Waits until the strip above is past a tile, and far enough past that no cache line is fetched
+/// while that strip still writes to it.
+template <class T>
+void Table<T>::await_edge(Index s, Index number, Relay::Turn& turn) const {
+  const Tile ahead = tile_of(s, number + tiles_fetched_ahead);
+  turn.await(ahead.first + tile_ticks);
+  constexpr Index line = detail::cache_line / sizeof(T);
+  for (Index k = 0; k < Index{ahead.ticks} * parts_; k += line) {
+    __builtin_prefetch(edge(s, ahead.first) + k);
+    __builtin_prefetch(edge(s + 1, ahead.first - grid_.skew) + k, 1);
+  }
+}
+
 template <class T>
 void Table<T>::forward_strip(Index s, Relay::Turn& turn, Bench& bench, Worker& worker) {
   const Strip& strip = plan_.strips[s];
@@ -167,7 +183,7 @@ void Table<T>::forward_strip(Index s, Relay::Turn& turn, Bench& bench, Worker& w
     if (plan_.retained == Retained::fronts) {
       std::copy_n(bench.front, front_size_, kept_front(s, number));
     }
-    turn.await(tile.first + tile.ticks);
+    if (crew_.seats > 1) await_edge(s, number, turn);
     advance(tile, bench, edge(s + 1, tile.first - grid_.skew), weights);
     if ((number + 1) % tiles_per_report == 0) turn.reach(tile.first + tile.ticks - grid_.skew);
     worker.advance(recurrence_.cell_work * tile_ticks * grid_.slots);

@@ -63,6 +63,7 @@ class Table {
   template <class Sweep>
   void relay(Index turns, const Sweep& sweep);
   void forward_panel(Index begin, Index end);
+  void await_edge(Index s, Index number, Relay::Turn& turn) const;
   void forward_strip(Index s, Relay::Turn& turn, Bench& bench, Worker& worker);
   void backward_strip(Index s, const Backward& pass, Relay::Turn& turn, Bench& bench,
                       Worker& worker);
