@@ -16,15 +16,20 @@ import softwarp as sw
 BATCH, LENGTH, GAMMA = 16, 512, 0.1
 
 
-def loss(x, y):
+def soft_dtw(x, y):
     return sw.soft_dtw(x, y, gamma=GAMMA, threads=1)
+
+
+def squared_error(x, y):
+    """A loss of the framework's own operations, to show what any call costs there."""
+    return (x - y) ** 2
 
 
 def through_numpy(x, y):
     return lambda: sw.soft_dtw_value_and_grad(x, y, gamma=GAMMA, threads=1)[1]
 
 
-def through_torch(x, y, compiled=False):
+def through_torch(loss, x, y, compiled=False):
     import torch
 
     def total(x, y):
@@ -35,7 +40,7 @@ def through_torch(x, y, compiled=False):
     return lambda: torch.autograd.grad(total(*series), series)
 
 
-def through_jax(x, y, compiled=False):
+def through_jax(loss, x, y, compiled=False):
     import jax
 
     step = jax.value_and_grad(lambda x, y: loss(x, y).sum(), (0, 1))
@@ -44,7 +49,7 @@ def through_jax(x, y, compiled=False):
     return lambda: jax.block_until_ready(step(*series))[1]
 
 
-def through_tensorflow(x, y, compiled=False, xla=False):
+def through_tensorflow(loss, x, y, compiled=False, xla=False):
     import tensorflow as tf
 
     tf.config.set_visible_devices([], "GPU")
@@ -63,7 +68,6 @@ def through_tensorflow(x, y, compiled=False, xla=False):
 
 
 WAYS = {
-    "numpy": through_numpy,
     "torch": through_torch,
     "torch.compile": functools.partial(through_torch, compiled=True),
     "jax": through_jax,
@@ -74,21 +78,25 @@ WAYS = {
 }
 
 
-def seconds(name, batch, length):
-    """The times of one way and of NumPy."""
-    x, y = np.random.default_rng(0).standard_normal((2, batch, length, 1), np.float32)
-    step, plain = WAYS[name](x, y), through_numpy(x, y)
+def series(batch, length):
+    return np.random.default_rng(0).standard_normal((2, batch, length, 1), np.float32)
+
+
+def row(name):
+    way, large, small = WAYS[name], series(BATCH, LENGTH), series(1, 2)
+    step, plain = way(soft_dtw, *large), through_numpy(*large)
     for got, expected in zip(step(), plain(), strict=True):
         error = np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected)
         if not error <= 2e-4:
             raise SystemExit(f"{name} disagrees with NumPy: relative error {error:.2g}")
-    return best_times(step, plain, seconds=2)
-
-
-def row(name):
-    time, plain = seconds(name, BATCH, LENGTH)
-    fixed, _ = seconds(name, 1, 2)
-    return [f"{name:<16}", f"{time * 1e3:.2f}", f"{time / plain:.2f}", f"{fixed * 1e6:.0f}"]
+    time, plain_time = best_times(step, plain, seconds=3)
+    fixed = best_times(way(soft_dtw, *small), way(squared_error, *small))
+    return [
+        name,
+        f"{time * 1e3:.2f}",
+        f"{time / plain_time:.2f}",
+        *(f"{t * 1e6:.0f}" for t in fixed),
+    ]
 
 
 def main():
@@ -96,8 +104,9 @@ def main():
     parser.add_argument("prefixes", nargs="*", help="of the rows to run; all by default")
     prefixes = tuple(parser.parse_args().prefixes) or ""
     print(machine())
+    large = f"{BATCH} x {LENGTH} x {LENGTH}, ms"
     print_table(
-        ["Through".ljust(16), f"{BATCH} x {LENGTH} x {LENGTH}, ms", "Over NumPy", "1 x 2 x 2, us"],
+        ["Through".ljust(16), large, "Over NumPy", "1 x 2 x 2, us", "Squared error, us"],
         (row(name) for name in WAYS if name.startswith(prefixes)),
     )
 

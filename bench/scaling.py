@@ -78,7 +78,7 @@ def figures():
     yield "1,000,000 steps, band 100", "{:.2f} s, {:.0f} MB".format(*banded)
 
     for name, arrays in ("series", (x, y)), ("one pair of 8192", series(1, 8192)):
-        gain = ratio(gradient(*arrays), gradient(*arrays, threads=2), seconds=3)
+        gain = ratio(gradient(*arrays), gradient(*arrays, threads=2), seconds=10, rounds=60)
         yield f"two threads, {name}", f"{gain:.2f}x"
 
     x, y = series(16, 512, "float64")
