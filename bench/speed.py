@@ -87,7 +87,8 @@ def peers():
 def check_agreement(name, peer, x, y, gradients):
     """In float64, as the peers' own float32 gradients are off by as much as 12% here."""
     arguments = x[:2].astype(np.float64), y[:2].astype(np.float64), gradients
-    tolerances = 1e-6, 1e-2, 1e-2  # pysdtw rounds its table to float32 all the same
+    # pysdtw rounds its table to float32 all the same.
+    tolerances = [1e-6, 0.05, 0.05] if name == "pysdtw" else [1e-8] * 3
     for got, wanted, tolerance in zip(peer(*arguments), ours(*arguments), tolerances, strict=False):
         error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
         if not error <= tolerance:

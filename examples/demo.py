@@ -24,8 +24,6 @@ for step in range(STEPS + 1):
 each = (time.perf_counter() - start) / (STEPS + 1)
 print(f"{each * 1e3:.2f} ms a step on {len(fit)} x {len(target)}, with {sw.build_info()['isa']}")
 
-axes = plot.alignment(
-    target, relative, gamma=GAMMA, labels=("a Trace series", "another of its class")
-)
+axes = plot.alignment(target, relative, gamma=GAMMA, labels=("the target", "a series of its class"))
 axes.figure.savefig("alignment.png", dpi=100)
 print("saved alignment.png")

@@ -116,6 +116,18 @@ def check_shape(operation: str, name: str, array: Array, owner: str, shape: Shap
         )
 
 
+def check_ranges(operation: str, ranges: Array | None, divergence: bool, ragged: bool) -> None:
+    """Refuse a band of ranges where the pairs have several shapes."""
+    if ranges is None or not (divergence or ragged):
+        return
+    clash = (
+        "and a divergence has three"
+        if divergence
+        else "so it cannot go with x_lengths, y_lengths or series that differ in length"
+    )
+    raise ValueError(f"{operation}: a band of ranges fits one shape, {clash}; give band a radius")
+
+
 def _plain_arguments(
     x: Array, y: Array, given: Mapping[str, Any]
 ) -> tuple[Adapter, Array, Array, Options] | None:
@@ -202,16 +214,8 @@ def _options(
         else:
             threads = _threads(operation, value)
 
-    if ranges is not None and "divergence" in operation:
-        raise ValueError(
-            f"{operation}: a band of ranges fits one shape, and a divergence has three; "
-            "give band a radius"
-        )
-    if ranges is not None and (x_lengths is not None or y_lengths is not None):
-        raise ValueError(
-            f"{operation}: a band of ranges fits one shape, so it cannot go with x_lengths or "
-            "y_lengths; give band a radius"
-        )
+    ragged = x_lengths is not None or y_lengths is not None
+    check_ranges(operation, ranges, "divergence" in operation, ragged)
     return Options(gamma, metric, warp_penalty, radius, ranges, x_lengths, y_lengths, threads)
 
 
@@ -219,13 +223,20 @@ def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | 
     """Return a finite float, or a scalar that only the adapter's library can read."""
     if type(value) is not float:
         if _is_real(value):
-            huge = isinstance(value, numbers.Rational) and abs(int(value)) >= 2**1023
-            value = math.inf if huge else float(value)
+            value = _float(value)
         else:
             value = adapter.scalar(operation, name, value)
     if type(value) is float and not -math.inf < value < math.inf:
         raise ValueError(f"{operation}: {name} must be finite, got {value}")
     return value
+
+
+def _float(real: Any) -> float:
+    """Convert a number, even an integer or a fraction that is too large."""
+    try:
+        return float(real)
+    except OverflowError:
+        return math.inf
 
 
 def _gamma(operation: str, adapter: Adapter, value: Any) -> float | Array:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from softwarp import _settings
 from softwarp._adapters import adapter_for
 from softwarp._adapters.batching import differ
-from softwarp._arguments import series_arguments
+from softwarp._arguments import check_ranges, series_arguments
 from softwarp._options import Array
 
 OPERATION = "SoftDTWLoss"
@@ -16,16 +17,11 @@ OPERATION = "SoftDTWLoss"
 def check_settings(options: Mapping[str, Any], **switches: object) -> None:
     """Refuse bad options when a loss is made, and not at its first batch."""
     for name, value in switches.items():
-        if not isinstance(value, bool | np.bool_):
-            raise TypeError(f"{OPERATION}: {name} must be True or False, got {value!r}")
+        _settings.switch(OPERATION, name, value)
     band_shape = np.shape(options.get("band", 0))
     series = np.zeros(band_shape[0] if band_shape else 1)
     checked = series_arguments(OPERATION, series, series, options)[3]
-    if checked.ranges is not None and switches.get("divergence"):
-        raise ValueError(
-            f"{OPERATION}: a band of ranges fits one shape, and a divergence has three; "
-            "give band a radius"
-        )
+    check_ranges(OPERATION, checked.ranges, bool(switches.get("divergence")), ragged=False)
 
 
 def as_batches(names: Sequence[str], x: Any, y: Any) -> list[Array]:

@@ -58,9 +58,8 @@ def in_a_child(function):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
 
 
-@pytest.mark.usefixtures("capfd")  # hides what the sanitizer says of the planted fault
 @pytest.mark.parametrize("site", sites(r"__sync(warp|threads)\("))
-def test_a_removed_barrier_changes_the_results(emulated, machine, site):
+def test_a_removed_barrier_changes_the_results(emulated, machine, capfd, site):
     def changed():
         for machine.order in ORDERS:
             if not np.array_equal(results(emulated), expected, equal_nan=True):
@@ -71,6 +70,7 @@ def test_a_removed_barrier_changes_the_results(emulated, machine, site):
     assert site in machine.barriers
     machine.removed_barrier = site
     assert not in_a_child(lambda: not changed())
+    capfd.readouterr()  # drops what the sanitizer says of the planted fault
 
 
 @pytest.mark.parametrize("site", sites(r"__(shfl\w*_sync|syncthreads_or)\("))

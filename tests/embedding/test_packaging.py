@@ -78,6 +78,7 @@ def test_only_the_public_api_is_exported(installed):
         return [line.split(maxsplit=2)[2] for line in symbols.splitlines()]
 
     headers = "".join(header.read_text() for header in package.glob("include/softwarp/*.h"))
+    headers = re.sub(r"#define SOFTWARP_API.*", "", headers)
     declared = {
         by_class or by_function
         for by_class, by_function in re.findall(

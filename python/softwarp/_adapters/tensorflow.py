@@ -83,7 +83,7 @@ class TensorFlowAdapter(Framework):
         if not tf.executing_eagerly():
             # The graph of a gradient reaches only the tensors of the graph that it differentiates.
             wider = wider.on(tf.identity(a) if is_tensor(a) else a for a in wider.operands)
-        adapter = _PLAIN if needs_plain_operations(call.arrays[0]) else self
+        adapter = _PLAIN if needs_plain_operations(wider.arrays[0]) else self
         raw = wider.spread(run_kernel(self, wider, adapter._plain))
 
         def gradients(slots: Sequence[int] = wider.slots[1:]) -> Outputs:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from softwarp import _settings
 from softwarp._adapters import Adapter, adapter_for, coercion
 from softwarp._adapters.batching import differ
-from softwarp._arguments import series_arguments
+from softwarp._arguments import check_ranges, series_arguments
 from softwarp._options import Array, Options
 from softwarp._tools.host import peek, to_host
 
@@ -104,11 +104,7 @@ def pair_up(
         operation, x.series[:, None], y.series, given
     )
     ragged = x.lengths is not None or y.lengths is not None
-    if options.ranges is not None and (divergence or ragged):
-        other = "a divergence has three" if divergence else "these series differ in length"
-        raise ValueError(
-            f"{operation}: a band of ranges fits one shape, and {other}; give band a radius"
-        )
+    check_ranges(operation, options.ranges, divergence, ragged)
     return adapter, x._replace(series=x_series[:, 0]), y._replace(series=y_series), options
 
 
