@@ -22,6 +22,7 @@ template <class T, std::size_t Rank>
 View<T, Rank> view_of(py::handle object) {
   View<T, Rank> view;
   if (object.is_none()) return view;
+  // NOLINTNEXTLINE(misc-const-correctness): an output calls mutable_data
   auto array = py::reinterpret_borrow<py::array>(object);
   if (!holds<T>(object) || array.ndim() != Rank) {
     throw py::type_error("softwarp: expected an array with " + std::to_string(Rank) + " axes of " +

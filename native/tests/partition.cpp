@@ -107,8 +107,8 @@ class Partition {
     return sums;
   }
 
-  void extend(Index i, Index j,
-              const Polynomial& so_far) {  // NOLINT(misc-no-recursion): n + m deep
+  // NOLINTNEXTLINE(misc-no-recursion): n + m deep
+  void extend(Index i, Index j, const Polynomial& so_far) {
     if (i == n_ || j == m_) return;
     const Polynomial weight = times(so_far, factors_[i * m_ + j]);
     path_.push_back(i * m_ + j);

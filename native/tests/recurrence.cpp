@@ -6,6 +6,8 @@
 namespace softwarp::testing {
 namespace {
 
+constexpr Real unreached = std::numeric_limits<Real>::infinity();
+
 /// One series, or for costs the matrix that stands in for both.
 struct Series {
   const Block& block;
@@ -92,7 +94,7 @@ class Table {
       rows_.push_back(static_cast<Index>(cells.size()) - j);
       for (Index k = j; k < b.steps && in_band(problem, a.steps, b.steps, i, k); ++k) {
         const Real cost = from_cost ? a(i, k) : Distance(problem.metric, a, i, b, k).cost();
-        valid = valid && cost > -infinity;
+        valid = valid && cost > -unreached;
         cells.push_back({i, k, cost, 0, {}, 0});
       }
     }
@@ -100,7 +102,7 @@ class Table {
     for (Cell& cell : cells) forward(cell);
     value = cells.back().total;
     grad_gamma = warps = 0;
-    if (value < infinity) backward();
+    if (value < unreached) backward();
   }
 
   /// Adds `share` times the gradient in a, or in b, to one pair's output.
@@ -137,7 +139,7 @@ class Table {
   }
 
   void forward(Cell& cell) {
-    std::array<Real, 3> from{cell.i + cell.j == 0 ? 0 : infinity, infinity, infinity};
+    std::array<Real, 3> from{cell.i + cell.j == 0 ? 0 : unreached, unreached, unreached};
     for (int move = 0; move < 3; ++move) {
       const Cell* before = predecessor(cell, move);
       if (before != nullptr) from[move] = before->total + (move == 0 ? 0 : problem_.warp_penalty);
@@ -145,7 +147,7 @@ class Table {
     const auto best = std::min_element(from.begin(), from.end()) - from.begin();
     cell.total = cell.cost + from[best];
     cell.weights[best] = 1;
-    if (problem_.gamma == 0 || from[best] == infinity) return;
+    if (problem_.gamma == 0 || from[best] == unreached) return;
 
     Real sum = 1;
     for (int move = 0; move < 3; ++move) {

@@ -14,7 +14,7 @@ namespace {
 struct OneStep {
   double two = 2;
   double five = 5;
-  float value = 0;
+  mutable float value = 0;  ///< written through `values`
   softwarp_array x = softwarp_array3(&two, SOFTWARP_FLOAT64, 1, 1, 1);
   softwarp_array y = softwarp_array3(&five, SOFTWARP_FLOAT64, 1, 1, 1);
   softwarp_array values = softwarp_array1(&value, SOFTWARP_FLOAT32, 1);
@@ -43,7 +43,7 @@ void check_refused(const char* message, void (*spoil)(OneStep&)) {
 }
 
 TEST(null_options_are_the_defaults) {
-  OneStep call;
+  const OneStep call;
   check_ok(softwarp_soft_dtw(&call.x, &call.y, &call.values, nullptr));
   CHECK(call.value == 9);
 }
@@ -74,7 +74,7 @@ TEST(options_of_a_newer_caller_work_unless_they_set_a_new_field) {
     softwarp_options known;
     std::int64_t added;
   } newer{{}, 1};
-  OneStep call;
+  const OneStep call;
   check_ok(softwarp_options_init(&newer.known, sizeof newer));
   check_ok(softwarp_soft_dtw(&call.x, &call.y, &call.values, &newer.known));
   CHECK(call.value == 9);
@@ -109,7 +109,7 @@ TEST(each_thread_has_its_own_last_error) {
 }
 
 TEST(calls_that_succeed_or_fail_leave_no_allocation_behind) {
-  OneStep good;
+  const OneStep good;
   OneStep bad;
   OneStep huge;
   bad.options.gamma = -1;

@@ -27,7 +27,10 @@ struct Climb {
 
   static Problem make(Index n, Index m, Random& random) {
     Problem problem(Kind::soft_dtw, {1, n, m}, random);
-    for (Index i = 0; i < n; ++i) problem.x.data[i] += static_cast<double>(8 * i * m / n) / 16;
+    for (Index i = 0; i < n; ++i) {
+      const Index sixteenths = 8 * i * m / n;
+      problem.x.data[i] += static_cast<double>(sixteenths) / 16;
+    }
     for (Index j = 0; j < m; ++j) problem.y.data[j] += static_cast<double>(j) / 2;
     problem.with_alignment = false;
     problem.band = 24;

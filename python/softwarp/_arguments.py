@@ -222,10 +222,7 @@ def _options(
 def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | Array:
     """Return a finite float, or a scalar that only the adapter's library can read."""
     if type(value) is not float:
-        if _is_real(value):
-            value = _float(value)
-        else:
-            value = adapter.scalar(operation, name, value)
+        value = _float(value) if _is_real(value) else adapter.scalar(operation, name, value)
     if type(value) is float and not -math.inf < value < math.inf:
         raise ValueError(f"{operation}: {name} must be finite, got {value}")
     return value
