@@ -56,7 +56,10 @@ check_cxx_symbol_exists(__x86_64__ "" SOFTWARP_X86_64)
 check_cxx_symbol_exists(__aarch64__ "" SOFTWARP_AARCH64)
 if(SOFTWARP_X86_64)
   target_sources(softwarp PRIVATE src/cpu/isa/avx2.cpp src/cpu/isa/avx512.cpp)
-  set_source_files_properties(src/cpu/isa/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  # A tick is longer than the processor can reorder, so GCC is told to interleave its rows.
+  set(interleave "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+  set_source_files_properties(src/cpu/isa/avx2.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;${interleave}")
   set_source_files_properties(src/cpu/isa/avx512.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mfma")
 elseif(SOFTWARP_AARCH64)
