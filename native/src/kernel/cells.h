@@ -111,14 +111,16 @@ struct HardCell {
                                    Moves<Weight>& weights) const {
     const V zero = L::splat(0);
     const V one = L::splat(1);
-    const V up = from.up[0] + L::splat(rule.penalty);
-    const V best = L::min(up, L::min(from.left[0] + L::splat(rule.penalty), from.diagonal[0]));
-    const V sideways = best < from.diagonal[0] ? one : zero;
-    const V left = best < up ? sideways : zero;
+    const V penalty = L::splat(rule.penalty);
+    const V side = L::min(from.up[0], from.left[0]);
+    const V sideways = side + penalty < from.diagonal[0] ? one : zero;
+    const V left = side < from.up[0] ? sideways : zero;
     weights = {{one - sideways}, {sideways - left}, {left}};
 
-    // Negative costs can overflow to -inf, and a forbidden cell stays forbidden then.
-    return {L::min(cost[0] + best, L::splat(Format<T>::infinity))};
+    // Added to R by itself, the penalty would round the same way at every step. Negative costs can
+    // overflow to -inf, and a forbidden cell stays forbidden then.
+    const V straight = L::min(from.diagonal[0] + cost[0], L::splat(Format<T>::infinity));
+    return {L::min(side + (cost[0] + penalty), straight)};
   }
 
   static SOFTWARP_INLINE void normalise(State& /*state*/) {}

@@ -9,7 +9,7 @@
 //   ascend(v, r)         lane k takes lane k - 1, and lane 0 takes r
 //   store_first(p, v), store_last(p, v)      write a single lane
 //   fma, sqrt
-//   max(a, b), min(a, b) b, where a is NaN
+//   max(a, b), min(a, b) b, where a is a quiet NaN
 //   round(v)             {whole, fraction}; the fraction of an infinity is finite
 //   align(m, e, top)     m * 2^((e - top) / unit) for e <= top; 0 where e is -inf
 //
