@@ -3,6 +3,7 @@ PYTHON_HEADERS := $(patsubst -I%,-isystem%,$(shell python -m pybind11 --includes
 FLAGS = -xc++ -std=c++17 -Inative/src -Inative/tests/cuda $(PYTHON_HEADERS)
 
 tidy/%.c: FLAGS = -std=c99
+tidy/%/module.cpp: FLAGS += '-DSOFTWARP_VERSION=""'
 tidy/%/absent.cpp: FLAGS += '-DSOFTWARP_CUDA_ABSENCE=""'
 tidy/%/avx2.cpp: FLAGS += --target=x86_64-linux-gnu -mavx2 -mfma
 tidy/%/avx512.cpp: FLAGS += --target=x86_64-linux-gnu -mavx512f -mavx512dq -mfma

@@ -11,6 +11,7 @@ function(softwarp_extension target)
 endfunction()
 
 pybind11_add_module(_native NO_EXTRAS module.cpp streams.cpp)
+target_compile_definitions(_native PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
 softwarp_extension(_native)
 
 add_custom_command(

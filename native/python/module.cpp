@@ -79,6 +79,7 @@ const char* active_isa() {
 PYBIND11_MODULE(_native, module) {
   main_thread =
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
+  module.attr("version") = SOFTWARP_VERSION;
   module.attr("max_directions") = max_directions;
   module.attr("max_length") = max_length;
   module.def("softmin", softmin);

@@ -1,6 +1,5 @@
 """What this build can do on this machine."""
 
-from importlib import metadata
 from typing import Any
 
 from softwarp import _cuda, _native
@@ -26,7 +25,7 @@ def build_info() -> dict[str, Any]:
     """
     reason = _cuda.native.unavailable_reason()
     return {
-        "version": metadata.version("softwarp"),
+        "version": _native.version,
         "isa": _native.active_isa(),
         "available_isas": _native.available_isas(),
         "threads": _native.available_threads(),

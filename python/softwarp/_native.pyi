@@ -10,6 +10,7 @@ from softwarp._options import Options
 
 _Array: TypeAlias = NDArray[Any]
 
+version: str
 max_directions: int
 max_length: int
 cuda: Any  # see softwarp._cuda

@@ -6,10 +6,12 @@ import shutil
 import sys
 import venv
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
+import softwarp as sw
 from embedding.projects import ROOT, check_c_consumer, check_cpp_example, check_fit, run
 from sampling import EVERYTHING
 
@@ -63,6 +65,10 @@ def test_the_wheel_has_its_types_and_headers_and_one_copy_of_the_library(install
     assert "softwarp/include/softwarp/c_api.h" in names
     assert [name for name in names if "libsoftwarp" in name] == ["softwarp/lib/libsoftwarp.so"]
     assert all(re.match(r"softwarp(/|-.*\.dist-info/)", name) for name in names)
+
+
+def test_the_version_is_that_of_the_package():
+    assert sw.__version__ == sw.build_info()["version"] == metadata.version("softwarp")
 
 
 def test_auditwheel_finds_the_wheel_fit_for_manylinux(installed):
