@@ -41,7 +41,9 @@ format: $(VENV)/dev.installed
 
 dev: $(VENV)/dev.installed install
 
+# The build imports any installed softwarp for its CMake prefix, and a stale one may not import.
 install: $(VENV)/build.installed  ## An editable install, rebuilt as far as the sources changed
+	@$(BIN)/python -m pip uninstall --quiet --quiet --yes softwarp
 	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --editable . \
 	  -Cbuild-dir=build/python $(INSTALL_SETTINGS)
 
