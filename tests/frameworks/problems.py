@@ -48,11 +48,13 @@ COVER = [
 ]
 
 
-def problem(case, library):
+def problem(case, library, ranges_in_numpy=True):
     """Return f and its arguments, of which the last are gamma and the warp penalty."""
     name, metric, layout = case.split("-")
     rng = np.random.default_rng(0)
     options = {k: v if k == "band" else library.tensor(v) for k, v in LAYOUTS[layout].items()}
+    if layout == "ranges" and not ranges_in_numpy:
+        options["band"] = library.tensor(RANGES)
     x, y = rng.standard_normal((2, 4, 2)), rng.standard_normal((3, 2))
     cost, direction = rng.standard_normal((2, 2, 4, 3))
     if metric != "given":

@@ -61,7 +61,8 @@ def test_the_checker_passes_orders_one_to_three(library, compiled, given):
 @pytest.mark.parametrize("case", sample(COVER, 1))
 def test_the_compiled_third_order_is_that_of_eager_pytorch(library, case):
     def third(library, compile):
-        f, args = problem(case, library)
+        # torch.compile fails on any NumPy array that it first meets inside torch.func.grad.
+        f, args = problem(case, library, ranges_in_numpy=False)
         gradients = climb(library, weighted(f, args, library), directions_for(args, library), 3)
         return [library.numpy(gradient) for gradient in compile(gradients)(*args)]
 

@@ -34,7 +34,8 @@ def run_in_graph(adapter: Adapter, call: Call) -> list[Array]:
         )
 
     if call.kernel == "derivative":
-        outputs = [_Table(arrays[0], options).derivative(arrays[1:])]
+        cost = sum(map(tf.zeros_like, arrays[1:]), arrays[0])  # with the directions' batch axes too
+        outputs = [_Table(cost, options).derivative(arrays[1:])]
     elif call.kernel == "alignment":
         cost = costs_of(adapter, arrays[0], arrays[1], options).matrix
         outputs = [_Table(cost, options).derivative(())]
