@@ -29,7 +29,7 @@ View<T, 3> like(detail::Carver& carver, const View<const T, 3>& series) {
 /// Subtracts half the gradient of a self term, given in one argument of it or in both.
 template <class T>
 void subtract_self(const View<T, 3>& out, Index pair, Index steps, const Gradients<T>& self,
-                   Index series, bool no_path) {
+                   Index series, bool flat) {
   if (!out.given()) return;
   const Index channels = out.shape[2];
   const T* first = &(self.x.given() ? self.x : self.y)(series, 0, 0);
@@ -37,7 +37,7 @@ void subtract_self(const View<T, 3>& out, Index pair, Index steps, const Gradien
   for (Index i = 0, k = 0; i < steps; ++i) {
     for (Index channel = 0; channel < channels; ++channel, ++k) {
       T& slope = out(pair, i, channel);
-      slope = no_path ? 0 : kernel::less_selves(slope, first[k], second[k]);
+      slope = flat ? 0 : kernel::less_selves(slope, first[k], second[k]);
     }
   }
 }
@@ -67,11 +67,14 @@ void Backend<T>::divergence(const Batch& batch, const Input& x, const Input& y,
 
   for (Index k = 0; k < batch.size; ++k) {
     const detail::Pair pair = batch[k];
-    const double value = kernel::divergence_of(xy.value(k), xx.value(pair.x), yy.value(pair.y));
+    const double value =
+        kernel::divergence_of<T>(xy.value(k), xx.value(pair.x), yy.value(pair.y), options_.gamma,
+                                 static_cast<double>(pair.n + pair.m));
     const bool no_path = value == kernel::Format<double>::infinity;
+    const bool flat = no_path || (!symmetric && value == 0 && kernel::equal_series(x, y, pair));
     values.set(k, value);
-    subtract_self(gradients.x, k, pair.n, xx.gradients, pair.x, no_path);
-    subtract_self(gradients.y, k, pair.m, yy.gradients, pair.y, no_path);
+    subtract_self(gradients.x, k, pair.n, xx.gradients, pair.x, flat);
+    subtract_self(gradients.y, k, pair.m, yy.gradients, pair.y, flat);
     for (const auto number : {&Gradients<T>::gamma, &Gradients<T>::warp_penalty}) {
       if (!(gradients.*number).given()) continue;
       const double slope = kernel::less_selves((xy.gradients.*number).doubles(k),

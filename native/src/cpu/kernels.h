@@ -69,6 +69,7 @@ struct CellKernels {
 template <class T>
 struct LayoutKernels {
   CellKernels<T> hard;
+  CellKernels<T> single_path;
   CellKernels<T> unpenalised;
   CellKernels<T> soft[max_directions + 1];  ///< by the number of directions; across has only [0]
   MetricKernels<T> metrics[4];              ///< by Metric

@@ -30,7 +30,7 @@ struct Solver {
 
   /// `sink` may be null.
   void solve(const Group& group, Source<T>& source, Sink<T>* sink, const Crew& crew) const {
-    // With one path the hard cell is exact, and the soft one only close.
+    // With one path the value is a plain sum, to which the soft cell only comes close.
     const bool hard = group.band.single_path() || !rule.admits(0, longest_path(group));
     const std::uint32_t out_of_range = attempt(group, hard, source, sink, crew);
     for (int member = 0; member < group.size; ++member) {
@@ -59,7 +59,8 @@ struct Solver {
 
     // Hard DTW is piecewise linear, so its derivatives past the first are 0.
     const bool backward = (sink != nullptr || tallies()) && !(hard && directions > 0);
-    const Recurrence<T> recurrence{kernels, rule, hard, directions, cell_work()};
+    const Recurrence<T> recurrence{kernels,    rule,       hard, group.band.single_path(),
+                                   directions, cell_work()};
     Table<T> table(grid, recurrence, source, backward, crew);
     table.forward();
 

@@ -27,7 +27,7 @@ Table<T>::Table(const Grid& grid, const Recurrence<T>& recurrence, const Source<
       source_(source),
       crew_(crew),
       terms_(recurrence.hard ? 1 : 1 << recurrence.directions),
-      parts_(recurrence.hard ? 1 : 1 + terms_),
+      parts_(recurrence.hard && !recurrence.single_path ? 1 : 1 + terms_),
       front_size_((lane_rows + 1) * parts_ * grid.lanes),
       wake_size_((lane_rows + 2) * terms_ * grid.lanes),
       weights_per_tick_(3 * terms_ * grid.slots),

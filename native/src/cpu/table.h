@@ -14,12 +14,13 @@ struct Recurrence {
   const Kernels<T>& kernels;
   const kernel::Rule<T>& rule;
   bool hard;
+  bool single_path;  ///< which is hard too
   int directions;
   Index cell_work;  ///< what a cell counts for in Worker::advance
 
   [[nodiscard]] const CellKernels<T>& cell(bool across) const {
     const LayoutKernels<T>& layout = across ? kernels.across : kernels.skewed;
-    if (hard) return layout.hard;
+    if (hard) return single_path ? layout.single_path : layout.hard;
     return directions == 0 && rule.penalty == 0 ? layout.unpenalised : layout.soft[directions];
   }
 };

@@ -70,6 +70,7 @@ struct Ledger {
   kernel::Rule<T> rule;
   T scale;  ///< of the packed series
   bool hard;
+  bool single_path;  ///< which is hard too
   Outcome outcome;
 };
 

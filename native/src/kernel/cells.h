@@ -126,6 +126,40 @@ struct HardCell {
   static SOFTWARP_INLINE void normalise(State& /*state*/) {}
 };
 
+/// The hard cell, for a shape that leaves one path. That has no gamma to blur the rounding of a
+/// long sum, so the state is R and then what rounding left out of it, which joins the next cost.
+template <class L>
+struct SinglePathCell {
+  using Lanes = L;
+  using T = typename L::Real;
+  using V = typename L::Vector;
+  using State = Pack<V, 2>;
+  using Cost = Pack<V, 1>;
+  using Weight = Pack<V, 1>;
+  static constexpr int total = 0;
+  static constexpr int left_out = 1;
+
+  Rule<T> rule;
+
+  SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
+                                   Moves<Weight>& weights) const {
+    const State before = lower(from.diagonal, lower(from.up, from.left));
+    const V step = cost[0] + before[left_out];
+    const V sum = HardCell<L>{rule}({{from.diagonal[total]}, {from.up[total]}, {from.left[total]}},
+                                    {step}, weights)[0];
+    const V added = before[total] < from.diagonal[total] ? step + L::splat(rule.penalty) : step;
+    const V error = added - (sum - before[total]);
+    return {sum, magnitude<L>(error) < L::splat(Format<T>::infinity) ? error : L::splat(0)};
+  }
+
+  static SOFTWARP_INLINE void normalise(State& /*state*/) {}
+
+ private:
+  static SOFTWARP_INLINE State lower(const State& a, const State& b) {
+    return {L::min(a[total], b[total]), a[total] < b[total] ? a[left_out] : b[left_out]};
+  }
+};
+
 /// Part `part` of the state of a cell that no path reaches, or of the cell before the first.
 template <class T>
 SOFTWARP_INLINE T boundary_state(bool hard, bool reached, int part) {

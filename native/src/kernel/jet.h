@@ -23,6 +23,19 @@ SOFTWARP_INLINE Pack<V, Terms> multiply_add(const Pack<V, Terms>& a, const Pack<
   return c;
 }
 
+/// The weights by which a cell passes its mass on. A dead end has no mass, and the derivatives of
+/// its weights come from directions that may hold NaN, so those are dropped.
+template <class L, class V, int Terms>
+SOFTWARP_INLINE Moves<Pack<V, Terms>> unless_dead_end(Moves<Pack<V, Terms>> w, V mass) {
+  const V zero = L::splat(0);
+  for (int set = 1; set < Terms; ++set) {
+    w.diagonal[set] = mass > zero ? w.diagonal[set] : zero;
+    w.up[set] = mass > zero ? w.up[set] : zero;
+    w.left[set] = mass > zero ? w.left[set] : zero;
+  }
+  return w;
+}
+
 /// The soft cell with K directions. Its state is the soft cell's, then terms 1 and up of log Z;
 /// its cost is the cost, then the directions.
 template <class L, int K>
@@ -67,8 +80,7 @@ struct JetCell {
       next[1 + set] = lead + mean;
     }
 
-    const auto allowed = cost[0] < L::splat(Format<T>::infinity);
-    for (int k = 0; k < K; ++k) next[1 + (1 << k)] += allowed ? cost[1 + k] : L::splat(0);
+    for (int k = 0; k < K; ++k) next[1 + (1 << k)] += cost[1 + k];
     return next;
   }
 
@@ -90,6 +102,8 @@ struct JetCell {
   // `open` takes what the smaller sets give, and returns this move's share of the mean. `close`
   // adds the rest, once the mean is known.
   static SOFTWARP_INLINE V open(Weight& weight, Weight& gap, int set, V log) {
+    // A direction may hold NaN where no path goes, and a weight of 0 would not stop that.
+    log = weight[0] > L::splat(0) ? log : L::splat(0);
     const int others = set & (set - 1);
     V known = L::splat(0);
     for (int part = others; part > 0; part = (part - 1) & others) {

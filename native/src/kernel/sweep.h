@@ -96,7 +96,7 @@ SOFTWARP_INLINE void sweep_backward(Wake<Mass>& wake, int ticks, const T* below,
     Mass diagonal = nothing;
     SOFTWARP_UNROLL
     for (int row = lane_rows - 1; row >= 0; --row) {
-      const Moves<Mass> w = weights(tick, row);
+      const Moves<Mass> w = unless_dead_end<L>(weights(tick, row), mass[0]);
       absorb(tick, row, mass);
       wake.rows[row] = multiply_add<L>(mass, w.left, diagonal);
       diagonal = multiply_add<L>(mass, w.diagonal, nothing);

@@ -32,6 +32,7 @@ constexpr LayoutKernels<T> layout_kernels() {
   } else {
     return {
         cell_kernels<Layout, kernel::HardCell<L>, false>(),
+        cell_kernels<Layout, kernel::SinglePathCell<L>, false>(),
         cell_kernels<Layout, kernel::SoftCell<L, false, false>, true>(),
         {cell_kernels<Layout, kernel::SoftCell<L, true, false>, true>()},
         {metric_kernels<Layout, kernel::SquaredEuclidean>(),

@@ -33,7 +33,7 @@ SOFTWARP_DEVICE void read_edge(const Sweeper<T, K, false>& at, const Tile<T>& ti
   constexpr int parts = Sizes<T>(K).parts;
   const bool hard = at.ledger.hard;
   for (int k = lane(); k < tile.ticks * at.live_parts(); k += warp_size) {
-    const int column = tile.first + (hard ? k : k / parts);
+    const int column = tile.first + k / at.live_parts();
     const T state = column >= reached.begin && column < reached.end
                         ? edge[Index{tile.first} * at.live_parts() + k]
                         : kernel::boundary_state<T>(hard, false, k % parts);

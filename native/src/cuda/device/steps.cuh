@@ -272,8 +272,10 @@ struct SubtractSelves {
       return formula(cross.doubles(k), xx.doubles(pair.x), yy.doubles(pair.y));
     };
     const double value =
-        combined(xy.values, terms.xx.values, terms.yy.values,
-                 [](double a, double b, double c) { return kernel::divergence_of(a, b, c); });
+        combined(xy.values, terms.xx.values, terms.yy.values, [&](double a, double b, double c) {
+          return kernel::divergence_of<T>(a, b, c, xy.gamma.get(),
+                                          static_cast<double>(pair.n + pair.m));
+        });
     const bool no_path = value == kernel::Format<double>::infinity;
 
     if (is_x && step == 0) {
@@ -299,10 +301,12 @@ struct SubtractSelves {
     const View<T, 3>& first = is_x ? self.x : self.y;
     const View<T, 3>& second = symmetric == is_x ? self.x : self.y;
     const Index series = is_x ? pair.x : pair.y;
+    const bool flat =
+        no_path || (!symmetric && value == 0 && kernel::equal_series(xy.x, xy.y, pair));
     for (Index c = 0; c < xy.channels(); ++c) {
       T& slope = out(index, step, c);
       slope =
-          no_path ? 0 : kernel::less_selves(slope, first(series, step, c), second(series, step, c));
+          flat ? 0 : kernel::less_selves(slope, first(series, step, c), second(series, step, c));
     }
   }
 };

@@ -94,8 +94,9 @@ __global__ void __launch_bounds__(survey_threads)
     ledger.rule = kernel::Rule<T>::make(gamma, warp_penalty, Warp<T>::unit);
     ledger.scale =
         task.metric == Metric::euclidean ? kernel::euclidean_scale(largest, task.channels()) : 1;
-    // With one path the hard cell is exact, and the soft one only close.
-    ledger.hard = ledger.band.single_path() || !ledger.rule.admits(0, longest_path(ledger.band));
+    // With one path the value is a plain sum, to which the soft cell only comes close.
+    ledger.single_path = ledger.band.single_path();
+    ledger.hard = ledger.single_path || !ledger.rule.admits(0, longest_path(ledger.band));
   }
   job.ledger(blockIdx.x) = ledger;
 }

@@ -68,7 +68,10 @@ class Sweeper {
   }
 
   /// The numbers in a state that are in use.
-  [[nodiscard]] SOFTWARP_DEVICE int live_parts() const { return ledger.hard ? 1 : parts; }
+  [[nodiscard]] SOFTWARP_DEVICE int live_parts() const {
+    if (ledger.single_path) return kernel::SinglePathCell<Warp<T>>::State::size;
+    return ledger.hard ? 1 : parts;
+  }
 
   [[nodiscard]] SOFTWARP_DEVICE Tile<T> tile(int first) const {
     return {job, seat, strip.top(), first, lesser(tile_ticks<T>, strip.last - first), desk.windows};
@@ -108,22 +111,31 @@ class Sweeper {
   /// Takes the front over those costs, from the desk's edge above to its edge below.
   SOFTWARP_DEVICE void advance(Front& front, int ticks) const {
     using L = Warp<T>;
-    if (ledger.hard) advance_hard(front, ticks);
+    if (ledger.single_path) sweep_narrow(kernel::SinglePathCell<L>{ledger.rule}, front, ticks);
+    else if (ledger.hard) sweep_narrow(kernel::HardCell<L>{ledger.rule}, front, ticks);
     else if constexpr (K > 0) sweep(kernel::JetCell<L, K>{ledger.rule}, front, ticks);
     else if (ledger.rule.penalty == 0) sweep(kernel::SoftCell<L, false>{ledger.rule}, front, ticks);
     else sweep(kernel::SoftCell<L, true>{ledger.rule}, front, ticks);
   }
 
  private:
-  SOFTWARP_DEVICE void advance_hard(Front& front, int ticks) const {
-    kernel::Front<kernel::Pack<T, 1>> narrow;
+  /// For a cell whose state is the first few parts of the front's.
+  template <class Cell>
+  SOFTWARP_DEVICE void sweep_narrow(const Cell& cell, Front& front, int ticks) const {
+    kernel::Front<typename Cell::State> narrow;
+    copy_parts<Cell::State::size>(front, narrow);
+    sweep(cell, narrow, ticks);
+    copy_parts<Cell::State::size>(narrow, front);
+  }
+
+  template <int Count, class From, class To>
+  static SOFTWARP_DEVICE void copy_parts(const From& from, To& to) {
 #pragma unroll
-    for (int row = 0; row < lane_rows; ++row) narrow.rows[row][0] = front.rows[row][0];
-    narrow.above[0] = front.above[0];
-    sweep(kernel::HardCell<Warp<T>>{ledger.rule}, narrow, ticks);
+    for (int part = 0; part < Count; ++part) {
 #pragma unroll
-    for (int row = 0; row < lane_rows; ++row) front.rows[row][0] = narrow.rows[row][0];
-    front.above[0] = narrow.above[0];
+      for (int row = 0; row < lane_rows; ++row) to.rows[row][part] = from.rows[row][part];
+      to.above[part] = from.above[part];
+    }
   }
 
   template <class Cell>
