@@ -23,6 +23,7 @@ add_library(softwarp
   src/c_call.cpp
   src/checks.cpp
   src/memory_limit.cpp
+  src/thread_limit.cpp
   src/workspace.cpp
   src/cpu/backend.cpp
   src/cpu/dispatch.cpp

@@ -10,7 +10,9 @@ function(softwarp_extension target)
   install(TARGETS ${target} LIBRARY DESTINATION softwarp)
 endfunction()
 
-pybind11_add_module(_native NO_EXTRAS module.cpp streams.cpp)
+# The library does not export its checks, so the module has its own copy.
+pybind11_add_module(_native NO_EXTRAS module.cpp streams.cpp ../src/checks.cpp)
+target_include_directories(_native PRIVATE ../src)
 target_compile_definitions(_native PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
 softwarp_extension(_native)
 

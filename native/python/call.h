@@ -1,9 +1,13 @@
 // The setting of a call from Python: no GIL, a workspace that the thread keeps, and Ctrl-C.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "convert.h"
+#include "errors.h"
+#include "gil.h"
+#include "softwarp/softwarp.h"
 #include "softwarp/workspace.h"
 
 namespace softwarp::python {
@@ -11,9 +15,18 @@ namespace softwarp::python {
 /// The only thread on which Python runs signal handlers.
 inline unsigned long main_thread = 0;
 
+/// What threadpoolctl has asked for, or 0.
+inline int thread_limit = 0;
+
+inline int default_threads() {
+  return thread_limit == 0 ? available_threads() : std::min(thread_limit, available_threads());
+}
+
 class Call {
  public:
-  Call(const py::tuple& fields, py::handle pairs) : options_(options_of(fields)) {
+  Call(const py::tuple& fields, py::handle pairs)
+      : options_(options_of(fields)), operation_(fields[8]) {
+    if (options_.threads == 0 && thread_limit != 0) options_.threads = default_threads();
     // Taken out while in use, as a signal handler may call the library again.
     workspace_ = idle_workspace() ? std::move(idle_workspace()) : std::make_unique<Workspace>();
     options_.workspace = workspace_.get();
@@ -32,8 +45,10 @@ class Call {
   /// Returns `function(arguments..., options)`.
   template <class Function, class... Arguments>
   auto operator()(Function function, const Arguments&... arguments) const {
-    const py::gil_scoped_release release;
-    return function(arguments..., options_);
+    return on_behalf_of(operation_, [&] {
+      const WithoutGil released;
+      return function(arguments..., options_);
+    });
   }
 
  private:
@@ -50,6 +65,7 @@ class Call {
   }
 
   Options options_;
+  py::object operation_;
   std::string isa_ = isa_from_environment();
   std::unique_ptr<Workspace> workspace_;
 };

@@ -2,6 +2,8 @@
 #include <pybind11/stl.h>
 
 #include "call.h"
+#include "checks.h"
+#include "kernel/divergence.h"
 #include "softwarp/softwarp.h"
 #include "streams.h"
 
@@ -16,7 +18,7 @@ void softmin(handle a, double gamma, handle values, handle weights) {
     const auto rows = view_of<const T, 2>(a);
     const Values minima = values_of(values);
     const auto gradient = view_of<T, 2>(weights);
-    const py::gil_scoped_release release;
+    const WithoutGil released;
     softwarp::softmin<T>(rows, gamma, minima, gradient);
   });
 }
@@ -68,6 +70,25 @@ void derivative(handle cost, const py::tuple& directions, const py::tuple& optio
   });
 }
 
+void check_indices(const std::string& operation, Index n, Index m, handle ranges, handle x_lengths,
+                   handle y_lengths) {
+  detail::Batch batch;
+  batch.n = n;
+  batch.m = m;
+  batch.ranges = view_of<const Index, 2>(ranges);
+  batch.x_lengths = view_of<const Index, 1>(x_lengths);
+  batch.y_lengths = view_of<const Index, 1>(y_lengths);
+  const detail::Checks check(operation.c_str());
+  check.optional("the band's ranges", batch.ranges, {n, 2});
+  check.indices(batch);
+}
+
+/// A limit that does not bind is dropped. threadpoolctl ends a block by setting the number that it
+/// found, which must not outlast a change of the process's affinity.
+void limit_threads(Index limit) {
+  thread_limit = limit > 0 && limit < available_threads() ? static_cast<int>(limit) : 0;
+}
+
 const char* active_isa() {
   Options options;
   options.isa = isa_from_environment();
@@ -81,6 +102,7 @@ PYBIND11_MODULE(_native, module) {
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
   module.attr("version") = SOFTWARP_VERSION;
   module.attr("max_directions") = max_directions;
+  module.attr("divergence_rounding") = kernel::divergence_rounding;
   module.attr("max_length") = max_length;
   module.def("softmin", softmin);
   module.def("from_series", from_series);
@@ -88,9 +110,11 @@ PYBIND11_MODULE(_native, module) {
   module.def("best_path", best_path);
   module.def("from_cost", from_cost);
   module.def("derivative", derivative);
+  module.def("check_indices", check_indices);
   module.def("active_isa", active_isa);
   module.def("available_isas", available_isas);
-  module.def("available_threads", available_threads);
+  module.def("default_threads", default_threads);
+  module.def("limit_threads", limit_threads);
   module.def("memory_limit", memory_limit);
   py::module_ cuda = module.def_submodule("cuda");
   bind_cuda(cuda);

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "errors.h"
+#include "gil.h"
 #include "softwarp/cuda.h"
 
 namespace softwarp::python {
@@ -93,6 +95,7 @@ class Site {
     options_.x_lengths = span(given[5]).view<const Index, 1>();
     options_.y_lengths = span(given[6]).view<const Index, 1>();
     options_.pairs = span(pairs).view<const Index, 2>();
+    operation_ = given[8];
   }
 
   [[nodiscard]] Span span(handle array) const { return {describe_, array}; }
@@ -102,6 +105,13 @@ class Site {
   /// Sizes `function(arguments..., launch)`, and runs it unless no workspace is to be had.
   template <class Function, class... Arguments>
   std::size_t operator()(Function function, const Arguments&... arguments) {
+    const auto call = [&] { return size_and_run(function, arguments...); };
+    return operation_ ? on_behalf_of(operation_, call) : call();
+  }
+
+ private:
+  template <class Function, class... Arguments>
+  std::size_t size_and_run(Function function, const Arguments&... arguments) {
     const std::size_t bytes = function(arguments..., launch_);
     if (reserve_.is_none()) return bytes;
     const py::object workspace = reserve_(bytes);
@@ -109,11 +119,10 @@ class Site {
     launch_.workspace = span(workspace).address();
     launch_.workspace_bytes = bytes;
     launch_.size_only = false;
-    const py::gil_scoped_release release;
+    const WithoutGil released;
     return function(arguments..., launch_);
   }
 
- private:
   /// A Python float, or else 0 for a number that stays on the device.
   double number(handle given, cuda::Scalar& on_device) const {
     if (py::isinstance<py::float_>(given)) return given.cast<double>();
@@ -126,6 +135,7 @@ class Site {
   py::object reserve_;
   cuda::Launch launch_;
   Options options_;
+  py::object operation_;
 };
 
 std::size_t softmin(handle a, handle gamma, handle values, handle weights, const py::tuple& where) {

@@ -1,6 +1,6 @@
 """Soft-DTW, the differentiable distance between time series."""
 
-from softwarp import _native, bands
+from softwarp import _native, _threadpool, bands
 from softwarp._alignment_losses import dilate, mean_cost_divergence, sharp_divergence
 from softwarp._costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
 from softwarp._embedding import get_include
@@ -20,6 +20,8 @@ from softwarp._tools.cdist import cdist
 from softwarp.gradcheck import assert_grad, check_grad
 
 __version__ = _native.version
+
+_threadpool.join()
 
 __all__ = [
     "alignment",

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from typing import Unpack
 
 from softwarp._adapters import Adapter
+from softwarp._adapters.divergence import divergence_of
+from softwarp._adapters.footprint import DILATE, PATH_COSTS, check_footprint
+from softwarp._adapters.kernels import Call
 from softwarp._adapters.metrics import cost_matrix
 from softwarp._arguments import series_arguments
 from softwarp._options import Array, Options, SeriesOptions
@@ -39,14 +42,16 @@ def dilate(
     0.174722
     """
     adapter, x, y, checked = series_arguments("dilate", x, y, options, others=(alpha,))
+    check_footprint(adapter, Call("alignment", (x, y), checked), DILATE)
     xp, share = adapter.xp, _share(adapter, alpha, x)
     rows, columns = (adapter.cast(adapter.steps(series, -2), x) for series in (x, y))
     n, m = (
         steps[-1] + 1 if lengths is None else adapter.cast(lengths, x)
         for steps, lengths in ((rows, checked.x_lengths), (columns, checked.y_lengths))
     )
-    lag = rows[:, None] - columns
-    timing = xp.sum(adapter.alignment(x, y, checked) * (lag * lag), axis=_CELLS) / (n * m)
+    lags = rows[:, None] - columns
+    lags = lags * lags
+    timing = xp.sum(adapter.alignment(x, y, checked) * lags, axis=_CELLS) / (n * m)
     shape = adapter.value(x, y, checked, False)
     no_path = shape == math.inf
     loss = share * xp.where(no_path, 0, shape) + (1 - share) * timing
@@ -102,33 +107,52 @@ def _all_paths(adapter: Adapter, cost: Array, options: Options) -> Array:
 
 def _divergence(operation: str, visits: _Visits, x: Array, y: Array, given: SeriesOptions) -> Array:
     adapter, x, y, options = series_arguments(operation, x, y, given)
+    n, m = options.x_lengths, options.y_lengths
+
+    def term(first: Array, second: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
+        own = options._replace(x_lengths=rows, y_lengths=columns)
+        return _path_cost(adapter, visits, first, second, own)
+
     with adapter.quiet():
-        xy, xy_lost = _path_cost(adapter, visits, x, y, options)
-        xx, xx_lost = _path_cost(
-            adapter, visits, x, x, options._replace(y_lengths=options.x_lengths)
+        (xy, xy_lost), (xx, xx_lost), (yy, yy_lost) = (
+            term(x, y, n, m),
+            term(x, x, n, n),
+            term(y, y, m, m),
         )
-        yy, yy_lost = _path_cost(
-            adapter, visits, y, y, options._replace(x_lengths=options.y_lengths)
-        )
+        if visits is _likely_paths and _may_take_sides(options):
+            xy = xy / 2 + term(y, x, m, n)[0] / 2
         lost = (xy_lost | xx_lost | yy_lost) & ~adapter.xp.isnan(xy)
-        return adapter.xp.where(lost, math.inf, xy - (xx / 2 + yy / 2))[()]
+        value = divergence_of(adapter, xy, xx, yy, like=x, gamma=0, steps=0)
+        return adapter.xp.where(lost, math.inf, value)[()]
+
+
+def _may_take_sides(options: Options) -> bool:
+    """Whether equal series may have two best paths that mirror each other, as warping is rewarded.
+
+    A tie then goes to one of them, and only the mean over both orders of the pair has gradient 0.
+    """
+    return type(options.warp_penalty) is not float or options.warp_penalty < 0
 
 
 def _path_cost(
     adapter: Adapter, visits: _Visits, x: Array, y: Array, options: Options
 ) -> tuple[Array, Array]:
-    """Return the expected cost of a path over the finite costs, and whether it is in truth +inf.
+    """Return the expected cost of a path, if it is finite, and whether it is in truth +inf.
 
     A path of k cells has ``2 * k - n - m`` warps. A divergence cancels the n and m.
     """
     xp = adapter.xp
+    check_footprint(adapter, Call("alignment", (x, y), options), PATH_COSTS)
     cost = cost_matrix(adapter, x, y, options)
     mass = visits(adapter, cost, options)
     overflows = cost == math.inf
     cells = xp.sum(mass, axis=_CELLS)
     total = xp.sum(mass * xp.where(overflows, 0, cost), axis=_CELLS)
-    lost = (cells == 0) | (xp.sum(xp.where(overflows, mass, 0), axis=_CELLS) > 0)
-    return total + 2 * adapter.cast(options.warp_penalty, total) * cells, lost
+    lost = (
+        (cells == 0) | (total == math.inf) | (xp.sum(xp.where(overflows, mass, 0), axis=_CELLS) > 0)
+    )
+    penalties = 2 * adapter.cast(options.warp_penalty, total) * cells
+    return xp.where(total == math.inf, 0, total) + penalties, lost
 
 
 def _share(adapter: Adapter, alpha: float | Array, like: Array) -> float | Array:

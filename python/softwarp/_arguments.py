@@ -31,7 +31,7 @@ _COST_KEYWORDS = CostOptions.__optional_keys__
 _METRICS = dict(Metric.__members__)
 _INT_MAX = 2**31 - 1
 _DEFAULTS = Options(1.0, Metric.sqeuclidean, 0.0, None, None, None, None, 0)
-_AFTER_GAMMA = _DEFAULTS[1:]
+_FROM_METRIC_TO_THREADS = _DEFAULTS[1 : Options._fields.index("operation")]
 
 
 def series_arguments(
@@ -47,10 +47,10 @@ def series_arguments(
     ``others`` are further arrays of the call, which have a say in the choice of adapter.
     """
     if type(x) is type(y) is np.ndarray and not others and keywords is SERIES_KEYWORDS:
-        plain = _plain_arguments(x, y, given)
+        plain = _plain_arguments(operation, x, y, given)
         if plain is not None:
             return plain
-    adapter = adapter_for(x, y, *given.values(), *others, operation=operation)
+    adapter = adapter_for(x, y, *_unlisted(given), *others, operation=operation)
     x, y = adapter.reals(operation, ("x", "y"), (x, y))
     x, x_shape = _with_channels(operation, "x", x)
     y, y_shape = _with_channels(operation, "y", y)
@@ -77,7 +77,7 @@ def cost_arguments(
             f"{operation}: got {len(directions)} directions, and the limit is "
             f"{_native.max_directions}, which gives derivative {_native.max_directions + 1}"
         )
-    adapter = adapter_for(cost, *directions, *given.values(), operation=operation)
+    adapter = adapter_for(cost, *directions, *_unlisted(given), operation=operation)
     names = ("cost", *(f"directions[{k}]" for k in range(len(directions))))
     cost, *converted = adapter.reals(operation, names, (cost, *directions))
     shape = tuple(cost.shape)
@@ -85,8 +85,10 @@ def cost_arguments(
         raise ValueError(
             f"{operation}: cost must have shape (..., n, m) with n and m at least 1, got {shape}"
         )
-    for name, direction in zip(names[1:], converted, strict=True):
-        check_shape(operation, name, direction, "cost", shape)
+    converted = [
+        with_shape_of(operation, adapter, name, direction, "cost", cost)
+        for name, direction in zip(names[1:], converted, strict=True)
+    ]
     options = _options(operation, adapter, given, _COST_KEYWORDS, shape[:-2], shape[-2])
     return adapter, cost, tuple(converted), options
 
@@ -107,13 +109,19 @@ def softmin_arguments(
     return adapter, a, _gamma(operation, adapter, gamma), int(axis) % len(shape)
 
 
-def check_shape(operation: str, name: str, array: Array, owner: str, shape: Shape) -> None:
-    """Refuse an array that is not shaped like the one that it goes with."""
-    if not _fits(array.shape, shape):
+def with_shape_of(
+    operation: str, adapter: Adapter, name: str, array: Array, owner: str, like: Array
+) -> Array:
+    """Return the array, or refuse it if it is not shaped like the one that it goes with."""
+    if not _fits(array.shape, like.shape):
         raise ValueError(
-            f"{operation}: {name} must have the shape of {owner}, {tuple(shape)}, "
+            f"{operation}: {name} must have the shape of {owner}, {tuple(like.shape)}, "
             f"got {tuple(array.shape)}"
         )
+    if not any(extent is None for extent in (*array.shape, *like.shape)):
+        return array
+    # An extent that is not known yet may turn out to be 1. That would broadcast, but not stack.
+    return adapter.xp.sum(adapter.xp.stack([array, adapter.xp.zeros_like(like)]), axis=0)
 
 
 def check_ranges(operation: str, ranges: Array | None, divergence: bool, ragged: bool) -> None:
@@ -128,19 +136,24 @@ def check_ranges(operation: str, ranges: Array | None, divergence: bool, ragged:
     raise ValueError(f"{operation}: a band of ranges fits one shape, {clash}; give band a radius")
 
 
+def _unlisted(given: Mapping[str, Any]) -> list[Any]:
+    """Return the options that have a say in the choice of adapter. A list of lengths has none."""
+    return [value for value in given.values() if not isinstance(value, list | tuple)]
+
+
 def _plain_arguments(
-    x: Array, y: Array, given: Mapping[str, Any]
+    operation: str, x: Array, y: Array, given: Mapping[str, Any]
 ) -> tuple[Adapter, Array, Array, Options] | None:
     """Accept the commonest call at once, as for a short pair the checks outlast the kernel.
 
     That is two NumPy arrays that need no conversion or broadcasting, and no option but gamma.
     """
-    options = _DEFAULTS
-    if given:
-        gamma = given.get("gamma")
-        if len(given) > 1 or type(gamma) is not float or not 0 <= gamma < math.inf:
-            return None
-        options = tuple.__new__(Options, (gamma, *_AFTER_GAMMA))
+    gamma = given.get("gamma") if given else _DEFAULTS.gamma
+    if len(given) > 1 or type(gamma) is not float or not 0 <= gamma < math.inf:
+        return None
+    options = tuple.__new__(
+        Options, (gamma, *_FROM_METRIC_TO_THREADS, operation, _DEFAULTS.guessed)
+    )
     dtype, rank = x.dtype, x.ndim
     if dtype is not y.dtype or (dtype is not SINGLE and dtype is not DOUBLE) or rank != y.ndim:
         return None
@@ -190,7 +203,7 @@ def _options(
     batch: Shape,
     rows: int,
 ) -> Options:
-    gamma, metric, warp_penalty, radius, ranges, x_lengths, y_lengths, threads = _DEFAULTS
+    gamma, metric, warp_penalty, radius, ranges, x_lengths, y_lengths, threads, *_ = _DEFAULTS
     for name, value in given.items():
         if name not in keywords:
             raise TypeError(
@@ -216,7 +229,9 @@ def _options(
 
     ragged = x_lengths is not None or y_lengths is not None
     check_ranges(operation, ranges, "divergence" in operation, ragged)
-    return Options(gamma, metric, warp_penalty, radius, ranges, x_lengths, y_lengths, threads)
+    return Options(
+        gamma, metric, warp_penalty, radius, ranges, x_lengths, y_lengths, threads, operation
+    )
 
 
 def _number(operation: str, adapter: Adapter, name: str, value: Any) -> float | Array:

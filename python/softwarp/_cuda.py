@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softwarp import _native
+from softwarp._indices import INDICES, check_indices
 from softwarp._options import Array, Options, Shape
 
 native: Any = _native.cuda
@@ -48,26 +49,10 @@ def workspace_limit() -> int:
 
 
 def with_indices_moved(
-    operation: str, options: Options, n: int, m: int, upload: Callable[[Array], Array]
+    options: Options, n: int, m: int, upload: Callable[[Array], Array]
 ) -> Options:
     """Check the lengths and ranges that are NumPy arrays, as on the CPU, and upload them."""
-    names = "ranges", "x_lengths", "y_lengths"
-    found = {name: a for name in names if isinstance(a := getattr(options, name), np.ndarray)}
-    if not found:
-        return options
-
-    # A call with an empty list of pairs checks them and computes nothing.
-    ranges, *lengths = (found.get(name) for name in names)
-    x_lengths, y_lengths = (a if a is None else a.reshape(-1) for a in lengths)
-    x, y = (
-        np.broadcast_to(0.0, (1 if a is None else a.size, steps, 1))
-        for a, steps in zip(lengths, (n, m), strict=True)
-    )
-    plain = Options(1.0, options.metric, 0.0, None, ranges, x_lengths, y_lengths, 1)
-    no_pairs = np.empty((0, 2), np.int64)
-    try:
-        _native.from_series(x, y, no_pairs, plain, False, np.empty(0), None, None, None, None)
-    except ValueError as error:
-        raise ValueError(f"{operation}:{str(error).partition(':')[2]}") from None
+    found = {name: a for name in INDICES if isinstance(a := getattr(options, name), np.ndarray)}
+    check_indices(options.operation, n, m, **found)
     moved: dict[str, Any] = {name: upload(array) for name, array in found.items()}
     return options._replace(**moved)

@@ -28,7 +28,7 @@ def build_info() -> dict[str, Any]:
         "version": _native.version,
         "isa": _native.active_isa(),
         "available_isas": _native.available_isas(),
-        "threads": _native.available_threads(),
+        "threads": _native.default_threads(),
         "cuda_built": _cuda.native.built(),
         "cuda_available": not reason,
         "cuda_unavailable_reason": reason or None,

@@ -57,3 +57,7 @@ class Options(NamedTuple):
     y_lengths: Array | None
     threads: int
     """0 stands for the default."""
+    operation: str = "softwarp"
+    """The function that the user called, which errors name."""
+    guessed: tuple[bool, bool] = (False, False)
+    """Whether the lengths of x, and of y, were taken from trailing NaN that nobody could see."""

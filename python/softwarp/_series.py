@@ -4,9 +4,10 @@ from typing import Unpack
 
 import numpy as np
 
+from softwarp._adapters import adapter_for
 from softwarp._adapters.curvature import hessian_product
 from softwarp._adapters.kernels import Call, X, Y
-from softwarp._arguments import PATH_KEYWORDS, check_shape, series_arguments
+from softwarp._arguments import PATH_KEYWORDS, series_arguments, with_shape_of
 from softwarp._options import Array, PathOptions, SeriesOptions
 
 
@@ -33,7 +34,8 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     warp_penalty : float, default 0.0
         Added for each move that is not diagonal.
     threads : int, optional
-        The most threads to use. By default, as many as the process may run on.
+        The most threads to use. By default, as many as the process may run on, within any limit
+        of ``OMP_NUM_THREADS``, threadpoolctl or a control group.
 
     Returns
     -------
@@ -178,8 +180,8 @@ def soft_dtw_hvp(
     x_steps, y_steps, vx, vy = adapter.reals(
         operation, ("x", "y", "vx", "vy"), (x_steps, y_steps, *direction)
     )
-    check_shape(operation, "vx", vx, "x", _shaped_like(x, x_steps).shape)
-    check_shape(operation, "vy", vy, "y", _shaped_like(y, y_steps).shape)
+    vx = with_shape_of(operation, adapter, "vx", vx, "x", _shaped_like(x, x_steps))
+    vy = with_shape_of(operation, adapter, "vy", vy, "y", _shaped_like(y, y_steps))
     vx, vy = (v[:, None] if len(v.shape) == 1 else v for v in (vx, vy))
     call = Call("soft_dtw", (x_steps, y_steps), checked)
     product = hessian_product(adapter, call, (None, None, vx, vy), (X, Y))
@@ -199,8 +201,6 @@ def _value_and_grad(
 
 def _shaped_like(given: Array, result: Array) -> Array:
     """Drop the channel axis again, if the series came without one."""
-    if type(given) is np.ndarray:
-        rank = given.ndim
-    else:
-        rank = len(given.shape) if hasattr(given, "shape") else np.ndim(given)
-    return result[:, 0] if rank == 1 else result
+    if type(given) is not np.ndarray or given.dtype.kind == "O":
+        (given,) = adapter_for(given).reals("softwarp", ("x",), (given,))
+    return result[:, 0] if len(given.shape) == 1 else result

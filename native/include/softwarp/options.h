@@ -47,7 +47,7 @@ struct Options {
   /// (pairs, 2) indices into x and y. Without it series k meets series k, or the only one.
   View<const Index, 2> pairs;
 
-  /// The most threads to use; 0 stands for every processor that the process may run on.
+  /// The most threads to use; 0 stands for available_threads().
   int threads = 0;
 
   /// Memory to reuse. Without it the call allocates its own.

@@ -82,7 +82,8 @@ SOFTWARP_API std::vector<std::string> available_isas();
 /// The instruction set that a call with these options uses.
 SOFTWARP_API const char* active_isa(const Options& options = {});
 
-/// What `Options::threads = 0` stands for.
+/// What `Options::threads = 0` stands for: the processors that the process may run on, but no more
+/// than OMP_NUM_THREADS or its control group's quota, as those stood when first asked.
 SOFTWARP_API int available_threads();
 
 }  // namespace softwarp

@@ -10,9 +10,10 @@ namespace softwarp {
 namespace cpu {
 namespace {
 
-/// The best one is last.
+/// The best one is last. Like the name below it is never destroyed, as a thread may still be
+/// making calls while the process exits.
 const std::vector<const InstructionSet*>& usable() {
-  static const auto sets = [] {
+  static const auto* const sets = [] {
     std::vector<const InstructionSet*> found{&scalar};
 #ifdef __x86_64__
     __builtin_cpu_init();
@@ -25,17 +26,17 @@ const std::vector<const InstructionSet*>& usable() {
 #elif defined(__aarch64__)
     found.push_back(&neon);
 #endif
-    return found;
+    return new std::vector(found);
   }();
-  return sets;
+  return *sets;
 }
 
 const char* named_by_environment() {
-  static const std::string name = [] {
+  static const auto* const name = [] {
     const char* value = std::getenv("SOFTWARP_ISA");  // NOLINT(concurrency-mt-unsafe): read once
-    return std::string(value == nullptr ? "" : value);
+    return new std::string(value == nullptr ? "" : value);
   }();
-  return name.c_str();
+  return name->c_str();
 }
 
 }  // namespace

@@ -1,10 +1,5 @@
 #include "cpu/worker.h"
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
-#include <algorithm>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -12,10 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "softwarp/softwarp.h"
-
-namespace softwarp {
-namespace cpu {
+namespace softwarp::cpu {
 namespace {
 
 constexpr std::chrono::milliseconds poll_interval{50};
@@ -85,14 +77,4 @@ void Worker::spread_on_threads(int seats, const std::function<void(Worker&, int)
   if (failure) std::rethrow_exception(failure);
 }
 
-}  // namespace cpu
-
-int available_threads() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
-
-}  // namespace softwarp
+}  // namespace softwarp::cpu

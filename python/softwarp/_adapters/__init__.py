@@ -4,20 +4,20 @@ import sys
 
 import numpy as np
 
-from softwarp._adapters.framework import held_tensor
+from softwarp._adapters.containers import arrays_in, held_tensor, is_a
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.numpy import NumpyAdapter
 
 __all__ = ["NUMPY", "Adapter", "adapter_for"]
 
 NUMPY = NumpyAdapter()
-_PLAIN = frozenset({np.ndarray, float, int, str, list, tuple, type(None)})
+_PLAIN = frozenset({np.ndarray, float, int, str, type(None)})
 
 
 def adapter_for(*arguments: object, operation: str = "softwarp") -> Adapter:
-    """Return the adapter of the library whose arrays are among the arguments."""
+    """Return the adapter of the library whose arrays are among the arguments, or in lists there."""
     chosen: Adapter = NUMPY
-    for argument in arguments:
+    for argument in arrays_in(arguments):
         if type(argument) in _PLAIN:
             continue
         adapter = _owner(held_tensor(argument))
@@ -34,15 +34,15 @@ def adapter_for(*arguments: object, operation: str = "softwarp") -> Adapter:
 def _owner(value: object) -> Adapter:
     # An array's library is loaded already. torch.compile follows import statements, and not
     # importlib.
-    if _is(value, "torch", "Tensor"):
+    if is_a(value, "torch", "Tensor"):
         from softwarp._adapters.torch import TORCH
 
         return TORCH
-    if _is(value, "jax", "Array"):
+    if is_a(value, "jax", "Array"):
         from softwarp._adapters.jax import JAX
 
         return JAX
-    if _is(value, "cupy", "ndarray"):
+    if is_a(value, "cupy", "ndarray"):
         from softwarp._adapters.cupy import CUPY
 
         return CUPY
@@ -53,13 +53,9 @@ def _owner(value: object) -> Adapter:
     return NUMPY
 
 
-def _is(value: object, module: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
 def _is_tensorflow(value: object) -> bool:
     names = "Tensor", "Variable", "RaggedTensor", "SparseTensor", "IndexedSlices"
-    return any(_is(value, "tensorflow", name) for name in names)
+    return any(is_a(value, "tensorflow", name) for name in names)
 
 
 def _library(adapter: Adapter) -> str:

@@ -1,11 +1,15 @@
 """From whatever NumPy can read to arrays that the library can."""
 
+import functools
 import numbers
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from softwarp._adapters.containers import LISTS, PAD, arrays_in, is_a, refuse_non_array, stacked
 
 SINGLE = np.dtype(np.float32)
 DOUBLE = np.dtype(np.float64)
@@ -21,14 +25,16 @@ def reals(operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequen
         else:
             return arrays
 
-    arrays = [_real(operation, name, array) for name, array in zip(names, arrays, strict=True)]
+    arrays = [array_of(operation, name, array) for name, array in zip(names, arrays, strict=True)]
     dtype = SINGLE if all(_is_narrow_float(array.dtype) for array in arrays) else DOUBLE
     return [np.require(array, dtype, "A") for array in arrays]
 
 
 def integers(operation: str, name: str, value: Any) -> NDArray[np.int64]:
     """Return an aligned array of int64."""
-    array = _array(operation, name, value)
+    array = _whole(operation, name, value)
+    if array.dtype == object:  # as a table of nullable integers gives
+        array = np.array(array.tolist())
     if array.dtype.kind not in "iu" and array.size > 0:
         came = repr(value) if array.ndim == 0 else f"dtype {array.dtype}"
         raise TypeError(f"{operation}: {name} must hold integers, got {came}")
@@ -37,7 +43,7 @@ def integers(operation: str, name: str, value: Any) -> NDArray[np.int64]:
 
 def scalar(operation: str, name: str, value: Any) -> float:
     """Return the number in an array with no axes."""
-    array = _array(operation, name, value)
+    array = _whole(operation, name, value)
     if array.ndim != 0:
         raise ValueError(f"{operation}: {name} must be a scalar, got shape {array.shape}")
     if array.dtype.kind not in "iuf" and not _is_narrow_float(array.dtype):
@@ -49,25 +55,50 @@ def _is_narrow_float(dtype: np.dtype[Any]) -> bool:
     return (dtype.kind == "f" and dtype.itemsize <= 4) or dtype.name == "bfloat16"
 
 
-def _array(operation: str, name: str, value: Any) -> NDArray[Any]:
-    try:
-        return np.asarray(value)
-    except ValueError as error:
-        raise ValueError(
-            f"{operation}: {name} is not a rectangular array; pad series of unequal lengths, "
-            "and pass x_lengths and y_lengths"
-        ) from error
-
-
-def _real(operation: str, name: str, value: Any) -> NDArray[Any]:
+def _whole(operation: str, name: str, value: Any) -> NDArray[Any]:
+    """Return an array in which nothing may be missing."""
     array = _array(operation, name, value)
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        raise ValueError(f"{operation}: {name} has a masked entry, and none may be missing")
+    return np.asarray(array)
+
+
+def array_of(operation: str, name: str, value: Any) -> NDArray[Any]:
+    """Return real numbers in the type that they came in, with NaN for those that are missing."""
+    given = _array(operation, name, value)
+    array = np.asarray(given)
     if array.dtype == object:
-        for entry in array.flat:
+        missing = getattr(sys.modules.get("pandas"), "NA", np.nan)
+        entries = [np.nan if entry is missing else entry for entry in array.flat]
+        for entry in entries:
             if not isinstance(entry, numbers.Real | np.bool_):
                 raise TypeError(f"{operation}: {name} must hold real numbers, got {entry!r:.60}")
-        array = array.astype(DOUBLE)
+        array = np.array(entries, DOUBLE).reshape(array.shape)
     elif array.dtype.kind not in "biuf" and not _is_narrow_float(array.dtype):
         raise TypeError(f"{operation}: {name} must hold real numbers, got dtype {array.dtype}")
-    if type(value) is not np.ndarray and np.ma.isMaskedArray(value):  # type: ignore[no-untyped-call]
-        return np.where(value.mask, np.nan, array)  # what is masked is missing, not usable
+    if type(given) is not np.ndarray:
+        return np.where(np.ma.getmask(given), np.nan, array)
     return array
+
+
+def _array(operation: str, name: str, value: Any) -> NDArray[Any]:
+    """Return a plain array, or a masked one if a mask lies anywhere in the value."""
+    if (type(value) is np.ndarray and value.dtype != object) or _is_masked_array(value):
+        return value  # type: ignore[no-any-return]
+    inside = [array for array in arrays_in(value) if type(array) is not np.ndarray]
+    for array in [value, *inside]:
+        refuse_non_array(operation, name, array)
+    if any(_is_masked_array(array) for array in inside):
+        convert = functools.partial(_array, operation, name)
+        return stacked(np.ma, operation, name, value, convert)  # type: ignore[no-any-return]
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{operation}: {name} is not a rectangular array; {PAD}") from error
+    if array.dtype == object and any(isinstance(a, (*LISTS, np.ndarray)) for a in array.flat):
+        return _array(operation, name, array.tolist())  # a column of lists, or of arrays
+    return array
+
+
+def _is_masked_array(value: object) -> bool:
+    return is_a(value, "numpy.ma", "MaskedArray")

@@ -10,6 +10,7 @@ import numpy as np
 from softwarp import _cuda
 from softwarp._adapters import coercion
 from softwarp._adapters.batching import flatten_cost_options
+from softwarp._adapters.containers import arrays_in, stacked
 from softwarp._adapters.numpy import NumpyAdapter
 from softwarp._options import Array, Options, Shape
 
@@ -37,7 +38,7 @@ class _OnCurrentStream:
         return lambda *arguments: function(*arguments, site)
 
 
-def _on_device(operation: str, method: Callable[..., Any]) -> Any:
+def _on_device(method: Callable[..., Any]) -> Any:
     """Run a primitive on the device of its first array, with its lengths and ranges there too."""
 
     @functools.wraps(method)
@@ -45,11 +46,13 @@ def _on_device(operation: str, method: Callable[..., Any]) -> Any:
         def moved(options: Options) -> Options:
             second = arguments[0]
             m = second.shape[-2] if isinstance(second, cupy.ndarray) else first.shape[-1]
-            return _cuda.with_indices_moved(operation, options, first.shape[-2], m, cupy.asarray)
+            return _cuda.with_indices_moved(options, first.shape[-2], m, cupy.asarray)
 
         for argument in arguments:
             for other in argument if isinstance(argument, tuple) else (argument,):
                 if isinstance(other, cupy.ndarray) and other.device.id != first.device.id:
+                    names = [a.operation for a in arguments if type(a) is Options]
+                    operation = names[0] if names else method.__name__
                     raise ValueError(
                         f"{operation}: got arrays on both device {first.device.id} and device "
                         f"{other.device.id}; move them to one"
@@ -65,6 +68,21 @@ def _converted(array: Array, dtype: Any) -> Array:
         return array
     with array.device:
         return array.astype(dtype)
+
+
+def _joined(operation: str, name: str, value: Any) -> Any:
+    """Stack a list that has CuPy arrays in it."""
+    found = [array for array in arrays_in(value) if isinstance(array, cupy.ndarray)]
+    if not found or isinstance(value, cupy.ndarray):
+        return value
+
+    def convert(entry: Any) -> Array:
+        if isinstance(entry, cupy.ndarray):
+            return entry
+        return cupy.asarray(coercion.array_of(operation, name, entry))
+
+    with found[0].device:
+        return stacked(cupy, operation, name, value, convert)
 
 
 def _stand_in(value: Any) -> Any:
@@ -96,6 +114,7 @@ class CupyAdapter(NumpyAdapter):
 
     @staticmethod
     def reals(operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
+        arrays = [_joined(operation, *named) for named in zip(names, arrays, strict=True)]
         checked = coercion.reals(operation, names, [_stand_in(array) for array in arrays])
         devices = [array.device for array in arrays if isinstance(array, cupy.ndarray)]
         if not devices:
@@ -113,6 +132,7 @@ class CupyAdapter(NumpyAdapter):
 
     @staticmethod
     def integers(operation: str, name: str, value: Any) -> Array:
+        value = _joined(operation, name, value)
         if not isinstance(value, cupy.ndarray):
             return coercion.integers(operation, name, value)
         if value.dtype.kind not in "iu" and value.size > 0:
@@ -132,15 +152,15 @@ class CupyAdapter(NumpyAdapter):
     def on_host(self, array: Array) -> Array | None:
         return array.get() if isinstance(array, cupy.ndarray) else array
 
-    softmin = _on_device("softmin", NumpyAdapter.softmin)
-    softmin_weights = _on_device("softmin_weights", NumpyAdapter.softmin_weights)
-    value = _on_device("soft_dtw", NumpyAdapter.value)
-    value_and_grad = _on_device("soft_dtw", NumpyAdapter.value_and_grad)
-    listed = _on_device("cdist", NumpyAdapter.listed)
-    alignment = _on_device("alignment", NumpyAdapter.alignment)
-    best_path = _on_device("best_path", _best_path)
-    value_from_cost = _on_device("soft_dtw_from_cost", NumpyAdapter.value_from_cost)
-    derivative = _on_device("derivative_from_cost", NumpyAdapter.derivative)
+    softmin = _on_device(NumpyAdapter.softmin)
+    softmin_weights = _on_device(NumpyAdapter.softmin_weights)
+    value = _on_device(NumpyAdapter.value)
+    value_and_grad = _on_device(NumpyAdapter.value_and_grad)
+    listed = _on_device(NumpyAdapter.listed)
+    alignment = _on_device(NumpyAdapter.alignment)
+    best_path = _on_device(_best_path)
+    value_from_cost = _on_device(NumpyAdapter.value_from_cost)
+    derivative = _on_device(NumpyAdapter.derivative)
 
 
 CUPY = CupyAdapter()

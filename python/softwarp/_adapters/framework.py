@@ -2,24 +2,16 @@
 
 import abc
 import contextlib
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 from softwarp import _native
 from softwarp._adapters import coercion
+from softwarp._adapters.containers import LISTS, arrays_in, held_tensor, refuse_non_array, stacked
 from softwarp._adapters.kernels import Call, Outputs, X, Y
 from softwarp._adapters.numpy import NumpyAdapter
 from softwarp._adapters.soft_minimum import SoftMinimum
 from softwarp._options import Array, Options
-
-
-def held_tensor(value: Any) -> Any:
-    """Return the back end's tensor for a Keras variable, and anything else as it is."""
-    keras = sys.modules.get("keras")
-    if keras is not None and isinstance(value, getattr(keras, "Variable", ())):
-        return keras.ops.convert_to_tensor(value)
-    return value
 
 
 class Framework(abc.ABC):
@@ -29,7 +21,7 @@ class Framework(abc.ABC):
 
     @abc.abstractmethod
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:
-        """Return the value as a dense tensor if it is the framework's, or else None."""
+        """Return one of the framework's own arrays as a dense tensor, and None for the rest."""
 
     @abc.abstractmethod
     def dtype_name(self, tensor: Array) -> str:
@@ -41,7 +33,11 @@ class Framework(abc.ABC):
 
     @abc.abstractmethod
     def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
-        """Return a tensor of that dtype. A NumPy array goes to the device of ``beside``."""
+        """Return a tensor of that dtype.
+
+        A NumPy array goes to the device of ``beside``. It is copied, as the caller may write to it
+        before the backward pass reads it, and no framework would notice.
+        """
 
     @abc.abstractmethod
     def run(self, call: Call) -> Outputs:
@@ -58,6 +54,12 @@ class Framework(abc.ABC):
 
     @abc.abstractmethod
     def sum_to(self, array: Array, like: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def is_differentiated(self, array: Array) -> bool: ...
+
+    @abc.abstractmethod
+    def in_host_memory(self, array: Array) -> bool: ...
 
     @abc.abstractmethod
     def on_host(self, array: Array) -> Array | None: ...
@@ -78,7 +80,7 @@ class Framework(abc.ABC):
     def reals(self, operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
         found, dtypes, beside = [], [], None
         for name, value in zip(names, arrays, strict=True):
-            array = self.tensor(operation, name, held_tensor(value))
+            array = self._real_tensor(operation, name, value)
             if array is None:
                 array = self.foreign_reals(operation, name, value)
             elif beside is None:
@@ -93,6 +95,9 @@ class Framework(abc.ABC):
         return coercion.reals(operation, (name,), (value,))[0]
 
     def integers(self, operation: str, name: str, array: Any) -> Array:
+        if self._lists_tensors(operation, name, array):
+            convert = lambda entry: self.integers(operation, name, entry)  # noqa: E731
+            return stacked(self.xp, operation, name, array, convert)
         tensor = self.tensor(operation, name, held_tensor(array))
         if tensor is None:
             return self.convert(coercion.integers(operation, name, array), "int64")
@@ -102,7 +107,7 @@ class Framework(abc.ABC):
         return self.convert(tensor, "int64")
 
     def scalar(self, operation: str, name: str, value: Any) -> float | Array:
-        tensor = self.tensor(operation, name, held_tensor(value))
+        tensor = self._real_tensor(operation, name, value)
         if tensor is None:
             return coercion.scalar(operation, name, value)
         if len(tensor.shape) != 0:
@@ -136,10 +141,29 @@ class Framework(abc.ABC):
     def derivative(self, cost: Array, directions: Sequence[Array], options: Options) -> Array:
         if len(directions) > _native.max_directions:
             raise NotImplementedError(
-                f"softwarp: this needs derivative {len(directions) + 1} of Soft-DTW, and the "
-                f"limit is {_native.max_directions + 1}; an alignment counts as the first"
+                f"{options.operation}: this needs derivative {len(directions) + 1} of Soft-DTW, "
+                f"and the limit is {_native.max_directions + 1}; an alignment counts as the first"
             )
         return self.run(Call("derivative", (cost, *directions), options))[0]
+
+    def _lists_tensors(self, operation: str, name: str, value: Any) -> bool:
+        if not isinstance(value, LISTS):
+            return False
+        refuse_non_array(operation, name, value)
+        found = [self.tensor(operation, name, held_tensor(array)) for array in arrays_in(value)]
+        return any(tensor is not None for tensor in found)
+
+    def _real_tensor(self, operation: str, name: str, value: Any) -> Array | None:
+        """Return a tensor, or the stack of a list that has some, whose numbers take their type."""
+        if not self._lists_tensors(operation, name, value):
+            return self.tensor(operation, name, held_tensor(value))
+        inside = arrays_in(value)
+        like = self.reals(operation, [name] * len(inside), inside)[0]
+
+        def convert(entry: Any) -> Array:
+            return self.cast(self.reals(operation, (name,), (entry,))[0], like)
+
+        return stacked(self.xp, operation, name, value, convert)
 
     def _computed_in(self, operation: str, name: str, array: Array) -> str:
         dtype = self.dtype_name(array)

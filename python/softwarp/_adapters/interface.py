@@ -32,6 +32,12 @@ class Adapter(Protocol):
     def sum_to(self, array: Array, like: Array) -> Array:
         """Undo the broadcasting of ``like``, as its gradient must."""
 
+    def is_differentiated(self, array: Array) -> bool:
+        """Return whether a gradient may reach an array whose entries are known."""
+
+    def in_host_memory(self, array: Array) -> bool:
+        """Return whether the work on an array is known to take the process's own memory."""
+
     def on_host(self, array: Array) -> Array | None:
         """Return the entries as a NumPy array, not to be written, or None while they are traced."""
 

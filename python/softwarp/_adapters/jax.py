@@ -15,7 +15,7 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, partial_eval
 
-from softwarp._adapters import jax_kernel, rules
+from softwarp._adapters import jax_kernel, jax_sharding, rules
 from softwarp._adapters.batching import broadcast_axes
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.kernels import COST, Call, Outputs, output_shapes, vectorised
@@ -27,7 +27,9 @@ _KERNEL.multiple_results = True
 
 def _abstract(*arrays: Any, template: Call, positions: tuple[int, ...]) -> list[Any]:
     call = template.filled(positions, arrays)
-    return [jax.core.ShapedArray(shape, call.arrays[0].dtype) for shape in output_shapes(call)]
+    like = call.arrays[0]  # whose mesh, and the axes that it varies over, are every operand's
+    whole = like.sharding.update(spec=jax.P())
+    return [like.update(shape=s, sharding=whole, weak_type=False) for s in output_shapes(call)]
 
 
 def _jvp(
@@ -85,6 +87,7 @@ def _batch(
         outputs = JAX.run(whole)
     else:
         stacks = [jnp.moveaxis(call.operands[k], axis, 0) for k, axis in mapped.items()]
+        stacks = [jax_sharding.gathered(stack) for stack in stacks]
         outputs = jax.lax.map(lambda one: JAX.run(call.filled(list(mapped), one)), stacks)
     return [outputs[slot] for slot in call.slots], [0] * len(call.slots)
 
@@ -117,8 +120,6 @@ class JaxAdapter(Framework):
     xp: Any = jnp
 
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:
-        if isinstance(value, list | tuple) and any(isinstance(a, jax.core.Tracer) for a in value):
-            return jnp.asarray(value)
         return value if isinstance(value, jax.Array) else None
 
     def dtype_name(self, tensor: Array) -> str:
@@ -133,13 +134,16 @@ class JaxAdapter(Framework):
             return array if array.dtype == available else array.astype(available)
         if dtype == "int64":  # wrapping around could turn a bad length into a good one
             array = np.clip(array, np.iinfo(available).min, np.iinfo(available).max)
-        return jnp.asarray(array, available)
+        return jnp.asarray(np.array(array, available))
 
     def run(self, call: Call) -> Outputs:
         operands = call.operands
         positions = tuple(k for k, a in enumerate(operands) if type(a) not in (float, type(None)))
-        template = call.filled(positions, [None] * len(positions))
         arrays = [operands[position] for position in positions]
+        if jax_sharding.is_explicit(arrays):
+            return jax_sharding.on_each_shard(self.run, call, positions)
+        arrays = list(jax_sharding.varying_alike(arrays))
+        template = call.filled(positions, [None] * len(positions))
         return call.spread(_KERNEL.bind(*arrays, template=template, positions=positions))
 
     def steps(self, like: Array, axis: int) -> Array:
@@ -155,6 +159,13 @@ class JaxAdapter(Framework):
         if array.shape == like.shape:
             return array
         return jnp.sum(array, axis=broadcast_axes(array.shape, like.shape)).reshape(like.shape)
+
+    def is_differentiated(self, array: Array) -> bool:
+        return isinstance(array, jax.core.Tracer)
+
+    def in_host_memory(self, array: Array) -> bool:
+        # Under jit, XLA fuses most arrays away.
+        return jax.default_backend() == "cpu" and self.on_host(array) is not None
 
     def on_host(self, array: Array) -> Array | None:
         array = self.constant(array) if isinstance(array, jax.core.Tracer) else array

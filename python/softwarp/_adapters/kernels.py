@@ -16,6 +16,7 @@ import numpy as np
 
 from softwarp import _native
 from softwarp._adapters.batching import broadcast, flatten, flatten_cost_options, flatten_series
+from softwarp._adapters.padding import warn_of_guess
 from softwarp._options import Array, Options, Shape
 
 GAMMA, PENALTY, X, Y = range(4)
@@ -61,15 +62,40 @@ class Call(NamedTuple):
         return (*self.inputs, self.options.ranges, self.options.x_lengths, self.options.y_lengths)
 
     @property
+    def extents(self) -> tuple[Any, Any]:
+        """The rows and columns of a pair's costs, with the padding."""
+        first = self.arrays[0].shape
+        return first[-2], self.arrays[1].shape[-2] if self.takes_series else first[-1]
+
+    @property
     def slots(self) -> tuple[int, ...]:
         """The outputs that are not None."""
         return (0, *(1 + position for position in self.wanted))
 
+    def batch_rank(self, position: int) -> int:
+        """Return how many batch axes the operand at a position has."""
+        rank = len(self.operands[position].shape)
+        if position < len(self.inputs):
+            return rank if position < X else rank - 2
+        is_ranges = position == len(self.inputs)
+        return rank - 2 if is_ranges else rank
+
     def on(self, operands: Iterable[Any]) -> "Call":
         """Return the same call of other operands."""
         gamma, penalty, *arrays, ranges, x_lengths, y_lengths = operands
-        _, metric, _, radius, _, _, _, threads = self.options
-        options = Options(gamma, metric, penalty, radius, ranges, x_lengths, y_lengths, threads)
+        _, metric, _, radius, _, _, _, threads, operation, guessed = self.options
+        options = Options(
+            gamma,
+            metric,
+            penalty,
+            radius,
+            ranges,
+            x_lengths,
+            y_lengths,
+            threads,
+            operation,
+            guessed,
+        )
         return Call(self.kernel, tuple(arrays), options, self.wanted)
 
     def filled(self, positions: Sequence[int], arrays: Sequence[Any]) -> "Call":
@@ -96,7 +122,9 @@ def batch_shape(call: Call) -> Shape:
     for shape in shapes + [tuple(a.shape) for a in call.operands[-2:] if a is not None]:
         joint = batch if shape == batch else broadcast(batch, shape)
         if joint is None:
-            raise ValueError(f"softwarp: the batch axes {batch} and {shape} do not broadcast")
+            raise ValueError(
+                f"{call.options.operation}: the batch axes {batch} and {shape} do not broadcast"
+            )
         batch = joint
     return batch
 
@@ -117,10 +145,9 @@ def vectorised(xp: Any, call: Call, axes: Sequence[int | None]) -> Call | None:
     if any(axes[position] is not None for position in (GAMMA, PENALTY, -3)):
         return None
     operands = list(call.operands)
-    cores = {X + k: 2 for k in range(len(call.arrays))} | {-2: 0, -1: 0}
     ranks = {
-        position: operands[position].ndim - core - (axes[position] is not None)
-        for position, core in cores.items()
+        position: call.batch_rank(position) - (axes[position] is not None)
+        for position in range(X, len(operands))
         if operands[position] is not None
     }
     for position, rank in ranks.items():
@@ -174,6 +201,11 @@ def run_on_host(call: Call, results: Sequence[Array]) -> None:
         for result in results:
             result.fill(np.nan)
         return
+    for position, name, guessed in zip(
+        (X, Y), ("x_lengths", "y_lengths"), call.options.guessed, strict=True
+    ):
+        if guessed and position in call.wanted and np.isnan(call.inputs[position]).any():
+            warn_of_guess(call.options.operation, name)
     arrays = [array if array.flags.aligned else array.copy() for array in arrays]
     indices = [a if a is None else np.asarray(a, np.int64) for a in (ranges, x_lengths, y_lengths)]
     call, pairs = flattened(np, call.on((gamma, penalty, *arrays, *indices)))

@@ -15,6 +15,9 @@ from softwarp._options import Array, Metric, Options
 
 Pair: TypeAlias = tuple[Array, Array]
 
+_SAFE_TURN = 2.0**32
+"""A rate of turning that ordinary steps stay under, and that sums along paths in float32."""
+
 
 def cost_matrix(adapter: Adapter, x: Array, y: Array, options: Options) -> Array:
     """Return the differentiable costs of checked series.
@@ -62,7 +65,7 @@ class Costs:
         self._adapter = adapter
         self._xp = adapter.xp
         self._lengths = options.x_lengths, options.y_lengths
-        self._blocks = _channel_blocks(x)
+        self._blocks = channel_blocks(x)
         self._gain: Any = 4
         x, y = self._unpadded(x, y)
         self.matrix = self._build(self._spoilt(x), self._spoilt(y))
@@ -70,6 +73,10 @@ class Costs:
     def change(self, vx: Array, vy: Array) -> Array:
         """Return the change of the costs along (vx, vy)."""
         return self._change(self._unpadded(vx, vy))
+
+    def shrinkage(self, direction: Pair) -> Array | None:
+        """Return what to divide a direction by so that `change` stays in range, ``(..., 1, 1)``."""
+        return None
 
     def gradients(self, mass: Array) -> Pair:
         """Return the gradients of ``sum(mass * costs)``, per pair."""
@@ -180,6 +187,11 @@ class _Cosine(Costs):
         self._gain = 2 * live
         return live * super()._build(first.steps, second.steps) / 2 + (1 - live)
 
+    def shrinkage(self, direction: Pair) -> Array | None:
+        vx, vy = self._unpadded(*direction)
+        most = self._xp.maximum(self._units[0].fastest_turn(vx), self._units[1].fastest_turn(vy))
+        return self._xp.where((most > 1) & (most < np.inf), most, 1)
+
     def _turns(self, direction: Pair) -> Pair:
         return self._units[0].across(direction[0]), self._units[1].across(direction[1])
 
@@ -228,13 +240,18 @@ class _UnitSteps:
     """Steps scaled to length 1. Zero steps stay zero."""
 
     def __init__(self, adapter: Adapter, series: Array) -> None:
-        self._xp = adapter.xp
+        self._adapter, self._xp = adapter, adapter.xp
         self.norm = _Norm(adapter, lambda _: series, [slice(None)])
         self.steps = self.norm.divide(series)
 
     def across(self, vector: Array) -> Array:
         """Multiply by the Jacobian of the unit steps, which is symmetric."""
-        return self.norm.divide(vector - self.steps * self._dot(self.steps, vector))
+        return self.norm.divide(self._rejection(vector))
+
+    def fastest_turn(self, direction: Array) -> Array:
+        """Return about how fast any step turns along a direction, in units of `_SAFE_TURN`."""
+        rates = self._xp.abs(self._adapter.constant(self.norm.divide(direction / _SAFE_TURN)))
+        return self._xp.amax(rates, axis=(-2, -1), keepdims=True)
 
     def pull_back(self, gradient: Array, gradient_change: Array, direction: Array) -> Array:
         """From a gradient in the unit steps, and its change, to the change of that in the steps."""
@@ -242,9 +259,14 @@ class _UnitSteps:
         curl = (
             turn * self._dot(self.steps, gradient)
             + self.steps * self._dot(turn, gradient)
-            + self.across(gradient) * self._dot(self.steps, direction)
+            + self._rejection(gradient) * self.norm.divide(self._dot(self.steps, direction))
         )
-        return self.across(gradient_change) - self.norm.divide(curl)
+        # Divided last: for a tiny step both terms may overflow, and their difference need not.
+        return self.norm.divide(self._rejection(gradient_change) - curl)
+
+    def _rejection(self, vector: Array) -> Array:
+        """Return the part of a vector that is at right angles to its step."""
+        return vector - self.steps * self._dot(self.steps, vector)
 
     def _dot(self, first: Array, second: Array) -> Array:
         return self._xp.sum(first * second, axis=-1, keepdims=True)
@@ -259,8 +281,8 @@ def _differences(series: Pair, block: slice) -> Array:
     return series[0][..., :, None, block] - series[1][..., None, :, block]
 
 
-def _channel_blocks(series: Array) -> list[slice]:
-    """Single channels in NumPy. A framework records every block in its graph, so it gets few."""
+def channel_blocks(series: Array) -> list[slice]:
+    """Return single channels for NumPy, and few blocks for a framework, which records each."""
     channels = series.shape[-1]
     if type(series) is np.ndarray:
         width = 1

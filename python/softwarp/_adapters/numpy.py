@@ -57,6 +57,12 @@ class NumpyAdapter:
     def sum_to(self, array: Array, like: Array) -> Array:
         return sum_to_shape(array, like.shape)
 
+    def is_differentiated(self, array: Array) -> bool:
+        return False
+
+    def in_host_memory(self, array: Array) -> bool:
+        return self.xp is np
+
     def on_host(self, array: Array) -> Array | None:
         return array
 

@@ -14,6 +14,7 @@ from softwarp._adapters.curvature import (
     scalar_gradients,
     series_direction,
 )
+from softwarp._adapters.footprint import ALIGNMENT_RULE, check_footprint
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.kernels import COST, GAMMA, Call, Outputs, X, Y
 from softwarp._adapters.metrics import costs_of, without_padding
@@ -25,6 +26,7 @@ def push(adapter: Framework, call: Call, outputs: Outputs, tangents: Directions)
     if call.kernel == "derivative":
         return call.spread([_push_derivative(adapter, call, tangents)])
     if call.kernel == "alignment":
+        check_footprint(adapter, call, ALIGNMENT_RULE)
         costs = costs_of(adapter, call.arrays[0], call.arrays[1], call.options)
         change = costs.change(*series_direction(adapter, call.arrays, tangents))
         moved = as_cost_change(adapter, costs.matrix, call.options, change, tangents)
@@ -51,6 +53,7 @@ def pull(
     if call.kernel == "derivative":
         found = _pull_derivative(adapter, call, cotangents[0], needed)
     elif call.kernel == "alignment":
+        check_footprint(adapter, call, ALIGNMENT_RULE)
         costs = costs_of(adapter, call.arrays[0], call.arrays[1], call.options)
         gradient = adapter.derivative(costs.matrix, (cotangents[0],), call.options)
         found = scalar_gradients(adapter, costs.matrix, call.options, gradient, needed)
@@ -129,6 +132,8 @@ def _pull_derivative(
         found[COST] = adapter.derivative(cost, (*directions, cotangent), call.options)
         found |= scalar_gradients(adapter, cost, call.options, found[COST], needed)
     if directions and GAMMA in needed:
-        total = adapter.xp.sum(cotangent * adapter.run(call)[0], axis=(-2, -1))
+        xp, result = adapter.xp, adapter.run(call)[0]
+        unread = (result == 0) & ~xp.isfinite(cotangent)  # as it may be, where no path goes
+        total = xp.sum(xp.where(unread, 0, cotangent) * result, axis=(-2, -1))
         found[GAMMA] = found[GAMMA] - len(directions) * over_gamma(adapter, total, call.options)
     return found

@@ -8,11 +8,13 @@ apart: a first derivative then never pays for a second.
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph
 from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
 from softwarp._adapters import rules
+from softwarp._adapters.containers import PAD
 from softwarp._adapters.framework import Framework, path_on_host
 from softwarp._adapters.kernels import SLOTS, Call, Outputs
 from softwarp._adapters.tensorflow_kernel import (
@@ -24,6 +26,7 @@ from softwarp._adapters.tensorflow_kernel import (
     view,
 )
 from softwarp._adapters.tensorflow_names import NAMES, is_tensor
+from softwarp._indices import INDICES, check_indices
 from softwarp._options import Array, Options
 
 # No code in these branches on a tensor, and rewriting it would add seconds to the first trace.
@@ -36,6 +39,15 @@ def _watched(call: Call) -> list[int]:
     """Return the inputs that a tape or a forward accumulator is following."""
     inputs = enumerate(call.inputs)
     return [k for k, a in inputs if is_tensor(a) and PossibleTapeGradientTypes([a])]
+
+
+def _check_constants(call: Call) -> None:
+    """Refuse the bad lengths and ranges that are known now. The plain sweep can only give NaN."""
+    given = {name: getattr(call.options, name) for name in INDICES}
+    known = {name: tf.get_static_value(a) for name, a in given.items() if a is not None}
+    arrays = {name: np.asarray(a) for name, a in known.items() if a is not None}
+    n, m = call.extents
+    check_indices(call.options.operation, n, m, **arrays)
 
 
 class TensorFlowAdapter(Framework):
@@ -52,12 +64,8 @@ class TensorFlowAdapter(Framework):
 
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:
         if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
-            raise TypeError(
-                f"{operation}: {name} is ragged or sparse, and must be dense; pad series of "
-                "unequal lengths, and pass x_lengths and y_lengths"
-            )
-        entries = value if isinstance(value, list | tuple) else [value]
-        if not any(type(entry) not in (float, int) and tf.is_tensor(entry) for entry in entries):
+            raise TypeError(f"{operation}: {name} is ragged or sparse, and must be dense; {PAD}")
+        if type(value) in (float, int) or not tf.is_tensor(value):
             return None
         tensor = tf.convert_to_tensor(value)
         if tensor.shape.rank is None:
@@ -84,6 +92,8 @@ class TensorFlowAdapter(Framework):
             # The graph of a gradient reaches only the tensors of the graph that it differentiates.
             wider = wider.on(tf.identity(a) if is_tensor(a) else a for a in wider.operands)
         adapter = _PLAIN if needs_plain_operations(wider.arrays[0]) else self
+        if adapter._plain:
+            _check_constants(call)
         raw = wider.spread(run_kernel(self, wider, adapter._plain))
 
         def gradients(slots: Sequence[int] = wider.slots[1:]) -> Outputs:
@@ -137,6 +147,12 @@ class TensorFlowAdapter(Framework):
             return array
         _, axes = tf.raw_ops.BroadcastGradientArgs(s0=tf.shape(array), s1=tf.shape(like))
         return tf.ensure_shape(tf.reshape(tf.reduce_sum(array, axes), tf.shape(like)), like.shape)
+
+    def is_differentiated(self, array: Array) -> bool:
+        return bool(PossibleTapeGradientTypes([array]))
+
+    def in_host_memory(self, array: Array) -> bool:
+        return "CPU:" in getattr(array, "backing_device", "")
 
     def on_host(self, array: Array) -> Array | None:
         return view(array) if hasattr(array, "backing_device") else None

@@ -1,26 +1,29 @@
 """The kernels in plain TensorFlow operations, for XLA, SavedModels and GPUs.
 
-Those cannot call back into Python. The recurrence runs on R in float64, one anti-diagonal at a
-time. A table is ``(n + m - 1, pairs, n)``, with cell (i, j) at ``[i + j, :, i]``, and a table of
-moves has one more axis in front: from (i-1, j-1), from (i-1, j) and from (i, j-1).
+Those cannot call back into Python. The work is in float64 whatever the arrays' type, but what
+overflows that type counts as it does in the native kernels.
 """
 
 import math
-from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from softwarp._adapters.divergence import divergence_of, less_selves
+from softwarp._adapters.floats import format_of
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.kernels import COST, GAMMA, PENALTY, Call, Outputs, X, Y
-from softwarp._adapters.metrics import costs_of
+from softwarp._adapters.metrics import costs_of, without_padding
 from softwarp._adapters.tensorflow_names import NAMES, is_tensor
-from softwarp._options import Array, Options
+from softwarp._adapters.tensorflow_table import Table
+from softwarp._options import Array
 
 _where = NAMES.where
 
 
 def run_in_graph(adapter: Adapter, call: Call) -> list[Array]:
     """Return one tensor per entry of ``call.slots``."""
+    like = call.arrays[0]
+    largest = format_of(like).largest
     gamma, penalty, *arrays = (
         tf.cast(a, tf.float64) if is_tensor(a) else tf.constant(a, tf.float64) for a in call.inputs
     )
@@ -32,247 +35,68 @@ def run_in_graph(adapter: Adapter, call: Call) -> list[Array]:
             tf.reshape(arrays[1], tf.concat([tf.shape(arrays[1])[:-1], channels], 0)),
             arrays[1].shape,
         )
+    wide = call._replace(arrays=tuple(arrays), options=options)
 
     if call.kernel == "derivative":
         cost = sum(map(tf.zeros_like, arrays[1:]), arrays[0])  # with the directions' batch axes too
-        outputs = [_Table(cost, options).derivative(arrays[1:])]
+        outputs = [Table(cost, options, largest).derivative(arrays[1:])]
     elif call.kernel == "alignment":
         cost = costs_of(adapter, arrays[0], arrays[1], options).matrix
-        outputs = [_Table(cost, options).derivative(())]
+        outputs = [Table(cost, options, largest).derivative(())]
     elif call.kernel == "from_cost":
-        outputs = _Table(arrays[0], options).outputs(call.wanted)
+        outputs = Table(arrays[0], options, largest).outputs(call.wanted)
     elif call.kernel == "soft_dtw":
-        outputs = _of_series(adapter, arrays[0], arrays[1], options, call.wanted)
+        outputs = _of_series(adapter, wide, largest)
     else:
-        outputs = _divergence(adapter, arrays[0], arrays[1], options, call.wanted)
-    return [tf.cast(outputs[slot], call.arrays[0].dtype) for slot in call.slots]
+        outputs = _divergence(adapter, wide, like)
+    return [tf.cast(outputs[slot], like.dtype) for slot in call.slots]
 
 
-def _of_series(
-    adapter: Adapter, x: Array, y: Array, options: Options, wanted: Sequence[int]
-) -> Outputs:
-    costs = costs_of(adapter, x, y, options)
-    outputs = _Table(costs.matrix, options).outputs([min(k, COST) for k in wanted])
-    if X in wanted or Y in wanted:
+def _of_series(adapter: Adapter, call: Call, largest: float) -> Outputs:
+    costs = costs_of(adapter, call.arrays[0], call.arrays[1], call.options)
+    table = Table(costs.matrix, call.options, largest)
+    outputs = table.outputs([min(position, COST) for position in call.wanted])
+    if X in call.wanted or Y in call.wanted:
         outputs[1 + X :] = costs.gradients(outputs[1 + COST])
     return outputs
 
 
-def _divergence(
-    adapter: Adapter, x: Array, y: Array, options: Options, wanted: Sequence[int]
-) -> Outputs:
-    cross = _of_series(adapter, x, y, options, wanted)
-    selves = []
-    for side, series, lengths in (X, x, options.x_lengths), (Y, y, options.y_lengths):
-        own = options._replace(x_lengths=lengths, y_lengths=lengths)
-        selves.append(
-            _of_series(adapter, series, series, own, [k for k in wanted if k < X or k == side])
+def _divergence(adapter: Adapter, call: Call, like: Array) -> Outputs:
+    largest, options = format_of(like).largest, call.options
+    lengths = {X: options.x_lengths, Y: options.y_lengths}
+    cross = _of_series(adapter, call, largest)
+    selves, steps = {}, {}
+    for side, own in lengths.items():
+        series = call.inputs[side]
+        wanted = tuple(position for position in call.wanted if position in (GAMMA, PENALTY, side))
+        itself = Call(
+            call.kernel, (series, series), options._replace(x_lengths=own, y_lengths=own), wanted
         )
+        selves[side] = _of_series(adapter, itself, largest)
+        steps[side] = tf.cast(tf.shape(series)[-2] if own is None else own, tf.float64)
 
-    no_path = tf.equal(cross[0], math.inf)
-    outputs: Outputs = [None] * len(cross)
-    for slot in 0, *(1 + position for position in wanted):
-        if slot <= X:
-            terms, flat = [term[slot] for term in selves], no_path
+    value = divergence_of(
+        adapter, cross[0], selves[X][0], selves[Y][0], like, options.gamma, steps[X] + steps[Y]
+    )
+    no_path = tf.equal(value, math.inf)
+    # Equal series give exactly 0, though TensorFlow's last bits depend on the batch.
+    equal = tf.math.is_finite(value) & tf.equal(steps[X], steps[Y]) & _begin_alike(adapter, call)
+    results = [_where(equal, 0, value)]
+    for position in call.wanted:
+        slot = 1 + position
+        if position in lengths:
+            terms = selves[position][1 + X], selves[position][1 + Y]
+            flat = (no_path | equal)[..., None, None]
         else:
-            terms, flat = selves[slot - 1 - X][1 + X :], no_path[..., None, None]
-        difference = tf.subtract(cross[slot], tf.add(*terms) / 2)
-        outputs[slot] = _where(flat, 0 if slot else math.inf, difference)
-    return outputs
+            terms, flat = (selves[X][slot], selves[Y][slot]), no_path | equal
+        results.append(_where(flat, 0, less_selves(adapter, cross[slot], *terms)))
+    return call.spread(results)
 
 
-class _Table:
-    """The forward pass over costs ``(..., n, m)``, and what follows from it."""
-
-    def __init__(self, cost: Array, options: Options) -> None:
-        self._gamma, self._penalty = options.gamma, options.warp_penalty
-        self._n, self._m = tf.shape(cost)[-2], tf.shape(cost)[-1]
-        i, j = tf.range(self._n, dtype=tf.int64)[:, None], tf.range(self._m, dtype=tf.int64)
-        n, m = i[-1, 0] + 1, j[-1] + 1
-        sound = (self._gamma >= 0) & tf.math.is_finite(self._gamma + 0 * self._penalty)
-        if options.x_lengths is not None:
-            n, sound = _lengths(options.x_lengths, n, sound)
-        if options.y_lengths is not None:
-            m, sound = _lengths(options.y_lengths, m, sound)
-
-        used = (i < n) & (j < m)
-        cost = _where(used & _band(options, i, j, n, m), cost, math.inf)
-        self._shape, self._static_shape = tf.shape(cost), cost.shape
-        self._sound = sound & tf.reduce_all(cost > -math.inf, (-2, -1), keepdims=True)
-        self._blank = _where(used, tf.constant(math.nan, tf.float64), 0)
-        self._steps = tf.cast(n + m, tf.float64)
-        self._cost = self._skew(_where(self._sound, cost, math.inf), math.inf)
-        self._totals = self._forward()
-        last = self._skew(tf.cast(tf.equal(i, n - 1) & tf.equal(j, m - 1), tf.float64), 0.0)
-        self._value = self._per_pair(_where(last > 0, self._totals, 0))
-        self._last = _where(self._totals < math.inf, last, 0)
-
-    def outputs(self, wanted: Sequence[int]) -> Outputs:
-        """Return the value, and the gradients in gamma, the penalty and the costs."""
-        numbers = [self._value, None, None]
-        alignment = None
-        if wanted:
-            weights = self._weights()
-            mass = _backward(weights, self._last)
-            alignment = self._unskew(mass)
-        if GAMMA in wanted:
-            numbers[1] = self._per_pair(mass * tf.reduce_sum(tf.math.xlogy(weights, weights), 0))
-        if PENALTY in wanted:
-            warps = 2 * self._per_pair(mass) - self._steps
-            numbers[2] = _where(self._value < math.inf, warps, 0)
-        checked = [a if a is None else _where(self._sound, a, math.nan)[..., 0, 0] for a in numbers]
-        return [*checked, alignment, None]
-
-    def derivative(self, directions: Sequence[Array]) -> Array:
-        """Return the alignment's derivative along the directions, as native/src/kernel/jet.h does.
-
-        A set of directions is a number with their bits. Each quantity has one term per set: its
-        mixed derivative along them, with the directions added to -C / gamma.
-        """
-        weights = {0: self._weights()}
-        masses = {0: _backward(weights[0], self._last)}
-        logs: dict[int, Array] = {}
-        gaps: dict[int, Array] = {}
-        for members in range(1, 1 << len(directions)):
-            parts = _subsets(members & (members - 1))
-            source = tf.zeros_like(self._cost)
-            for part in parts:
-                source += tf.reduce_sum(weights[part] * logs[members ^ part], 0)
-            own = tf.zeros_like(source)
-            if not parts:
-                own = _where(
-                    masses[0] > 0, self._skew(directions[members.bit_length() - 1], 0.0), 0
-                )
-            log = _accumulate(weights[0], source + own)
-            logs[members] = _predecessors(log, 0.0)
-            gaps[members] = logs[members] - (log - own)
-            weights[members] = tf.add_n([weights[p] * gaps[members ^ p] for p in (0, *parts)])
-            flow = tf.add_n([weights[p] * masses[members ^ p] for p in _subsets(members)])
-            masses[members] = _backward(weights[0], _successors(flow))
-
-        result = masses[len(masses) - 1]
-        for _ in directions:
-            result = tf.math.divide_no_nan(-result, self._gamma)
-        return self._unskew(result)
-
-    def _forward(self) -> Array:
-        def step(before: tuple[Array, Array], cost: Array) -> tuple[Array, Array]:
-            diagonal, left = before
-            up = _shift(left, -1, 1, math.inf)
-            least, terms = self._terms(tf.stack([diagonal, up, left]))
-            total = tf.maximum(tf.reduce_sum(terms, 0), 1)
-            return up, cost + (least - self._gamma * tf.math.log(total))
-
-        nothing = tf.zeros_like(self._cost[0]) + math.inf
-        return _scan(step, (_shift(nothing, -1, 1, 0.0), nothing), self._cost)
-
-    def _terms(self, moves: Array) -> tuple[Array, Array]:
-        """Return the least total of the three moves, and their weights before normalising."""
-        diagonal, up, left = moves[0], moves[1] + self._penalty, moves[2] + self._penalty
-        least = tf.minimum(diagonal, tf.minimum(up, left))
-        sideways, leftwards = least < diagonal, least < tf.minimum(diagonal, up)
-        hard = tf.cast(tf.stack([~sideways, sideways & ~leftwards, leftwards]), tf.float64)
-        soft = tf.exp((least - tf.stack([diagonal, up, left])) / self._gamma)
-        return least, tf.where((self._gamma > 0) & tf.math.is_finite(least), soft, hard)
-
-    def _weights(self) -> Array:
-        _, terms = self._terms(_predecessors(self._totals, math.inf))
-        return terms / tf.reduce_sum(terms, 0)
-
-    def _skew(self, cells: Array, fill: float) -> Array:
-        n, m = self._n, self._m
-        cells = tf.reshape(tf.broadcast_to(cells, self._shape), (-1, n, m))
-        padding = tf.fill((tf.shape(cells)[0], n, n), tf.constant(fill, tf.float64))
-        rows = tf.reshape(tf.concat([cells, padding], 2), (-1, n * (n + m)))[:, : n * (n + m - 1)]
-        return tf.transpose(tf.reshape(rows, (-1, n, n + m - 1)), (2, 0, 1))
-
-    def _unskew(self, table: Array) -> Array:
-        n, m = self._n, self._m
-        rows = tf.reshape(tf.transpose(table, (1, 2, 0)), (-1, n * (n + m - 1)))
-        cells = tf.reshape(tf.pad(rows, ((0, 0), (0, n))), (-1, n, n + m))[:, :, :m]
-        cells = tf.ensure_shape(tf.reshape(cells, self._shape), self._static_shape)
-        return tf.where(self._sound, cells, self._blank)
-
-    def _per_pair(self, table: Array) -> Array:
-        """Return each pair's sum, as ``(..., 1, 1)``."""
-        sums = tf.reshape(tf.reduce_sum(table, (0, 2)), self._shape[:-2])
-        return tf.ensure_shape(sums, self._static_shape[:-2])[..., None, None]
-
-
-def _lengths(lengths: Array, most: Array, sound: Array) -> tuple[Array, Array]:
-    """XLA drops assertions, so a bad length makes all of its pair NaN."""
-    lengths = lengths[..., None, None]
-    valid = (lengths >= 1) & (lengths <= most)
-    return tf.where(valid, lengths, most), sound & valid
-
-
-def _band(options: Options, i: Array, j: Array, n: Array, m: Array) -> Array:
-    if options.ranges is not None:
-        return (options.ranges[:, :1] <= j) & (j < options.ranges[:, 1:])
-    if options.radius is None:
-        return True
-    reach = tf.maximum(2 * options.radius * (tf.minimum(n, m) - 1), tf.maximum(n, m) - 1)
-    return 2 * tf.abs(i * (m - 1) - j * (n - 1)) <= reach
-
-
-def _subsets(members: int) -> list[int]:
-    return [part for part in range(1, members + 1) if part & members == part]
-
-
-def _shift(table: Array, axis: int, by: int, fill: float) -> Array:
-    """Move the entries up an axis, or down it for a negative ``by``."""
-    rank = len(table.shape)
-    pads, kept = [(0, 0)] * rank, [slice(None)] * rank
-    pads[axis] = (by, 0) if by > 0 else (0, -by)
-    kept[axis] = slice(None, -by) if by > 0 else slice(-by, None)
-    shifted = tf.pad(table, pads, constant_values=tf.constant(fill, tf.float64))[tuple(kept)]
-    return tf.ensure_shape(shifted, table.shape)
-
-
-def _predecessors(table: Array, fill: float) -> Array:
-    left = _shift(table, 0, 1, fill)
-    up = _shift(left, -1, 1, fill)
-    return tf.stack([_shift(up, 0, 1, fill), up, left])
-
-
-def _successors(moves: Array) -> Array:
-    """Add what each move carries into the cell that it came from: the transpose of the above."""
-    up = _shift(moves[0], 0, -1, 0.0) + moves[1]
-    return _shift(_shift(up, -1, -1, 0.0) + moves[2], 0, -1, 0.0)
-
-
-def _accumulate(weights: Array, source: Array) -> Array:
-    """Solve ``table = source + sum(weights * _predecessors(table))``."""
-
-    def step(before: tuple[Array, Array], row: Sequence[Array]) -> tuple[Array, Array]:
-        diagonal, left = before
-        up = _shift(left, -1, 1, 0.0)
-        return up, row[0] + row[1] * diagonal + row[2] * up + row[3] * left
-
-    zeros = tf.zeros_like(source[0])
-    return _scan(step, (zeros, zeros), (source, weights[0], weights[1], weights[2]))
-
-
-def _backward(weights: Array, source: Array) -> Array:
-    """Solve ``table = source + _successors(weights * table)``."""
-
-    def step(after: tuple[Array, ...], row: Sequence[Array]) -> tuple[Array, ...]:
-        later, next_, _ = after
-        mass = row[0] + next_
-        return row[1] * mass, _shift(later + row[2] * mass, -1, -1, 0.0) + row[3] * mass, mass
-
-    zeros = tf.zeros_like(source[0])
-    rows = source, weights[0], weights[1], weights[2]
-    return _scan(step, (zeros, zeros, zeros), rows, reverse=True)
-
-
-def _scan(
-    step: Callable[..., tuple[Array, ...]],
-    state: tuple[Array, ...],
-    rows: Array | tuple[Array, ...],
-    reverse: bool = False,
-) -> Array:
-    """Return the last part of each state, stacked."""
-    shape = tf.nest.flatten(rows)[0].shape
-    state = tuple(tf.ensure_shape(part, shape[1:]) for part in state)
-    return tf.ensure_shape(tf.scan(step, rows, state, reverse=reverse)[-1], shape)
+def _begin_alike(adapter: Adapter, call: Call) -> Array:
+    """Whether x and y agree as far as both go."""
+    x, y = call.arrays
+    shorter = tf.minimum(tf.shape(x)[-2], tf.shape(y)[-2])
+    x = without_padding(adapter, x, call.options.x_lengths)[..., :shorter, :]
+    y = without_padding(adapter, y, call.options.y_lengths)[..., :shorter, :]
+    return tf.reduce_all(tf.equal(x, y), (-2, -1))

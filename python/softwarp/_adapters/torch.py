@@ -5,6 +5,7 @@ exported. So the kernel is an operator whose autograd is a Function, behind an e
 leaves for AOTAutograd to trace.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,17 @@ import torch
 from torch.autograd import forward_ad
 
 from softwarp._adapters import rules
+from softwarp._adapters.containers import PAD, refuse_non_array
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.kernels import SLOTS, Call, Outputs, vectorised
-from softwarp._adapters.torch_kernel import KERNEL, LIBRARY, TENSORS, arguments_of, call_of
+from softwarp._adapters.torch_kernel import (
+    KERNEL,
+    LIBRARY,
+    TENSORS,
+    arguments_of,
+    call_of,
+    check_devices,
+)
 from softwarp._options import Array, Options
 
 
@@ -113,12 +122,17 @@ class TorchAdapter(Framework):
             # The checks of NumPy arrays cannot be traced.
             traced = torch.compiler.is_dynamo_compiling() and isinstance(value, np.ndarray)
             return torch.as_tensor(value) if traced else None
+        if type(value) is not torch.Tensor:
+            refuse_non_array(operation, name, value)
         if value.layout != torch.strided or value.is_nested:
-            raise TypeError(
-                f"{operation}: {name} is sparse or nested, and must be dense; pad series of "
-                "unequal lengths, and pass x_lengths and y_lengths"
-            )
+            way = f"{PAD}: to_padded_tensor pads" if value.is_nested else "call to_dense"
+            raise TypeError(f"{operation}: {name} is sparse or nested, and must be dense; {way}")
         return value
+
+    def reals(self, operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
+        tensors = super().reals(operation, names, arrays)
+        check_devices(operation, list(zip(names, tensors, strict=True)))
+        return tensors
 
     def foreign_reals(self, operation: str, name: str, value: Any) -> Array:
         if torch.compiler.is_dynamo_compiling():
@@ -139,7 +153,7 @@ class TorchAdapter(Framework):
     def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
         if isinstance(array, torch.Tensor):
             return array.to(getattr(torch, dtype))
-        tensor = torch.from_numpy(np.require(array, dtype, ("C", "W", "A")))
+        tensor = torch.from_numpy(np.array(array, dtype, order="C"))
         return tensor if beside is None else tensor.to(beside.device)
 
     def run(self, call: Call) -> Outputs:
@@ -152,6 +166,8 @@ class TorchAdapter(Framework):
 
     def cast(self, value: float | Array, like: Array) -> Array:
         if isinstance(value, torch.Tensor):
+            if value.is_meta:  # which cannot be moved
+                check_devices("softwarp", [("the data", like), ("an option", value)])
             return value.to(like.device, like.dtype)
         return torch.ones((), dtype=like.dtype, device=like.device) * value
 
@@ -160,6 +176,13 @@ class TorchAdapter(Framework):
 
     def sum_to(self, array: Array, like: Array) -> Array:
         return array.sum_to_size(like.shape)
+
+    def is_differentiated(self, array: Array) -> bool:
+        return bool(array.requires_grad or forward_ad.unpack_dual(array).tangent is not None)
+
+    def in_host_memory(self, array: Array) -> bool:
+        # A compiler's sizes may be symbols, which a comparison would pin down.
+        return bool(array.is_cpu) and not torch.compiler.is_compiling()
 
     def on_host(self, array: Array) -> Array | None:
         if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():

@@ -29,21 +29,8 @@ def _functions_on(device: Any) -> Any:
     return SimpleNamespace(arange=arange, broadcast_to=torch.broadcast_to, stack=torch.stack)
 
 
-def _check_devices(call: Call) -> None:
-    """Only the options may stay on the host."""
-    first = call.arrays[0]
-    options = [a for a in (*call.operands[:2], *call.operands[-3:]) if a is not None]
-    for tensor in (*call.arrays, *[option for option in options if not option.is_cpu]):
-        if tensor.device != first.device:
-            raise ValueError(
-                f"{call.kernel}: got tensors on both {first.device} and {tensor.device}; "
-                "move them to one"
-            )
-
-
 def run_on_device(call: Call, results: Sequence[Array]) -> None:
     """Fill one contiguous tensor per entry of ``call.slots``."""
-    _check_devices(call)
     first, device = call.arrays[0], call.arrays[0].device
     gamma, penalty = (a if on_device(a) else float(a) for a in call.operands[:2])
     if (type(gamma) is float and not 0 <= gamma < math.inf) or (
@@ -56,10 +43,8 @@ def run_on_device(call: Call, results: Sequence[Array]) -> None:
     indices = [a if a is None or on_device(a) else a.numpy() for a in call.operands[-3:]]
     arrays = [array.resolve_neg() for array in call.arrays]
     call = call.on((gamma, penalty, *arrays, *indices))
-    m = arrays[1].shape[-2] if call.takes_series else first.shape[-1]
-    options = _cuda.with_indices_moved(
-        call.kernel, call.options, first.shape[-2], m, lambda a: torch.tensor(a, device=device)
-    )
+    upload = functools.partial(torch.tensor, device=device)
+    options = _cuda.with_indices_moved(call.options, *call.extents, upload)
 
     call, pairs = flattened(_functions_on(device), call._replace(options=options))
     with torch.cuda.device(device):

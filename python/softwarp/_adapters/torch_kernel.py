@@ -1,7 +1,11 @@
 """``torch.ops.softwarp.kernel``: the one place where PyTorch tensors reach native code.
 
 Its arguments are flat, and it always returns five tensors, as PyTorch's fallback for batched
-gradients takes no lists. Slots that were not asked for are empty.
+gradients takes no lists. Slots that were not asked for are empty. Exported programs store the
+arguments, so the schema cannot change, and two of them hold more than they say:
+
+    name     the kernel, and optionally "@" and `Options.operation`
+    wanted   a bit for each of the first four inputs, and then the two of `Options.guessed`
 """
 
 from collections.abc import Sequence
@@ -16,6 +20,15 @@ from softwarp._options import Array, Metric, Options, Shape
 
 TENSORS = 10
 """How many arguments are operands. The first seven are the inputs, filled up with None."""
+
+_TENSOR_OPTIONS = {
+    "gamma": "gamma",
+    "warp_penalty": "warp_penalty",
+    "band": "ranges",
+    "x_lengths": "x_lengths",
+    "y_lengths": "y_lengths",
+}
+"""From the keyword to the field of `Options`."""
 
 LIBRARY = torch.library.Library("softwarp", "DEF")
 LIBRARY.define(
@@ -32,21 +45,46 @@ def arguments_of(call: Call) -> tuple[Any, ...]:
     """Return the operator's arguments."""
     options = call.options
     unused = (None,) * (5 - len(call.arrays))
-    wanted = sum([1 << position for position in call.wanted])
-    settings = call.kernel, int(options.metric), options.radius, options.threads, wanted
+    bits = [position in call.wanted for position in range(4)] + list(options.guessed)
+    wanted = sum([1 << place for place, bit in enumerate(bits) if bit])
+    name = f"{call.kernel}@{options.operation}"
+    settings = name, int(options.metric), options.radius, options.threads, wanted
     return (*call.inputs, *unused, *call.operands[-3:], *settings)
 
 
 def call_of(arguments: Sequence[Any]) -> Call:
     """Undo `arguments_of`."""
     gamma, penalty, *arrays, ranges, x_lengths, y_lengths = arguments[:TENSORS]
-    kernel, metric, radius, threads, wanted = arguments[TENSORS:]
+    name, metric, radius, threads, wanted = arguments[TENSORS:]
+    kernel, _, operation = name.partition("@")
+    settings = threads, operation or kernel, (bool(wanted >> 4 & 1), bool(wanted >> 5 & 1))
     return Call(
         kernel,
         tuple([array for array in arrays if array is not None]),
-        Options(gamma, Metric(metric), penalty, radius, ranges, x_lengths, y_lengths, threads),
+        Options(gamma, Metric(metric), penalty, radius, ranges, x_lengths, y_lengths, *settings),
         tuple([position for position in range(4) if wanted >> position & 1]),
     )
+
+
+def check_devices(operation: str, tensors: Sequence[tuple[str, Array]]) -> None:
+    """Refuse named tensors that are not all on one device."""
+    (first_name, first), *others = tensors
+    for name, tensor in others:
+        if tensor.device != first.device:
+            raise ValueError(
+                f"{operation}: got tensors on both {first.device} and {tensor.device}, "
+                f"{first_name} and {name}; move them to one"
+            )
+
+
+def _placed(arguments: Sequence[Any]) -> Call:
+    """Return a call whose tensors share a device. Only its options may stay on the host."""
+    call = call_of(arguments)
+    names = ("x", "y") if call.takes_series else ("cost", *["a direction"] * (len(call.arrays) - 1))
+    options = [(name, getattr(call.options, field)) for name, field in _TENSOR_OPTIONS.items()]
+    moved = [(name, tensor) for name, tensor in options if tensor is not None and not tensor.is_cpu]
+    check_devices(call.options.operation, [*zip(names, call.arrays, strict=True), *moved])
+    return call
 
 
 def _allocate(call: Call, shapes: Sequence[Shape]) -> tuple[Array, ...]:
@@ -54,26 +92,25 @@ def _allocate(call: Call, shapes: Sequence[Shape]) -> tuple[Array, ...]:
 
 
 def _fake(*arguments: Any) -> tuple[Array, ...]:
-    call = call_of(arguments)
+    """Return the shapes. PyTorch also comes here if any one tensor is on the meta device."""
+    call = _placed(arguments)
     return _allocate(call, output_shapes(call))
 
 
 def _run(*arguments: Any) -> tuple[Array, ...]:
-    call = call_of(arguments)
-    shapes = output_shapes(call)
-    tensors = [operand for operand in call.operands if operand is not None]
-    if any(map(torch_cuda.on_device, tensors)):
+    call = _placed(arguments)
+    shapes, first = output_shapes(call), call.arrays[0]
+    if torch_cuda.on_device(first):
         outputs = _allocate(call, shapes)
         torch_cuda.run_on_device(call, [outputs[slot] for slot in call.slots])
         return outputs
-    for tensor in tensors:
-        if not tensor.is_cpu:
-            raise NotImplementedError(
-                f"softwarp: no kernel takes tensors on {tensor.device}; "
-                "move them to the CPU or to a CUDA device"
-            )
+    if not first.is_cpu:
+        raise NotImplementedError(
+            f"{call.options.operation}: no kernel takes tensors on {first.device}; "
+            "move them to the CPU or to a CUDA device"
+        )
     for shape in shapes:
-        check_room("a result", shape, call.arrays[0].itemsize)
+        check_room("a result", shape, first.itemsize, call.options.operation)
     outputs = _allocate(call, shapes)
     if call.options.threads == 0:
         call = call._replace(options=call.options._replace(threads=torch.get_num_threads()))

@@ -182,7 +182,9 @@ def _spread(data: DataSet, weights: Floats, options: Options) -> float:
 
 def _unwarped(series: Floats, data: DataSet, weights: Floats, options: Options) -> float:
     """Return the mean cost of the straightest path from a series to the data."""
-    straight = Options(0.0, options.metric, 0.0, 0, None, None, data.lengths, options.threads)
+    straight = options._replace(
+        gamma=0.0, warp_penalty=0.0, radius=0, ranges=None, y_lengths=data.lengths
+    )
     values, y = np.empty(data.size), np.asarray(data.series, np.float64)
     _native.from_series(series[None], y, None, straight, False, values, None, None, None, None)
     return float(_weighted(weights, values))

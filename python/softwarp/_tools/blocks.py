@@ -68,13 +68,6 @@ def self_values(x: DataSet, options: Options) -> Array:
     return _listed(x, x, adapter_for(x.series).xp.asarray(_diagonal(x.size)), options)
 
 
-def less_selves(xp: Any, cross: Array, first: Array, second: Array) -> Array:
-    """Return the divergence from its terms, with the bits that `softwarp.divergence` gives."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        values = cross - (first / 2 + second / 2)
-    return xp.where(xp.isnan(values) & ~xp.isnan(cross), np.inf, values)
-
-
 def _diagonal(count: int) -> Array:
     return np.arange(count).repeat(2).reshape(count, 2)
 

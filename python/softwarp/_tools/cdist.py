@@ -11,7 +11,9 @@ import numpy as np
 
 from softwarp import _settings
 from softwarp._adapters import Adapter, adapter_for
+from softwarp._adapters.divergence import divergence_of, less_selves
 from softwarp._adapters.framework import Framework
+from softwarp._adapters.metrics import without_padding
 from softwarp._adapters.numpy import allocate
 from softwarp._extras import needs
 from softwarp._options import Array, Options, SeriesOptions
@@ -46,8 +48,9 @@ def cdist(
     X, Y : data set
         ``(count, steps, channels)``, ``(count, steps)`` for univariate series, or a list of
         series of any lengths. Trailing steps that are all NaN are padding, and any other NaN is
-        refused. Y is X by default, and then half of the pairs are computed, unless they are a
-        framework's tensors.
+        refused. In tensors that are being differentiated such padding earns a warning; give their
+        lengths, and a NaN within those gives NaN for its pairs. Y is X by default, and then
+        half of the pairs are computed, unless they are a framework's tensors.
     divergence : bool
         Return `divergence` in place of `soft_dtw`. Each self term is computed once.
     progress : bool
@@ -76,9 +79,9 @@ def cdist(
     x_lengths, y_lengths = given.pop("x_lengths", None), given.pop("y_lengths", None)
     progress = _settings.switch("cdist", "progress", progress)
     executor = as_executor("cdist", executor)
-    x = y = read("cdist", "X", X, x_lengths)
+    x = y = read("cdist", "X", X, x_lengths, differentiable=True)
     if Y is not None or y_lengths is not None:
-        y = read("cdist", "Y", X if Y is None else Y, y_lengths, "y_lengths")
+        y = read("cdist", "Y", X if Y is None else Y, y_lengths, "y_lengths", differentiable=True)
     same = x is y
     if x.series.shape[0] == 0 or y.series.shape[0] == 0:  # an empty list has no channel count
         x, y = (data._replace(series=data.series[:, :, :1]) for data in (x, y))
@@ -123,7 +126,9 @@ class _Matrix:
     ) -> None:
         self._x, self._y, self._options = x, y, options
         self._block_pairs, self._executor, self._advance = block_pairs, executor, advance
-        self._xp = adapter_for(x.series).xp
+        self._adapter = adapter_for(x.series)
+        self._xp = self._adapter.xp
+        self._steps = [self._xp.asarray(data.steps) for data in (x, y)]
         empty = allocate if self._xp is np else self._xp.empty
         self._out = empty((x.size, y.size), x.series.dtype)
 
@@ -138,9 +143,8 @@ class _Matrix:
         self._advance(self._x.size)
         self._fill(True, (own, own) if divergence else None)
         diagonal = self._xp.arange(self._x.size)
-        self._store(
-            (diagonal, diagonal), blocks.less_selves(self._xp, own, own, own) if divergence else own
-        )
+        values = less_selves(self._adapter, own, own, own) if divergence else own
+        self._store((diagonal, diagonal), values)
         return self._out
 
     def _selves(self, data: DataSet) -> Array:
@@ -165,12 +169,17 @@ class _Matrix:
         with self._results(tasks, shorter_side + self._block_pairs // shorter_side) as results:
             for block, values in results:
                 if selves is not None:
-                    first, second = selves[0][block.rows, None], selves[1][block.columns]
-                    values = blocks.less_selves(self._xp, values, first, second)
+                    values = self._divergences(block, values, selves)
                 self._store((block.rows, block.columns), values)
                 if symmetric:
                     self._store((block.columns, block.rows), values.T)
                 self._advance(block.pairs)
+
+    def _divergences(self, block: blocks.Block, cross: Array, selves: tuple[Array, Array]) -> Array:
+        xx, yy = selves[0][block.rows, None], selves[1][block.columns]
+        steps = self._steps[0][block.rows, None] + self._steps[1][block.columns]
+        gamma = self._adapter.cast(self._options.gamma, cross)
+        return divergence_of(self._adapter, cross, xx, yy, self._out, gamma, steps)
 
     def _task(self, block: blocks.Block) -> Callable[[], Array]:
         x, y = self._x.take(block.rows), self._y.take(block.columns)
@@ -192,10 +201,23 @@ def _differentiable(
     adapter: Adapter, x: DataSet, y: DataSet, options: Options, divergence: bool, symmetric: bool
 ) -> Array:
     """Leave the pairs to a framework's broadcasting, in one call."""
-    x_lengths = _tensor_lengths(adapter, "x_lengths", x, options)
+    x_guessed, y_guessed = (
+        data.traced and data.lengths is None and options.ranges is None for data in (x, y)
+    )
+    x = (
+        _with_guessed_lengths(adapter, x)
+        if x_guessed
+        else _with_tensor_lengths(adapter, "x_lengths", x)
+    )
+    y = (
+        _with_guessed_lengths(adapter, y)
+        if y_guessed
+        else _with_tensor_lengths(adapter, "y_lengths", y)
+    )
     options = options._replace(
-        x_lengths=None if x_lengths is None else x_lengths[..., None],
-        y_lengths=_tensor_lengths(adapter, "y_lengths", y, options),
+        x_lengths=None if x.lengths is None else x.lengths[..., None],
+        y_lengths=y.lengths,
+        guessed=(x_guessed, y_guessed and not symmetric),
     )
     values = adapter.value(x.series[:, None], y.series, options, divergence)
     if not symmetric:
@@ -204,18 +226,22 @@ def _differentiable(
     return adapter.xp.where(index[:, None] <= index, values, adapter.xp.swapaxes(values, 0, 1))
 
 
-def _tensor_lengths(adapter: Adapter, name: str, data: DataSet, options: Options) -> Array | None:
-    if data.lengths is not None:
-        lengths = adapter.integers("cdist", name, data.lengths)
-        check_lengths("cdist", name, lengths, data.series.shape[0])
-        return lengths
-    if not data.traced or options.ranges is not None:
-        return None
-    # Nothing traced can be refused. A NaN that is not padding stays in use, and gives NaN.
-    xp = adapter.xp
-    padding = xp.all(xp.isnan(data.series), axis=-1)
-    last = xp.amax(xp.where(padding, 0, adapter.steps(data.series, 1)), axis=-1)
-    return adapter.integers("cdist", name, last + 1)
+def _with_tensor_lengths(adapter: Adapter, name: str, data: DataSet) -> DataSet:
+    if data.lengths is None:
+        return data
+    lengths = adapter.integers("cdist", name, data.lengths)
+    check_lengths("cdist", name, lengths, data.series.shape[0])
+    return data._replace(lengths=lengths)
+
+
+def _with_guessed_lengths(adapter: Adapter, data: DataSet) -> DataSet:
+    """Nothing traced can be refused. A NaN that is not padding stays in use, and gives NaN."""
+    xp, series = adapter.xp, data.series
+    padding = xp.all(xp.isnan(series), axis=-1)
+    last = xp.amax(xp.where(padding, 0, adapter.steps(series, 1)), axis=-1)
+    if data.listed is not None:  # so that any NaN that the kernel warns of is the caller's
+        series = without_padding(adapter, series, adapter.integers("cdist", "X", data.listed))
+    return data._replace(series=series, lengths=adapter.integers("cdist", "X", last + 1))
 
 
 def _block_pairs(x: DataSet, y: DataSet, pairs: int, on_cpu: bool) -> int:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softwarp._adapters import NUMPY
+from softwarp._adapters.divergence import less_selves
 from softwarp._tools import averaging, blocks
 from softwarp._tools.averaging import Floats
 from softwarp._tools.dataset import DataSet
@@ -93,7 +95,7 @@ class KMeans:
         values: Floats = blocks.block_values(centers, self._data, False, self._goal.options)
         if divergence:
             own = blocks.self_values(centers, self._goal.options)
-            values = blocks.less_selves(np, values, own[:, None], self._selves)
+            values = less_selves(NUMPY, values, own[:, None], self._selves)
         if not np.isfinite(values).all():
             raise ValueError(f"{self._goal.operation}: the costs overflow; scale the series down")
         return values

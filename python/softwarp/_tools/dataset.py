@@ -1,5 +1,6 @@
 """From every form in which a data set may come to one padded array and its lengths."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from softwarp import _settings
 from softwarp._adapters import Adapter, adapter_for, coercion
 from softwarp._adapters.batching import differ
+from softwarp._adapters.containers import is_a, refuse_non_array
+from softwarp._adapters.padding import warn_of_guess
 from softwarp._arguments import check_ranges, series_arguments
 from softwarp._options import Array, Options
 from softwarp._tools.host import peek, to_host
@@ -27,6 +30,8 @@ class DataSet(NamedTuple):
     """Whether the series came without a channel axis."""
     traced: bool = False
     """Whether the entries could not be read. The lengths are then as they were given, if at all."""
+    listed: list[int] | None = None
+    """While traced, the steps of the members of a list."""
 
     @property
     def size(self) -> int:
@@ -45,15 +50,22 @@ class DataSet(NamedTuple):
 
 
 def read(
-    operation: str, name: str, data: Any, lengths: Any = None, lengths_name: str = "x_lengths"
+    operation: str,
+    name: str,
+    data: Any,
+    lengths: Any = None,
+    lengths_name: str = "x_lengths",
+    differentiable: bool = False,
 ) -> DataSet:
-    """Check a data set, and find its lengths unless they are given."""
-    dtype = getattr(data, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind == "O" and data.ndim == 1:
-        data = list(data)
+    """Check a data set, and find its lengths unless they are given.
+
+    If the work is ``differentiable`` and the series are a model's output, a NaN may be that model's
+    fault. It is then passed on where lengths are given, and earns a warning where it is padding.
+    """
+    data, listed = _unpacked(data), None
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         adapter = adapter_for(*data, operation=operation)
-        series, univariate = _padded(operation, name, adapter, data)
+        series, univariate, listed = _padded(operation, name, adapter, data)
     else:
         adapter = adapter_for(data)
         series, univariate = _whole(operation, name, adapter, data)
@@ -62,11 +74,15 @@ def read(
 
     missing = adapter.on_host(adapter.xp.isnan(series))
     if missing is None or (lengths is not None and peek(lengths) is None):
-        return DataSet(series, lengths, univariate, traced=True)
+        return DataSet(series, lengths, univariate, True, listed)
     if lengths is not None:
         lengths = _given_lengths(operation, lengths_name, peek(lengths), *series.shape[:2])
-    if missing.any():
+    from_model = differentiable and adapter.is_differentiated(series)
+    ends = np.full(len(missing), missing.shape[1]) if listed is None else np.array(listed)
+    if missing.any() and not (from_model and lengths is not None and (lengths <= ends).all()):
         lengths = _lengths_before_nan(operation, name, missing, lengths)
+        if from_model and (lengths < ends).any():
+            warn_of_guess(operation, lengths_name, stacklevel=3)
     if lengths is not None:
         longest = int(lengths.max())
         series, lengths = series[:, :longest], None if lengths.min() == longest else lengths
@@ -118,7 +134,24 @@ def check_lengths(operation: str, name: str, lengths: Array, count: int) -> None
         )
 
 
+def _unpacked(data: Any) -> Any:
+    """Return a container of series of any lengths as a list, and anything else as it is."""
+    if is_a(data, "torch.nn.utils.rnn", "PackedSequence"):
+        return sys.modules["torch.nn.utils.rnn"].unpack_sequence(data)
+    if is_a(data, "torch", "Tensor"):
+        return list(data.unbind()) if data.is_nested else data
+    if hasattr(data, "to_numpy"):  # a table or a column, whose cells may be lists
+        data = np.asarray(data)
+    if isinstance(data, np.ndarray) and data.dtype.kind == "O":
+        column = (
+            data[:, 0] if data.shape[1:] == (1,) and len(data) and np.ndim(data[0, 0]) else data
+        )
+        return list(column) if column.ndim == 1 else data
+    return data
+
+
 def _whole(operation: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
+    refuse_non_array(operation, name, data)
     if not (hasattr(data, "shape") or hasattr(data, "__array__")):
         raise TypeError(
             f"{operation}: {name} is of type {type(data).__name__}, and must be {_FORMS}"
@@ -133,10 +166,15 @@ def _whole(operation: str, name: str, adapter: Adapter, data: Any) -> tuple[Arra
     return (series[:, :, None], True) if len(shape) == 2 else (series, False)
 
 
-def _padded(operation: str, name: str, adapter: Adapter, data: Sequence[Any]) -> tuple[Array, bool]:
-    """Pad with NaN, in one concatenation that any library can differentiate."""
+def _padded(
+    operation: str, name: str, adapter: Adapter, data: Sequence[Any]
+) -> tuple[Array, bool, list[int]]:
+    """Pad with NaN, in one concatenation that any library can differentiate.
+
+    Also returns whether no series had a channel axis, and the steps of each.
+    """
     if len(data) == 0:
-        return np.empty((0, 1, 1)), False
+        return np.empty((0, 1, 1)), False, []
     names = [f"series {k} of {name}" for k in range(len(data))]
     members = adapter.reals(operation, names, data)
     shapes = [tuple(member.shape) for member in members]
@@ -163,7 +201,7 @@ def _padded(operation: str, name: str, adapter: Adapter, data: Sequence[Any]) ->
     pieces = [piece for member in members for piece in (member, padding[member.shape[0] :])]
     joined = adapter.xp.concatenate(pieces, axis=0)
     series = adapter.xp.reshape(joined, (len(data), longest, channels))
-    return series, all(len(shape) == 1 for shape in shapes)
+    return series, all(len(shape) == 1 for shape in shapes), steps
 
 
 def _given_lengths(operation: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:

@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from softwarp._adapters import adapter_for
-from softwarp._adapters.framework import held_tensor
+from softwarp._adapters import NUMPY, adapter_for
+from softwarp._adapters.containers import LISTS, held_tensor
 
 
 def peek(value: Any) -> Any:
     """Return a tensor as a NumPy array, or None while it is traced. Other things pass through."""
     adapter = adapter_for(value)
+    if adapter is not NUMPY and isinstance(value, LISTS):
+        entries = [peek(entry) for entry in value]
+        return None if any(entry is None for entry in entries) else entries
     return adapter.on_host(adapter.constant(held_tensor(value)))
 
 
