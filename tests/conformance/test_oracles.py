@@ -48,11 +48,10 @@ def test_agrees_with_the_sum_over_all_paths(backend, dtype, case):
 EDGES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 18, 25, 26, 31, 32, 33, 34, 49, 50, 63, 64, 65, 129]
 
 
-@pytest.mark.parametrize("n", sample(EDGES, 6))
-def test_every_length_around_the_strip_and_tile_edges(backend, dtype, n):
-    for m in sample(EDGES, 8):
-        x, y, options, expected = solved(reference.textbook, n, m, 1, METRICS[0], 0.5, None, 0.0)
-        assert_solution(backend, x.astype(dtype), y.astype(dtype), options, expected)
+@pytest.mark.parametrize(("n", "m"), sample(itertools.product(EDGES, EDGES), 2 * len(EDGES)))
+def test_every_length_around_the_strip_and_tile_edges(backend, dtype, n, m):
+    x, y, options, expected = solved(reference.textbook, n, m, 1, METRICS[0], 0.5, None, 0.0)
+    assert_solution(backend, x.astype(dtype), y.astype(dtype), options, expected)
 
 
 LARGER = [

@@ -22,9 +22,13 @@ def test_a_numpy_function_gets_its_verdict(case, dtype, seed):
         assert "not differentiable" in str(report)
 
 
+PORTABLE = [(case, dtype) for case, dtype in EVERY if case.portable]
+
+
+# Positions are sampled, as a sample of the pairs would have every function.
 @pytest.mark.parametrize("framework", BRIDGES)
 @pytest.mark.parametrize(
-    ("case", "dtype"), named(sample([each for each in EVERY if each[0].portable], 8))
+    ("case", "dtype"), named(PORTABLE[k] for k in sample(range(len(PORTABLE)), 8))
 )
 def test_a_custom_operation_gets_its_verdict(case, dtype, framework):
     pytest.importorskip(framework)
