@@ -6,6 +6,7 @@ import numpy as np
 
 import softwarp as sw
 from reference import METRICS, textbook
+from sampling import EVERYTHING
 
 A, B = [1.0, 2.0, 2.0, 3.0], [1.0, 2.0, 3.0, 4.0]
 RANGES = np.array([[0, 2], [0, 3], [1, 3], [1, 3]])
@@ -31,21 +32,22 @@ CASES = [
     ]
     if case[::2] != ("divergence", "ranges")
 ]
-# For the slow checks: each function, metric and layout at least once.
-COVER = [
-    "soft_dtw-euclidean-ranges",
-    "soft_dtw-cosine-ragged",
-    "divergence-manhattan-radius",
-    "divergence-sqeuclidean-ragged",
-    "alignment-cosine-plain",
-    "soft_dtw_from_cost-given-ranges",
-    "alignment_from_cost-given-ragged",
-    "derivative_from_cost-given-radius",
-    "softmin-given-plain",
-    "softmin_weights-given-plain",
-    "gradient-sqeuclidean-ragged",
-    "hvp-euclidean-ragged",
-]
+# Each slow check has cases of its own. Between them they have every function, metric and layout.
+SHARES = {
+    "our checker": ["softmin-given-plain", "alignment_from_cost-given-ragged"],
+    "compiled third order": ["soft_dtw_from_cost-given-ranges"],
+    "torch checkers": ["hvp-euclidean-ragged", "softmin_weights-given-plain"],
+    "torch compile": ["soft_dtw-cosine-ragged", "gradient-sqeuclidean-ragged"],
+    "jax checker": ["alignment-cosine-plain"],
+    "tensorflow checker": ["derivative_from_cost-given-radius"],
+    "xla": ["soft_dtw-euclidean-ranges"],
+    "plain sweep": ["divergence-manhattan-radius", "divergence-sqeuclidean-ragged"],
+}
+COVER = [case for share in SHARES.values() for case in share]
+
+
+def share_of(check):
+    return COVER if EVERYTHING else SHARES[check]
 
 
 def problem(case, library, ranges_in_numpy=True):

@@ -10,13 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import reference
 import softwarp as sw
 from frameworks.libraries import Jax
-from frameworks.problems import COVER, A, B, problem, textbook_hessian
-from sampling import sample
+from frameworks.problems import A, B, problem, share_of, textbook_hessian
 
 pytestmark = pytest.mark.usefixtures("jax_in_float64")
 
 
-@pytest.mark.parametrize("case", sample(COVER[::2], 1))
+@pytest.mark.parametrize("case", share_of("jax checker"))
 def test_the_checker_of_jax_passes(case):
     f, args = problem(case, Jax())
     check_grads(jax.jit(f), args, order=2, modes=("fwd", "rev"), eps=1e-6)

@@ -11,12 +11,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 import reference
 import softwarp as sw
 from frameworks.libraries import Torch, climb
-from frameworks.problems import CASES, COVER, directions_for, problem, weighted
+from frameworks.problems import CASES, COVER, directions_for, problem, share_of, weighted
 from reference import METRICS
-from sampling import EVERYTHING, sample
+from sampling import EVERYTHING
 
 
-@pytest.mark.parametrize("case", sample(COVER, 1))
+def test_the_slow_checks_share_no_case_and_reach_every_function_metric_and_layout():
+    def axes(cases):
+        return [set(axis) for axis in zip(*(case.split("-") for case in cases), strict=True)]
+
+    assert len(set(COVER)) == len(COVER)
+    assert axes(COVER) == axes(CASES)
+
+
+@pytest.mark.parametrize("case", share_of("our checker"))
 def test_the_rules_pass_the_checker_in_both_modes(case):
     f, args = problem(case, Torch())
     sw.assert_grad(f, *args, order=2, modes=("reverse", "forward"), unconnected="error")
@@ -58,7 +66,7 @@ def test_the_checker_passes_orders_one_to_three(library, compiled, given):
     sw.assert_grad(f, *args, **options)
 
 
-@pytest.mark.parametrize("case", sample(COVER, 1))
+@pytest.mark.parametrize("case", share_of("compiled third order"))
 def test_the_compiled_third_order_is_that_of_eager_pytorch(library, case):
     def third(library, compile):
         # torch.compile fails on any NumPy array that it first meets inside torch.func.grad.
@@ -121,7 +129,7 @@ def test_padding_equal_points_and_zero_steps_spoil_no_order(rng, function, metri
             assert_allclose(got, wanted, rtol=1e-10, atol=1e-12)
 
 
-@pytest.mark.parametrize("metric", sample(METRICS, 2))
+@pytest.mark.parametrize("metric", METRICS)
 def test_each_framework_treats_kinks_and_padding_alike(library, rng, metric):
     x, y = rng.standard_normal((2, 5, 2))
     x[1], x[2], y[2], x[4] = y[1], 0, 0, np.nan

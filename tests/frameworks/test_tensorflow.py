@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import reference
 import softwarp as sw
 from frameworks.libraries import TensorFlow, Torch, climb
-from frameworks.problems import COVER, A, B, directions_for, problem, textbook_hessian, weighted
-from sampling import EVERYTHING, sample
+from frameworks.problems import A, B, directions_for, problem, share_of, textbook_hessian, weighted
+from sampling import EVERYTHING
 
 TF = TensorFlow()
 
@@ -95,7 +95,7 @@ def first_order(library, case, wrap=lambda f: f):
     return [library.numpy(a) for a in wrap(lambda *a: [f(*a), *library.grad(f)(*a)])(*args)]
 
 
-@pytest.mark.parametrize("case", COVER if EVERYTHING else COVER[:1])
+@pytest.mark.parametrize("case", share_of("xla"))
 def test_xla_gives_the_values_and_gradients_of_the_native_kernels(run_as, case):
     got = first_order(TF, case, lambda f: run_as("xla", f))
     for result, expected in zip(got, first_order(Torch(), case), strict=True):
@@ -103,7 +103,7 @@ def test_xla_gives_the_values_and_gradients_of_the_native_kernels(run_as, case):
 
 
 @pytest.mark.usefixtures("plain_sweep")
-@pytest.mark.parametrize("case", sample(COVER, 1))
+@pytest.mark.parametrize("case", share_of("plain sweep"))
 def test_the_plain_sweep_has_the_second_order_of_the_native_kernels(case):
     def second(library):
         f, args = problem(case, library)
@@ -182,7 +182,7 @@ def test_a_function_that_has_run_natively_is_saved_with_a_signature(tmp_path, na
     assert len(native_calls) == 1
 
 
-@pytest.mark.parametrize("case", sample(COVER, 1))
+@pytest.mark.parametrize("case", share_of("tensorflow checker"))
 def test_the_checker_of_tensorflow_passes(case):
     f, args = problem(case, TF)
     for claimed, measured in zip(*tf.test.compute_gradient(f, args, delta=1e-6), strict=True):

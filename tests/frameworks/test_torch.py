@@ -16,8 +16,8 @@ from torch import func
 import reference
 import softwarp as sw
 from frameworks.libraries import Torch
-from frameworks.problems import COVER, A, B, problem, textbook_hessian
-from sampling import EVERYTHING, sample
+from frameworks.problems import A, B, problem, share_of, textbook_hessian
+from sampling import EVERYTHING
 from softwarp._adapters.kernels import Call
 from softwarp._adapters.torch_kernel import KERNEL, arguments_of
 from softwarp._arguments import series_arguments
@@ -49,7 +49,7 @@ def assert_textbook(losses, gx, x, y, solve=reference.textbook, **options):
         reference.assert_gradient(gx[k].numpy(), expected.gx)
 
 
-@pytest.mark.parametrize("case", sample(COVER, 1))
+@pytest.mark.parametrize("case", share_of("torch checkers"))
 def test_the_checkers_of_pytorch_pass(case):
     f, args = problem(case, Torch())
     args = [a.requires_grad_() for a in args]
@@ -64,7 +64,7 @@ def test_the_checkers_of_pytorch_pass(case):
 KERNELS = ["soft_dtw", "divergence", "alignment", "from_cost", "derivative"]
 
 
-@pytest.mark.parametrize("kernel", sample(KERNELS, 1))
+@pytest.mark.parametrize("kernel", KERNELS)
 def test_the_operator_passes_opcheck(kernel):
     x, y, costs = randn(2, 4, 2, grad=True), randn(3, 2, grad=True), randn(2, 4, 3, grad=True)
     given = {"gamma": randn().abs().requires_grad_(), "warp_penalty": randn()}
@@ -135,7 +135,7 @@ def test_nested_vmap_gives_every_pair_and_its_backward_pass():
     assert_textbook(table[:, 2], x.grad, x, y[[2, 2]])
 
 
-@pytest.mark.parametrize("case", sample(COVER, 1))
+@pytest.mark.parametrize("case", share_of("torch compile"))
 def test_a_compiled_function_has_the_eager_gradients(case):
     f, args = problem(case, Torch())
     got, expected = (Torch().grad(lambda *a, g=g: g(*a) ** 2)(*args) for g in (compiled(f), f))
