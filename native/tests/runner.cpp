@@ -1,5 +1,6 @@
 #include "runner.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -12,6 +13,8 @@ namespace {
 struct Test {
   const char* name;
   void (*body)();
+
+  bool matches(const char* pattern) const { return std::strstr(name, pattern) != nullptr; }
 };
 
 std::vector<Test>& tests() {
@@ -60,11 +63,18 @@ void check_contains(const std::string& message, const std::string& part) {
 }
 
 int run_tests(const char* const* patterns, int count) {
+  for (int k = 0; k < count; ++k) {
+    const auto chosen = [&](const Test& test) { return test.matches(patterns[k]); };
+    if (std::any_of(tests().begin(), tests().end(), chosen)) continue;
+    std::printf("no test has \"%s\" in its name\n", patterns[k]);
+    return 1;
+  }
+
   int run = 0;
   int failed = 0;
   for (const Test& test : tests()) {
     bool chosen = count == 0;
-    for (int k = 0; k < count; ++k) chosen |= std::strstr(test.name, patterns[k]) != nullptr;
+    for (int k = 0; k < count; ++k) chosen |= test.matches(patterns[k]);
     if (!chosen) continue;
     ++run;
     failed += passes(test) ? 0 : 1;

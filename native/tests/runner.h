@@ -36,7 +36,7 @@ void check_throws(const std::string& part, const Call& call) {
   fail("nothing was thrown, in place of: " + part);
 }
 
-/// Returns the number of tests that failed, or 1 if none was chosen.
+/// Returns the number of tests that failed, or 1 if none ran or a pattern chose none.
 int run_tests(const char* const* patterns, int count);
 
 }  // namespace softwarp::testing
