@@ -48,19 +48,36 @@ struct Call {
 
   void value() { soft_dtw(x, y, values(), options); }
 
-  void everything() {
+  /// Calls each function, and `after` it, as the next one overwrites its outputs.
+  template <class After>
+  void everything(const After& after) {
     const Index n = x.shape[1];
     const Index m = y.shape[1];
     value();
+    after();
     divergence(x, y, values(), options);
+    after();
     alignment(x, y, matrix(), options);
+    after();
     soft_dtw_from_cost(cost, values(), options);
+    after();
     derivative_from_cost(cost, &cost, 1, matrix(), options);
+    after();
     soft_dtw_value_and_grad(x, y, values(), {grad_x(), grad_y(), {}, {}}, options);
+    after();
     divergence_value_and_grad(x, y, values(), {grad_x(), grad_y(), {}, {}}, options);
+    after();
     Options one = options;
     one.x_lengths = {};
     best_path<double>({x.data, {n, 3}}, {y.data, {m, 3}}, {path.data(), {n + m - 1, 2}}, one);
+  }
+
+  /// The outputs of every function, end to end.
+  std::vector<double> results() {
+    std::vector<double> all;
+    everything([&] { all.insert(all.end(), out.begin(), out.end()); });
+    for (const Index step : path) all.push_back(static_cast<double>(step));
+    return all;
   }
 };
 
@@ -140,9 +157,9 @@ TEST(a_call_that_a_workspace_has_served_allocates_nothing) {
       call.options.workspace = &workspace;
       call.options.isa = isa.c_str();
       call.options.x_lengths = {lengths.data(), {size[0]}};
-      call.everything();
+      call.everything([] {});
       const int before = allocations.made;
-      call.everything();
+      call.everything([] {});
       CHECK(allocations.made == before);
       CHECK(workspace.bytes() > 0);
       workspace.release();
@@ -163,10 +180,8 @@ TEST(what_a_workspace_held_before_changes_no_bit) {
       reusing.options.workspace = earlier.options.workspace = &workspace;
       fresh.options.isa = reusing.options.isa = isa.c_str();
       fresh.options.band = reusing.options.band = 9;
-      earlier.everything();
-      reusing.everything();
-      fresh.everything();
-      CHECK(reusing.out == fresh.out);
+      earlier.everything([] {});
+      CHECK(reusing.results() == fresh.results());
     }
   }
 }
@@ -200,6 +215,7 @@ TEST(any_allocation_may_fail_without_a_leak_or_harm_to_the_workspace) {
       failed = true;
     }
     allocations.failing = -1;
+    std::fill(call.out.begin(), call.out.end(), 0.0);
     call.value();
     CHECK(call.out == wanted.out);
   }
@@ -241,22 +257,21 @@ TEST(a_workspace_refuses_a_second_call_at_once) {
 }
 
 TEST(calls_from_many_threads_at_once_give_their_own_results) {
-  const auto results = [](std::uint64_t seed, int repeats) {
-    Call call(5, 40, 30, seed);
-    for (int k = 0; k < repeats; ++k) call.everything();
-    return call.out;
+  const auto results = [](std::uint64_t seed) {
+    std::vector<std::vector<double>> rounds(5);
+    for (std::vector<double>& round : rounds) round = Call(5, 40, 30, seed).results();
+    return rounds;
   };
-  std::vector<std::future<std::vector<double>>> callers(8);
+  std::vector<std::future<std::vector<std::vector<double>>>> callers(8);
   std::uint64_t seed = 0;
-  for (auto& caller : callers) caller = std::async(std::launch::async, results, seed++, 5);
+  for (auto& caller : callers) caller = std::async(std::launch::async, results, seed++);
   seed = 0;
-  for (auto& caller : callers) CHECK(caller.get() == results(seed++, 1));
+  for (auto& caller : callers) CHECK(caller.get() == results(seed++));
 }
 
 TEST(the_callers_floating_point_mode_is_kept_and_changes_no_bit) {
-  Call wanted(3, 40, 30);
+  const std::vector<double> wanted = Call(3, 40, 30).results();
   Call call(3, 40, 30);
-  wanted.everything();
 
   std::fenv_t before;
   std::fegetenv(&before);
@@ -265,7 +280,7 @@ TEST(the_callers_floating_point_mode_is_kept_and_changes_no_bit) {
 #ifdef __GLIBC__
   feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
 #endif
-  call.everything();
+  const std::vector<double> got = call.results();
   const int raised = std::fetestexcept(FE_ALL_EXCEPT);
   const volatile double least = DBL_MIN;
   const volatile double denormal = least / 4;
@@ -275,7 +290,7 @@ TEST(the_callers_floating_point_mode_is_kept_and_changes_no_bit) {
   CHECK(raised == 0);
   CHECK(denormal > 0);
   CHECK(rounded > 1);
-  CHECK(call.out == wanted.out);
+  CHECK(got == wanted);
 }
 
 }  // namespace
