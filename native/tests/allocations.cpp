@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace softwarp::testing {
 
@@ -19,6 +20,8 @@ void* allocate(std::size_t size, std::size_t alignment) noexcept {
 }
 
 void release(void* block) noexcept {
+  thread_local bool counted = false;
+  if (!std::exchange(counted, true)) ++allocations.threads;
   if (block != nullptr) --allocations.live;
   std::free(block);
 }

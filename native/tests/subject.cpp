@@ -198,11 +198,17 @@ void check_same_bits(const Block& got, const Block& wanted) {
   }
 }
 
-void check_same_bits(const Results& got, const Results& wanted) {
+void check_same_numbers(const Block& got, const Block& wanted) {
+  CHECK(
+      std::none_of(wanted.data.begin(), wanted.data.end(), [](double a) { return std::isnan(a); }));
+  check_same_bits(got, wanted);
+}
+
+void check_same_numbers(const Results& got, const Results& wanted) {
   for (const auto block :
        {&Results::value, &Results::grad_gamma, &Results::grad_warp_penalty, &Results::grad_x,
         &Results::grad_y, &Results::alignment, &Results::derivative}) {
-    check_same_bits(got.*block, wanted.*block);
+    check_same_numbers(got.*block, wanted.*block);
   }
 }
 

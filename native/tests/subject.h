@@ -53,7 +53,10 @@ void check_close(const Problem& problem, const Setting& setting, const Results& 
                  const Results& wanted);
 
 void check_same_bits(const Block& got, const Block& wanted);
-void check_same_bits(const Results& got, const Results& wanted);
+
+/// For two results of the library, which would also agree if both were NaN: fails on any NaN.
+void check_same_numbers(const Block& got, const Block& wanted);
+void check_same_numbers(const Results& got, const Results& wanted);
 
 /// In every setting.
 void check_against(const Problem& problem, const Results& wanted);

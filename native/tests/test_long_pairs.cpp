@@ -1,20 +1,24 @@
 // Pairs that threads share, and pairs whose backward pass takes several panels.
 #include <memory>
 
+#include "allocations.h"
 #include "runner.h"
 #include "subject.h"
 
 namespace softwarp::testing {
 namespace {
 
-void check_threads_change_no_bit(const Problem& problem) {
+/// `passes` is how many forward and backward passes of `compute` are long enough to start a thread.
+void check_threads_change_no_bit(const Problem& problem, int passes) {
   const Context what(problem.description());
   for (Setting setting : every_setting()) {
     const Results wanted = compute(problem, setting);
     for (const int threads : {2, 4}) {
       setting.threads = threads;
       const Context how(setting.description());
-      check_same_bits(compute(problem, setting), wanted);
+      const int before = allocations.threads;
+      check_same_numbers(compute(problem, setting), wanted);
+      CHECK(allocations.threads - before >= passes);
     }
   }
 }
@@ -48,8 +52,11 @@ struct Climb {
     const Array value(wanted.value.shape, 1, SOFTWARP_FLOAT64, {});
     const Array grad_x(wanted.grad_x.shape, 3, setting.dtype, {});
     const Array grad_y(wanted.grad_y.shape, 3, setting.dtype, {});
+    const int before = allocations.threads;
     check_ok(softwarp_soft_dtw_value_and_grad(in.x.get(), in.y.get(), value.get(), grad_x.get(),
                                               grad_y.get(), nullptr, nullptr, &in.options));
+    // The forward and the backward pass each start their own threads.
+    CHECK(allocations.threads - before >= 2 * (setting.threads - 1));
     Results got = wanted;
     got.value = value.read();
     got.grad_x = grad_x.read();
@@ -71,22 +78,22 @@ TEST(threads_that_share_a_pair_change_no_bit) {
   Random random(21);
   Problem series(Kind::soft_dtw, {1, 530, 1601}, random, 2);
   series.with_alignment = false;
-  check_threads_change_no_bit(series);
+  check_threads_change_no_bit(series, 5);
   series.gamma = 0;
   series.band = 700;
-  check_threads_change_no_bit(series);
+  check_threads_change_no_bit(series, 4);
 
   Problem costs(Kind::from_cost, {1, 260, 1001}, random);
   costs.directions = {random.block(costs.x.shape)};
-  check_threads_change_no_bit(costs);
+  check_threads_change_no_bit(costs, 2);
 }
 
 TEST(threads_over_a_batch_change_no_bit) {
   Random random(22);
   Problem problem(Kind::divergence, {1100, 20, 17}, random);
-  check_threads_change_no_bit(problem);
+  check_threads_change_no_bit(problem, 3);
   for (Index k = 0; k < 1100; ++k) problem.x_lengths.push_back(20 - random.below(3));
-  check_threads_change_no_bit(problem);
+  check_threads_change_no_bit(problem, 3);
 }
 
 TEST(a_pair_of_several_panels_matches_the_recurrence_in_bounded_memory) {
@@ -104,7 +111,8 @@ TEST(a_pair_of_several_panels_matches_the_recurrence_in_bounded_memory) {
     setting.workspace = workspace.get();
     setting.threads = 2;
     Climb(length, length + 7, random).check_gradients(setting);
-    CHECK(softwarp_workspace_bytes(workspace.get()) < 100'000'000);
+    const std::size_t bytes = softwarp_workspace_bytes(workspace.get());
+    CHECK(bytes > 0 && bytes < 100'000'000);
   }
 }
 

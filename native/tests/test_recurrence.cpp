@@ -249,7 +249,7 @@ TEST(a_pair_has_the_same_bits_alone_as_in_a_batch) {
       const Results together = compute(batch, setting);
       const Results wanted = compute(alone, setting);
       for (const auto block : {&Results::value, &Results::grad_x, &Results::alignment}) {
-        check_same_bits(only(together.*block, turn), wanted.*block);
+        check_same_numbers(only(together.*block, turn), wanted.*block);
       }
     }
   }
@@ -276,7 +276,7 @@ TEST(strides_change_no_bit) {
       const Results wanted = compute(problem, setting);
       setting.inputs = layouts[turn % 4];
       setting.outputs = layouts[(turn + turn / 12) % 4];
-      check_same_bits(compute(problem, setting), wanted);
+      check_same_numbers(compute(problem, setting), wanted);
     }
   }
 }
