@@ -1,6 +1,6 @@
 # The C++ library: its tests, sanitizers and linter. TESTS chooses tests by a part of their names.
 .PHONY: test-native test-sanitize test-tsan test-clang test-neon test-baseline test-huge fuzz
-.PHONY: native-tests lint-tidy
+.PHONY: test-relay native-tests lint-tidy
 
 # $(call cmake_build,folder,settings) builds in build/<folder>.
 define cmake_build
@@ -32,8 +32,16 @@ SANITIZERS := -fsanitize=address,undefined,float-cast-overflow
 test-sanitize: $(VENV)/build.installed  ## Under AddressSanitizer and UBSan
 	$(call run_tests,sanitize,$(call CHECKED,$(SANITIZERS)))
 
+# An older ThreadSanitizer cannot start where addresses are widely randomised. Not every system
+# lets a process turn that off.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+TSAN_LAUNCHER = TSAN_OPTIONS=halt_on_error=1 $(FIXED_ADDRESSES)
+
 test-tsan: $(VENV)/build.installed  ## Under ThreadSanitizer
-	$(call run_tests,tsan,$(call CHECKED,-fsanitize=thread))
+	$(call run_tests,tsan,$(call CHECKED,-fsanitize=thread),$(TSAN_LAUNCHER))
+
+test-relay: TESTS = threads_that_share_a_pair ends_the_call_and_its_threads
+test-relay: test-tsan  ## The same, for the tests in which threads share one pair
 
 test-clang: $(VENV)/build.installed  ## Built by Clang, as a shared library
 	$(call run_tests,clang,-DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=ON)
