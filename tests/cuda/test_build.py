@@ -87,7 +87,8 @@ def test_a_call_with_no_device_says_why():
 
 
 def test_the_report_on_nvcc_sees_a_spill_and_a_warning(tmp_path):
-    if (nvcc := shutil.which("nvcc")) is None:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    if (nvcc := shutil.which("nvcc") or shutil.which(toolkit / "bin/nvcc")) is None:
         pytest.skip("there is no nvcc")
     source = tmp_path / "crowded.cu"
     source.write_text(

@@ -19,12 +19,14 @@ DEVICE_CODE = Path(__file__).parents[2] / "native/src/cuda/device"
 
 
 def sites(pattern):
-    return [
+    found = [
         f"{path.name}:{number}"
         for path in sorted(DEVICE_CODE.iterdir())
         for number, line in enumerate(path.read_text().splitlines(), 1)
         if re.search(pattern, line)
     ]
+    assert found, f"no line of {DEVICE_CODE} has {pattern}"
+    return found
 
 
 def results(backend, n=135, m=40):
@@ -39,6 +41,8 @@ def results(backend, n=135, m=40):
 @pytest.mark.parametrize("order", ORDERS, ids=lambda order: order.name)
 def test_no_bit_depends_on_the_order_of_threads_or_on_the_waves(emulated, machine, order):
     expected = results(emulated, 270, 150)
+    assert np.isnan(expected[:2]).tolist() == [False, True]
+    assert np.isfinite(expected[-270 * 150 :]).all()  # the alignment
     machine.order = order
     counts = set()
     for machine.multiprocessors in 0, 132:
@@ -50,12 +54,15 @@ def test_no_bit_depends_on_the_order_of_threads_or_on_the_waves(emulated, machin
 
 def in_a_child(function):
     """False if a function returns that in a copy of this process, or the sanitizer stops it."""
+    raised = 99
     if (child := os.fork()) == 0:
         try:
             os._exit(0 if function() else 1)
         finally:
-            os._exit(0)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
+            os._exit(raised)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status != raised, "the function raised an exception"
+    return status == 0
 
 
 @pytest.mark.parametrize("site", sites(r"__sync(warp|threads)\("))

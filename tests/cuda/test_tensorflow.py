@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import reference
 import softwarp as sw
 
 
@@ -33,18 +34,46 @@ def test_a_graph_calls_the_host_only_if_it_is_pinned_there(tf, monkeypatch, plac
     assert ("PyFunc" in str(traced.graph.as_graph_def())) == calls_back
 
 
-@pytest.mark.parametrize("device", ["pretended", "gpu"])
-def test_an_eager_tensor_does_not_reach_the_host_kernel(tf, monkeypatch, rng, device):
+@pytest.fixture
+def kernels(monkeypatch):
+    """The names of the kernels that TensorFlow's tensors reach."""
     from softwarp._adapters import tensorflow_kernel
 
-    if device == "pretended":
-        name = "/job:localhost/replica:0/task:0/device:GPU:0"
-        monkeypatch.setattr(type(tf.constant(0)), "backing_device", name, raising=False)
-    elif not tf.config.get_visible_devices("GPU"):
-        pytest.skip("TensorFlow sees no GPU")
-    monkeypatch.delattr(tensorflow_kernel, "run_on_host")
+    reached = set()
+
+    def spy(name, kernel):
+        def recorded(*arguments):
+            reached.add(name)
+            return kernel(*arguments)
+
+        return recorded
+
+    for name in "run_on_host", "run_in_graph":
+        monkeypatch.setattr(tensorflow_kernel, name, spy(name, getattr(tensorflow_kernel, name)))
+    return reached
+
+
+def checked_value(tf, rng):
     x = rng.standard_normal((5, 2))
     value, gradient = value_and_gradient(tf, tf.identity(x))
-    expected, (gx, gy) = sw.soft_dtw_value_and_grad(x, x[::-1])
+    expected = reference.textbook(x, x[::-1])
+    wanted = np.float64(np.append(expected.value, expected.gx + expected.gy[::-1]))
+    assert_allclose(np.append(value, gradient), wanted, atol=1e-12)
+    return value
+
+
+@pytest.mark.parametrize(("place", "kernel"), [("GPU", "run_in_graph"), ("CPU", "run_on_host")])
+def test_an_eager_tensors_device_chooses_the_kernel(tf, monkeypatch, rng, kernels, place, kernel):
+    name = f"/job:localhost/replica:0/task:0/device:{place}:0"
+    monkeypatch.setattr(type(tf.constant(0)), "backing_device", name)
+    with tf.device("CPU"):
+        checked_value(tf, rng)
+    assert kernels == {kernel}
+
+
+def test_an_eager_tensor_stays_on_a_real_gpu(tf, rng, kernels):
+    if not tf.config.get_visible_devices("GPU"):
+        pytest.skip("TensorFlow sees no GPU")
+    value = checked_value(tf, rng)
     assert "GPU" in value.backing_device
-    assert_allclose(np.append(value, gradient), np.append(expected, gx + gy[::-1]), atol=1e-12)
+    assert kernels == {"run_in_graph"}

@@ -34,7 +34,7 @@ def cuda(device, monkeypatch):
             patch.setattr(torch.cuda, "device", lambda _: contextlib.nullcontext())
             patch.setattr(torch.cuda, "current_stream", lambda _: stream)
             yield
-        assert {launch[1] for launch in machine.launches} <= {STREAM}
+        assert {launch[1] for launch in machine.launches} == {STREAM}
 
     return pretending, "cpu"
 
