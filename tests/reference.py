@@ -213,7 +213,15 @@ GRADIENT_TOLERANCE = {"float64": 1e-10, "float32": 2e-4}
 def assert_value(got, expected, gamma, steps):
     """Within the documented bound; `steps` is n + m."""
     bound = VALUE_TOLERANCE[got.dtype.name] * max(abs(expected), gamma * steps)
+    assert np.isfinite(bound), f"any number is within the bound of {expected!r}"
     assert abs(got - expected) <= bound, f"{got!r} is not within {bound:.2g} of {expected!r}"
+
+
+def assert_same_numbers(got, expected, strict=False):
+    """For two results of the library, which NumPy would also call equal if NaN or empty."""
+    assert np.size(expected) > 0
+    assert not np.isnan(expected).any()
+    np.testing.assert_array_equal(got, expected, strict=strict)
 
 
 def assert_gradient(got, expected):

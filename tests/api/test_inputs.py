@@ -5,9 +5,9 @@ import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
 
 import softwarp as sw
+from reference import assert_same_numbers
 
 
 def strided(array):
@@ -61,7 +61,7 @@ def results(x, y, cost, **options):
 def assert_same(got, expected):
     for result, wanted in zip(got, expected, strict=True):
         assert isinstance(result, np.ndarray | np.generic)
-        assert_array_equal(result, wanted, strict=True)
+        assert_same_numbers(result, wanted, strict=True)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -129,7 +129,7 @@ def test_numpy_scalars_serve_as_options(rng):
 def test_a_shared_series_may_have_a_length_for_each_pair(rng):
     x, y = rng.random((6, 1)), rng.random((2, 5, 1))
     expected = [sw.soft_dtw(x[:3], y[0]), sw.soft_dtw(x, y[1])]
-    assert_array_equal(sw.soft_dtw(x, y, x_lengths=[3, 6]), expected)
+    assert_same_numbers(sw.soft_dtw(x, y, x_lengths=[3, 6]), expected)
 
 
 def test_inputs_are_not_written_and_results_are_fresh(rng):

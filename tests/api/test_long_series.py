@@ -3,10 +3,10 @@ import threading
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import softwarp as sw
-from reference import assert_gradient
+from reference import assert_gradient, assert_same_numbers
 
 
 def everything(x, y, threads, **options):
@@ -27,24 +27,24 @@ def test_any_number_of_threads_gives_the_same_bits(rng, dtype, shape, options):
     expected = everything(x, y, 1, **options)
     for threads in 2, 5:
         for got, wanted in zip(everything(x, y, threads, **options), expected, strict=True):
-            assert_array_equal(got, wanted)
+            assert_same_numbers(got, wanted)
 
 
 def test_threads_share_the_higher_derivatives_and_the_path_of_one_pair(rng):
     cost, direction = rng.random((2, 900, 1400), np.float32)
     one, three = (sw.derivative_from_cost(cost, direction, threads=count) for count in (1, 3))
-    assert_array_equal(one, three)
+    assert_same_numbers(one, three)
     x, y = cost[:, 0], cost[0]
     path = np.argwhere(sw.alignment(x, y, gamma=0, threads=1))
-    assert_array_equal(sw.best_path(x, y, threads=3), path)
+    assert_same_numbers(sw.best_path(x, y, threads=3), path)
 
 
 def test_the_mass_that_is_skipped_does_not_show_in_the_gradient(rng):
     x, y = rng.standard_normal(1500), rng.standard_normal(1300)
     slopes = sw.alignment(x, y, gamma=0.3) * 2 * (x[:, None] - y)
     _, (gx, gy) = sw.soft_dtw_value_and_grad(x, y, gamma=0.3)
-    assert_allclose(gx, slopes.sum(1), rtol=0, atol=1e-13)
-    assert_allclose(gy, -slopes.sum(0), rtol=0, atol=1e-13)
+    assert_allclose(gx, slopes.sum(1), rtol=0, atol=1e-13, equal_nan=False)
+    assert_allclose(gy, -slopes.sum(0), rtol=0, atol=1e-13, equal_nan=False)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -49,6 +49,7 @@ def test_second_order_across_strips_agrees_with_the_textbook(backend, rng, band)
 def test_each_order_across_strips_is_the_slope_of_the_one_below(backend, rng, count):
     cost, last, *rest = rng.standard_normal((1 + count, 133, 70))
     expected = slope(lambda t: backend.derivative_from_cost(cost + t * last, *rest, gamma=2.0))
+    assert expected.any()
     assert (
         relative_error(backend.derivative_from_cost(cost, *rest, last, gamma=2.0), expected) < 1e-8
     )
@@ -57,6 +58,7 @@ def test_each_order_across_strips_is_the_slope_of_the_one_below(backend, rng, co
 def test_float32_curvature_survives_a_direction_with_a_large_sum(backend, rng):
     cost, direction = rng.random((2, 300, 300), np.float32)
     exact = backend.derivative_from_cost(np.float64(cost), np.float64(direction), gamma=0.05)
+    assert exact.any()
     assert_gradient(backend.derivative_from_cost(cost, direction, gamma=0.05), exact)
 
 

@@ -14,6 +14,7 @@ def test_bad_data_spoils_its_own_pair_and_no_other(backend, rng, dtype, metric, 
     options = {"metric": metric, "gamma": gamma, "x_lengths": 5}
     for function in backend.soft_dtw_value_and_grad, backend.divergence_value_and_grad:
         values, (gx, gy) = function(x, y, **options)
+        assert np.isfinite(np.concatenate([values, gx, gy], axis=None)).all()
         spoiled_x, spoiled_y = x.copy(), y.copy()
         spoiled_x[3, 4, 1] = spoiled_y[17, 0, 0] = bad
         values[[3, 17]] = gx[[3, 17], :5] = gy[[3, 17]] = np.nan
@@ -30,6 +31,7 @@ def test_a_bad_cost_counts_only_inside_the_band(backend, rng, dtype, shape, bad,
     cost = rng.random(shape).astype(dtype)
     values = backend.soft_dtw_from_cost(cost, gamma=gamma, band=3)
     alignments = backend.alignment_from_cost(cost, gamma=gamma, band=3)
+    assert np.isfinite(np.append(values, alignments)).all()
     cost[:, ~reference.window(*shape[1:], 3)] = bad
     cost[1, 7, 4] = bad
     values[1] = alignments[1] = np.nan

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from numpy import float32
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+
+from reference import assert_same_numbers
 
 A, B = [1.0, 2.0, 2.0, 3.0], [1.0, 2.0, 3.0, 4.0]
 
@@ -66,8 +68,8 @@ def test_a_banded_pair_is_the_same_beside_a_larger_one(backend, rng):
     values, (gx, gy) = backend.soft_dtw_value_and_grad(x, y, band=2, y_lengths=[3, 12])
     value, (alone_x, alone_y) = backend.soft_dtw_value_and_grad(x[0], y[0, :3], band=2)
     assert values[0] == value
-    assert_array_equal(gx[0], alone_x)
-    assert_array_equal(gy[0], np.pad(alone_y, ((0, 9), (0, 0))))
+    assert_same_numbers(gx[0], alone_x)
+    assert_same_numbers(gy[0], np.pad(alone_y, ((0, 9), (0, 0))))
 
 
 def test_first_row_of_the_hessian(backend):

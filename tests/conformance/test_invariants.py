@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from reference import METRICS, assert_gradient, assert_value
+from reference import METRICS, assert_gradient, assert_same_numbers, assert_value
 
 OPTIONS = st.fixed_dictionaries(
     {
@@ -40,13 +40,13 @@ def test_a_pair_has_the_same_bits_in_any_batch(backend, series, options):
     x, y = series
     values, (gx, gy) = backend.soft_dtw_value_and_grad(x, y, **options)
     alignments = backend.alignment(x, y, **options)
-    assert_array_equal(backend.soft_dtw(x, y, **options), values)
+    assert_same_numbers(backend.soft_dtw(x, y, **options), values)
     for k in 0, len(x) // 2, len(x) - 1:
         value, (alone_x, alone_y) = backend.soft_dtw_value_and_grad(x[k], y[k], **options)
         assert value == values[k]
-        assert_array_equal(alone_x, gx[k])
-        assert_array_equal(alone_y, gy[k])
-        assert_array_equal(backend.alignment(x[k], y[k], **options), alignments[k])
+        assert_same_numbers(alone_x, gx[k])
+        assert_same_numbers(alone_y, gy[k])
+        assert_same_numbers(backend.alignment(x[k], y[k], **options), alignments[k])
 
 
 @given(batches(st.integers(1, 6)), OPTIONS, st.sampled_from([0.0, np.nan, np.inf]), st.booleans())
@@ -62,9 +62,9 @@ def test_padding_changes_nothing_and_gets_no_gradient(backend, series, options, 
     for k, (n, m) in enumerate(zip(ns, ms, strict=True)):
         value, (alone_x, alone_y) = function(x[k, :n], y[k, :m], **options)
         assert value == values[k]
-        assert_array_equal(gx[k, :n], alone_x)
-        assert_array_equal(gy[k, :m], alone_y)
-        assert_array_equal(alignments[k, :n, :m], backend.alignment(x[k, :n], y[k, :m], **options))
+        assert_same_numbers(gx[k, :n], alone_x)
+        assert_same_numbers(gy[k, :m], alone_y)
+        assert_same_numbers(alignments[k, :n, :m], backend.alignment(x[k, :n], y[k, :m], **options))
         for padding in gx[k, n:], gy[k, m:], alignments[k, n:], alignments[k, :, m:]:
             assert not padding.any()
 

@@ -123,6 +123,7 @@ def test_float32_gradients_of_long_series_keep_their_digits(backend, length, gam
     x, y = normal(length, length, length)
     _, exact = backend.soft_dtw_value_and_grad(x, y, gamma=gamma)
     _, rounded = backend.soft_dtw_value_and_grad(np.float32(x), np.float32(y), gamma=gamma)
+    assert np.any(exact, axis=1).all()
     assert_gradient(rounded[0], exact[0])
     assert_gradient(rounded[1], exact[1])
 

@@ -11,7 +11,7 @@ def test_results_are_cupy_arrays_of_the_series_dtype(cupy, rng, dtype):
     value, gradients = sw.soft_dtw_value_and_grad(cupy.asarray(x), y)
     for result in value, *gradients:
         assert (type(result), result.dtype) == (cupy.ndarray, dtype)
-    assert_allclose(value.get(), sw.soft_dtw(x, y), rtol=1e-6)
+    assert_allclose(value.get(), sw.soft_dtw(x, y), rtol=1e-6, equal_nan=False)
 
 
 @pytest.mark.parametrize(("given", "computed"), [("f2", "f4"), ("u1", "f8"), ("?", "f8")])
@@ -19,7 +19,7 @@ def test_other_dtypes_are_converted_as_numpy_arrays_are(cupy, given, computed):
     x, y = np.array([0, 20, 200]).astype(given), np.array([10, 0, 250]).astype(given)
     value = sw.soft_dtw(cupy.asarray(x), cupy.asarray(y))
     assert value.dtype == computed
-    assert_allclose(value.get(), sw.soft_dtw(x, y), rtol=1e-6)
+    assert_allclose(value.get(), sw.soft_dtw(x, y), rtol=1e-6, equal_nan=False)
 
 
 def test_strided_views_are_read_where_they_lie(cupy, rng):
@@ -27,9 +27,11 @@ def test_strided_views_are_read_where_they_lie(cupy, rng):
     array = cupy.asarray(host)
     for view in np.s_[::2, ::-1, 1::2], np.s_[1:3, 3:, ::-1]:
         got = sw.alignment(array[view], array[view][:, :7])
-        assert_allclose(got.get(), sw.alignment(host[view], host[view][:, :7]), atol=1e-12)
+        assert_allclose(
+            got.get(), sw.alignment(host[view], host[view][:, :7]), atol=1e-12, equal_nan=False
+        )
     got = sw.alignment_from_cost(array.T[::-1])
-    assert_allclose(got.get(), sw.alignment_from_cost(host.T[::-1]), atol=1e-12)
+    assert_allclose(got.get(), sw.alignment_from_cost(host.T[::-1]), atol=1e-12, equal_nan=False)
 
 
 def test_lengths_on_the_host_are_checked_there(cupy):
@@ -80,7 +82,7 @@ def test_cdist_stays_on_the_device(cupy, rng, divergence):
     data = rng.standard_normal((5, 8, 2))
     data[1, 5:] = np.nan
     got = sw.cdist(cupy.asarray(data), divergence=divergence)
-    assert_allclose(got.get(), sw.cdist(data, divergence=divergence), atol=1e-12)
+    assert_allclose(got.get(), sw.cdist(data, divergence=divergence), atol=1e-12, equal_nan=False)
 
 
 def test_a_workspace_limit_that_is_no_number_is_refused(cupy, monkeypatch):
@@ -101,4 +103,4 @@ def test_what_is_built_on_the_kernels_takes_lengths_from_the_host(cupy, rng, dty
     x, y = rng.standard_normal((2, 2, 5, 2)).astype(dtype)
     got = run(cupy.asarray(x), cupy.asarray(y))
     assert got.dtype == dtype
-    assert_allclose(got.get(), run(x, y), atol=200 * np.finfo(dtype).eps)
+    assert_allclose(got.get(), run(x, y), atol=200 * np.finfo(dtype).eps, equal_nan=False)

@@ -87,7 +87,7 @@ def test_gradients_in_every_input_agree_with_the_cpu(cuda, rng, monkeypatch, x64
         results = on_both(cuda, gradients, *arrays, np.array([[9], [4]]))
     for got, expected in zip(*results, strict=True):
         assert got.dtype == ("float64" if x64 else "float32")
-        assert_allclose(got, expected, atol=1e-11 if x64 else 1e-4)
+        assert_allclose(got, expected, atol=1e-11 if x64 else 1e-4, equal_nan=False)
 
 
 def test_a_mapped_second_derivative_under_ranges_agrees_with_the_cpu(cuda, rng):
@@ -95,7 +95,7 @@ def test_a_mapped_second_derivative_under_ranges_agrees_with_the_cpu(cuda, rng):
     hessian = jax.vmap(jax.hessian(lambda cost: sw.soft_dtw_from_cost(cost, band=band)))
     (got,), (expected,) = on_both(cuda, hessian, rng.random((2, 3, 4)))
     assert expected.any()
-    assert_allclose(got, expected, atol=1e-6)
+    assert_allclose(got, expected, atol=1e-6, equal_nan=False)
 
 
 def test_a_negative_length_of_32_bits_gives_nan(cuda):

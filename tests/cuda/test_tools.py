@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import softwarp as sw
+from reference import assert_same_numbers
 from softwarp._tools import blocks
 
 
@@ -24,7 +25,9 @@ def test_cdist_of_listed_series_in_blocks(cupy, ragged, dtype, divergence, monke
     for sets in (there,), (there[:2], host), (host[:1], there):
         got = sw.cdist(*sets, divergence=divergence, band=2)
         assert (type(got), got.dtype) == (cupy.ndarray, dtype)
-        assert_allclose(got.get(), expected[: len(sets[0])], atol=100 * np.finfo(dtype).eps)
+        assert_allclose(
+            got.get(), expected[: len(sets[0])], atol=100 * np.finfo(dtype).eps, equal_nan=False
+        )
 
 
 def test_cdist_takes_options_from_the_device(cupy, rng, capsys):
@@ -32,7 +35,7 @@ def test_cdist_takes_options_from_the_device(cupy, rng, capsys):
     for options in {"x_lengths": [4, 1, 3], "gamma": 0.5}, {"band": sw.bands.itakura(4, 4)}:
         there = {name: cupy.asarray(np.array(value)) for name, value in options.items()}
         got = sw.cdist(cupy.asarray(X), progress=True, **there)
-        assert_allclose(got.get(), sw.cdist(X, **options), atol=1e-12)
+        assert_allclose(got.get(), sw.cdist(X, **options), atol=1e-12, equal_nan=False)
     assert "6/6" in capsys.readouterr().err
 
 
@@ -49,13 +52,13 @@ def test_cdist_refuses_inner_nan_and_an_executor(cupy):
 def test_a_loss_stays_on_the_device(cupy, rng, loss, options):
     x, y = rng.normal(size=(2, 5, 2)), rng.normal(size=(4, 2))
     got = loss(cupy.asarray(x), cupy.asarray(y), **options)
-    assert_allclose(got.get(), loss(x, y, **options), atol=1e-12)
+    assert_allclose(got.get(), loss(x, y, **options), atol=1e-12, equal_nan=False)
 
 
 def test_a_barycenter_comes_back_to_the_device(cupy, ragged):
     weights = np.arange(4.0)
     got = sw.barycenter([cupy.asarray(series) for series in ragged], cupy.asarray(weights))
-    assert_array_equal(got.get(), sw.barycenter(ragged, weights))
+    assert_same_numbers(got.get(), sw.barycenter(ragged, weights))
 
 
 def test_an_estimator_keeps_and_returns_numpy_arrays(cupy):

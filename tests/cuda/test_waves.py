@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import softwarp as sw
-from reference import METRICS, assert_gradient, assert_value
+from reference import METRICS, assert_gradient, assert_same_numbers, assert_value
 from sampling import sample
 
 SHAPES = [(127, 33), (128, 97), (129, 16), (257, 1), (1, 200), (260, 131), (385, 40), (140, 300)]
@@ -59,7 +59,7 @@ def test_a_small_workspace_gives_the_same_bits(backend, rng, monkeypatch, limit)
     expected = work(backend, x, y, cost)
     monkeypatch.setenv("SOFTWARP_CUDA_WORKSPACE", str(limit))
     for got, wanted in zip(work(backend, x, y, cost), expected, strict=True):
-        assert_array_equal(got, wanted)
+        assert_same_numbers(got, wanted)
 
 
 @pytest.mark.parametrize("limit", ["", "0"])
@@ -69,7 +69,7 @@ def test_a_long_pair_whose_exponent_overflows_is_hard_dtw(backend, rng, monkeypa
     cost[0] *= 1e12
     cost[2, 200] = np.inf
     got = backend.alignment_from_cost(cost, gamma=1e-30)
-    assert_array_equal(got[0], sw.alignment_from_cost(cost[0], gamma=0))
+    assert_same_numbers(got[0], sw.alignment_from_cost(cost[0], gamma=0))
     assert_gradient(got[1], sw.alignment_from_cost(cost[1], gamma=1e-30))
     assert not got[2].any()
 
@@ -79,6 +79,7 @@ def test_a_bad_length_on_the_device_spoils_its_own_pair(backend, rng, bad):
     x, y = rng.standard_normal((3, 140, 1)), rng.standard_normal((3, 9, 1))
     for function in backend.soft_dtw_value_and_grad, backend.divergence_value_and_grad:
         values, (gx, gy) = function(x, y, x_lengths=[5, 1, 140])
+        assert np.isfinite(np.concatenate([values, gx, gy], axis=None)).all()
         values[1] = gx[1] = gy[1] = np.nan
         got, (got_x, got_y) = function(x, y, x_lengths=[5, bad, 140])
         for result, wanted in (got, values), (got_x, gx), (got_y, gy):
@@ -122,7 +123,7 @@ def test_numbers_on_the_device_act_as_those_on_the_host(backend, rng, dtype, pen
     value, gradients = backend.divergence_value_and_grad(x, y, **numbers)
     expected = backend.divergence_value_and_grad(x, y, gamma=0.25, warp_penalty=penalty)
     assert value == expected[0]
-    assert_array_equal(gradients, expected[1])
+    assert_same_numbers(gradients, expected[1])
 
 
 def test_more_pairs_than_a_second_grid_dimension_could_hold(backend, rng):

@@ -10,6 +10,7 @@ import pytest
 from numba.extending import get_cython_function_address
 
 import softwarp as sw
+from reference import assert_same_numbers
 from softwarp import cython_api
 
 PXD = Path(sw.__file__).with_name("cython_api.pxd").read_text()
@@ -97,8 +98,8 @@ def test_the_alignment_and_the_path_are_those_of_python(x, y):
     assert call("alignment", x, 7, y, 9, 2, 0.5, 1, 2, 0.25, out) == 0
     assert call("best_path", x, 7, y, 9, 2, 1, 2, 0.25, path, steps) == 0
     options = {"metric": "euclidean", "band": 2, "warp_penalty": 0.25}
-    np.testing.assert_array_equal(out, sw.alignment(x, y, gamma=0.5, **options))
-    np.testing.assert_array_equal(path[:steps], sw.best_path(x, y, **options))
+    assert_same_numbers(out, sw.alignment(x, y, gamma=0.5, **options))
+    assert_same_numbers(path[:steps], sw.best_path(x, y, **options))
 
 
 def test_a_bad_argument_gives_a_status_and_a_message(x):

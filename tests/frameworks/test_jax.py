@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.test_util import check_grads
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import reference
 import softwarp as sw
@@ -91,7 +91,7 @@ def test_a_pullback_repeats_and_no_gradient_shares_memory():
     a = jnp.array(A)
     value, pull = jax.vjp(sw.divergence, a, jnp.array(B))
     first, second = pull(1.0), pull(1.0)
-    assert_array_equal(first, second)
+    reference.assert_same_numbers(first, second)
     arrays = *first, *second, a, value
     assert len({array.unsafe_buffer_pointer() for array in arrays}) == len(arrays)
 
@@ -114,8 +114,11 @@ def test_a_checkpoint_computes_the_gradient_once(native_calls):
 
 def test_a_new_gamma_compiles_nothing_outside_jit(caplog):
     gradient = jax.grad(lambda a, gamma: sw.soft_dtw(a, B, gamma=gamma))
-    gradient(jnp.array(A), 1.0)
     with jax.log_compiles():
+        gradient(jnp.array(A), 1.0)
+        jax.jit(lambda a: -a)(1.0)  # a new function, which shows that compiling is logged
+        assert "Compiling" in caplog.text
+        caplog.clear()
         ga = gradient(jnp.array(A), 0.37)
     reference.assert_gradient(np.asarray(ga), reference.textbook(A, B, gamma=0.37).gx)
     assert "Compiling" not in caplog.text

@@ -46,7 +46,9 @@ def test_each_order_is_the_slope_of_the_one_below(case):
             for a, b in zip(moved(order - 1, 1e-6), moved(order - 1, -1e-6), strict=True)
         ]
         for got, expected in zip(moved(order, 0), slopes, strict=True):
-            assert_allclose(torch.numpy(got), torch.numpy(expected), rtol=1e-5, atol=1e-6)
+            assert_allclose(
+                torch.numpy(got), torch.numpy(expected), rtol=1e-5, atol=1e-6, equal_nan=False
+            )
 
 
 @pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
@@ -79,7 +81,7 @@ def test_the_compiled_third_order_is_that_of_eager_pytorch(library, case):
         library.grad = lambda f: lambda *args: func.grad(lambda args: f(*args).sum())(args)
     expected = third(Torch(), lambda f: f)
     for got, wanted in zip(third(library, library.compile), expected, strict=True):
-        assert_allclose(got, wanted, rtol=1e-9, atol=1e-11)
+        assert_allclose(got, wanted, rtol=1e-9, atol=1e-11, equal_nan=False)
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 4, 5])
@@ -135,14 +137,15 @@ def test_each_framework_treats_kinks_and_padding_alike(library, rng, metric):
     x[1], x[2], y[2], x[4] = y[1], 0, 0, np.nan
     directions = rng.standard_normal((2, 5, 2))
 
-    def third(library, compile):
-        f = lambda x, y: sw.soft_dtw(x, y, metric=metric, x_lengths=4)  # noqa: E731
+    def third(library, f, compile):
         gradients = climb(library, f, [library.tensor(v) for v in directions], 3)
         return [library.numpy(g) for g in compile(gradients)(library.tensor(x), library.tensor(y))]
 
-    got = third(library, (lambda f: f) if isinstance(library, Torch) else library.compile)
+    padded = lambda x, y: sw.soft_dtw(x, y, metric=metric, x_lengths=4)  # noqa: E731
+    got = third(library, padded, (lambda f: f) if isinstance(library, Torch) else library.compile)
+    expected = third(Torch(), lambda x, y: sw.soft_dtw(x[:4], y, metric=metric), lambda f: f)
     assert np.isfinite(got).all()
-    assert_allclose(got, third(Torch(), lambda f: f), rtol=1e-9, atol=1e-11)
+    assert_allclose(got, expected, rtol=1e-9, atol=1e-11)
 
 
 @pytest.mark.parametrize("function", [sw.soft_dtw_from_cost, sw.alignment_from_cost, sw.softmin])

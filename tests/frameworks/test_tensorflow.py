@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import reference
 import softwarp as sw
@@ -35,6 +35,7 @@ def run_as(tmp_path):
 def plain_sweep(monkeypatch):
     """The sweep that XLA, a SavedModel and a GPU get, run eagerly, which spares the compiling."""
     monkeypatch.setattr("softwarp._adapters.tensorflow.needs_plain_operations", lambda _: True)
+    monkeypatch.delattr("softwarp._adapters.tensorflow_kernel.run_on_host")
 
 
 MODES = ["eager", "graph", "xla", "saved"]
@@ -99,7 +100,7 @@ def first_order(library, case, wrap=lambda f: f):
 def test_xla_gives_the_values_and_gradients_of_the_native_kernels(run_as, case):
     got = first_order(TF, case, lambda f: run_as("xla", f))
     for result, expected in zip(got, first_order(Torch(), case), strict=True):
-        assert_allclose(result, expected, rtol=1e-9, atol=1e-11)
+        assert_allclose(result, expected, rtol=1e-9, atol=1e-11, equal_nan=False)
 
 
 @pytest.mark.usefixtures("plain_sweep")
@@ -111,7 +112,7 @@ def test_the_plain_sweep_has_the_second_order_of_the_native_kernels(case):
         return [*first_order(library, case), *map(library.numpy, gradients(*args))]
 
     for got, expected in zip(second(TF), second(Torch()), strict=True):
-        assert_allclose(got, expected, rtol=1e-9, atol=1e-11)
+        assert_allclose(got, expected, rtol=1e-9, atol=1e-11, equal_nan=False)
 
 
 @pytest.mark.usefixtures("plain_sweep")
@@ -132,6 +133,7 @@ def test_xla_treats_ties_infinities_and_nan_as_the_native_kernels_do(gamma):
         cost = cost[2:]
     arguments = tf.constant(cost), tf.constant(gamma, tf.float64)
     for got, expected in zip(edges_in_xla(*arguments), edges(*arguments), strict=True):
+        assert np.isfinite(expected[-1]).all() == (gamma >= 0)
         assert_allclose(got, expected, rtol=1e-12)
 
 
@@ -186,7 +188,7 @@ def test_a_function_that_has_run_natively_is_saved_with_a_signature(tmp_path, na
 def test_the_checker_of_tensorflow_passes(case):
     f, args = problem(case, TF)
     for claimed, measured in zip(*tf.test.compute_gradient(f, args, delta=1e-6), strict=True):
-        assert_allclose(claimed, measured, rtol=1e-5, atol=1e-7)
+        assert_allclose(claimed, measured, rtol=1e-5, atol=1e-7, equal_nan=False)
 
 
 def test_forward_mode_and_jacobians_give_the_textbook_hessian():
@@ -206,7 +208,7 @@ def test_a_persistent_tape_repeats_and_no_gradient_shares_memory():
     with tf.GradientTape(persistent=True) as tape:
         value = sw.divergence(a, b)
     first, second = tape.gradient(value, [a, b]), tape.gradient(value, [a, b])
-    assert_array_equal(first, second)
+    reference.assert_same_numbers(first, second)
     assert len({np.from_dlpack(gradient).ctypes.data for gradient in (*first, *second)}) == 4
 
 

@@ -91,7 +91,9 @@ def test_every_function_gives_what_it_gives_for_numpy(library, rng):
     got = results(*map(library.tensor, (x, y, cost)))
     for tensor, expected in zip(got, results(x, y, cost), strict=True):
         assert isinstance(tensor, library.kind)
-        assert_allclose(library.numpy(tensor), expected, rtol=1e-12, atol=1e-14, strict=True)
+        assert_allclose(
+            library.numpy(tensor), expected, rtol=1e-12, atol=1e-14, strict=True, equal_nan=False
+        )
 
 
 @pytest.mark.parametrize("gamma", [0.0, 1e-30, 1.0])
@@ -170,6 +172,7 @@ def test_a_bad_traced_gamma_gives_nan(library):
         ]
 
     compiled = library.compile(results)
+    assert all(np.isfinite(library.numpy(r)).all() for r in compiled(a, library.tensor(1.0)))
     for gamma in -1.0, np.nan, np.inf:
         assert all(np.isnan(library.numpy(r)).all() for r in compiled(a, library.tensor(gamma)))
 

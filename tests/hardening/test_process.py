@@ -1,5 +1,6 @@
 """The library as a guest in a process that has threads, forks and a floating-point mode."""
 
+import contextlib
 import ctypes
 import ctypes.util
 import platform
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import softwarp as sw
+from reference import assert_same_numbers
 
 FORKS = """
 import os, signal, threading
@@ -49,7 +51,7 @@ def test_calls_from_many_threads_at_once_give_their_own_results(rng):
     with ThreadPoolExecutor(12) as pool:
         together = list(pool.map(results, pairs))
     for got, pair in zip(together, pairs, strict=True):
-        np.testing.assert_array_equal(got, results(pair))
+        assert_same_numbers(got, results(pair))
 
 
 def test_a_child_forked_in_the_middle_of_a_call_gets_the_right_result():
@@ -66,10 +68,8 @@ def test_the_rounding_mode_and_denormals_survive_a_call(fails):
 
     assert libm.fesetround(upward) == 0
     try:
-        try:
+        with pytest.raises(MemoryError) if fails else contextlib.nullcontext():
             sw.soft_dtw(x, x)
-        except MemoryError:
-            assert fails
         rounded, denormal = 1 + least, least / 4
     finally:
         libm.fesetround(0)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import softwarp as sw
-from reference import textbook, textbook_divergence
+from reference import assert_same_numbers, textbook, textbook_divergence
 from sampling import sample
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -69,7 +69,7 @@ def test_one_series_is_its_own_barycenter_only_under_the_divergence(ragged):
 def test_weights_count_as_repeats(ragged):
     X = ragged[:2]
     weighted = sw.barycenter(X, [2e300, 1e300], length=7)
-    assert_allclose(weighted, sw.barycenter([X[0], *X], length=7), atol=1e-5)
+    assert_allclose(weighted, sw.barycenter([X[0], *X], length=7), atol=1e-5, equal_nan=False)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_weights_count_as_repeats(ragged):
 def test_units_and_origin_do_not_matter(trace, scale, offset):
     X = trace["X_train"][trace["y_train"] == 4][:5]  # large enough to be searched in float32
     moved = sw.barycenter([x * scale + offset for x in X], gamma=scale**2)
-    assert_allclose((moved - offset) / scale, sw.barycenter(X), atol=2e-2)
+    assert_allclose((moved - offset) / scale, sw.barycenter(X), atol=2e-2, equal_nan=False)
 
 
 # The mean Soft-DTW that tslearn 0.11's softdtw_barycenter reaches, rounded down. Compiling it takes
@@ -118,7 +118,7 @@ def test_a_start_that_is_already_best_comes_back_as_a_copy():
 def test_lengths_leave_the_padding_unread(ragged, nan_padded):
     X = np.nan_to_num(nan_padded(ragged), nan=np.inf)
     z = sw.barycenter(X, x_lengths=[len(series) for series in ragged])
-    assert_array_equal(z, sw.barycenter(ragged))
+    assert_same_numbers(z, sw.barycenter(ragged))
 
 
 def test_ranges_confine_the_paths(rng):
@@ -129,7 +129,7 @@ def test_ranges_confine_the_paths(rng):
 
 def test_the_threads_do_not_show(trace):
     X = trace["X_train"][:8]
-    assert_array_equal(sw.barycenter(X, threads=3), sw.barycenter(X, threads=1))
+    assert_same_numbers(sw.barycenter(X, threads=3), sw.barycenter(X, threads=1))
 
 
 def test_it_warns_when_it_runs_out_of_iterations(ragged):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import softwarp as sw
-from reference import textbook, textbook_divergence
+from reference import assert_same_numbers, textbook, textbook_divergence
 from sampling import sample
 from softwarp import _native
 from softwarp._tools import blocks
@@ -37,9 +37,9 @@ def test_a_pair_has_the_bits_that_it_has_alone(ragged, dtype, divergence):
     X = [series.astype(dtype) for series in ragged]
     alone = sw.divergence if divergence else sw.soft_dtw
     expected = np.array([[alone(x, y) for y in X] for x in X])
-    assert_array_equal(sw.cdist(X, X, divergence=divergence), expected, strict=True)
+    assert_same_numbers(sw.cdist(X, X, divergence=divergence), expected, strict=True)
     mirrored = np.triu(expected) + np.triu(expected, 1).T
-    assert_array_equal(sw.cdist(X, divergence=divergence), mirrored, strict=True)
+    assert_same_numbers(sw.cdist(X, divergence=divergence), mirrored, strict=True)
 
 
 def test_float32_terms_are_subtracted_in_double(rng):
@@ -56,12 +56,12 @@ def test_the_blocks_do_not_show(ragged, monkeypatch, pairs):
     expected = [sw.cdist(*sets, divergence=True) for sets in calls]
     monkeypatch.setattr(blocks, "MOST_PAIRS", pairs)
     for sets, whole in zip(calls, expected, strict=True):
-        assert_array_equal(sw.cdist(*sets, divergence=True), whole)
+        assert_same_numbers(sw.cdist(*sets, divergence=True), whole)
 
 
 def test_the_threads_do_not_show(rng):
     X = rng.normal(size=(20, 150))
-    assert_array_equal(sw.cdist(X, threads=3), sw.cdist(X, threads=1))
+    assert_same_numbers(sw.cdist(X, threads=3), sw.cdist(X, threads=1))
 
 
 def test_nothing_is_computed_twice(ragged, monkeypatch):
@@ -86,7 +86,7 @@ def test_memory_is_the_result_and_one_block(rng):
     result = sw.cdist(X, divergence=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < result.nbytes + 16e6  # the indices of all pairs alone would take 32 MB
+    assert 0 <= peak - result.nbytes < 16e6  # the indices of all pairs alone would take 32 MB
 
 
 def test_lopsided_ranges_are_not_mirrored(rng):
@@ -100,16 +100,17 @@ def test_lopsided_ranges_are_not_mirrored(rng):
 def test_given_lengths_leave_the_padding_unread(ragged, nan_padded):
     X, lengths = nan_padded(ragged, extra=2), [len(series) for series in ragged]
     X[:, -1] = 5.0, np.inf
-    assert_array_equal(sw.cdist(X, x_lengths=lengths), sw.cdist(ragged))
-    assert_array_equal(sw.cdist(ragged[:2], X, y_lengths=lengths), sw.cdist(ragged[:2], ragged))
+    assert_same_numbers(sw.cdist(X, x_lengths=lengths), sw.cdist(ragged))
+    assert_same_numbers(sw.cdist(ragged[:2], X, y_lengths=lengths), sw.cdist(ragged[:2], ragged))
     firsts = [series[:1] for series in ragged]
-    assert_array_equal(sw.cdist(X, x_lengths=lengths, y_lengths=1), sw.cdist(ragged, firsts))
+    assert_same_numbers(sw.cdist(X, x_lengths=lengths, y_lengths=1), sw.cdist(ragged, firsts))
 
 
 @pytest.mark.parametrize("divergence", [False, True])
 def test_an_infinity_spoils_only_its_own_pairs(rng, divergence):
     X = rng.normal(size=(4, 5))
     clean = sw.cdist(X, divergence=divergence)
+    assert np.isfinite(clean).all()
     X[1, 2] = np.inf
     clean[1] = clean[:, 1] = np.nan
     assert_array_equal(sw.cdist(X, divergence=divergence), clean)
@@ -133,7 +134,7 @@ def test_no_series_give_an_empty_matrix(ragged):
 
 
 def test_the_bar_counts_every_pair(ragged, capsys):
-    assert_array_equal(sw.cdist(ragged, progress=True), sw.cdist(ragged))
+    assert_same_numbers(sw.cdist(ragged, progress=True), sw.cdist(ragged))
     assert "28/28" in capsys.readouterr().err
     sw.cdist(ragged, ragged[:3], divergence=True, progress=True)
     assert "21/21" in capsys.readouterr().err

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import softwarp as sw
+from reference import assert_same_numbers
 from softwarp.estimators import SoftDTWKMeans, SoftDTWKNeighborsClassifier, SoftDTWNearestCentroid
 
 
@@ -37,7 +38,7 @@ def test_ragged_forms_give_the_same_bits(name, ragged, nan_padded):
     lists = [series.tolist() for series in ragged]
     expected = USES[name](ragged)
     for form in padded, list(padded), masked, tuple(ragged), lists, boxed, pd.Series(ragged):
-        assert_array_equal(USES[name](form), expected)
+        assert_same_numbers(USES[name](form), expected)
 
 
 @every_use
@@ -45,7 +46,7 @@ def test_two_axes_are_univariate_series(name, rng):
     X = rng.normal(size=(5, 8))
     expected = USES[name](X[..., None])
     for form in X, list(X), X.tolist(), pd.DataFrame(X), np.asfortranarray(X):
-        assert_array_equal(USES[name](form), expected)
+        assert_same_numbers(USES[name](form), expected)
 
 
 @every_use

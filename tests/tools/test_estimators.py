@@ -179,7 +179,7 @@ def test_centroids_are_the_barycenters_of_the_classes(bumps):
     model = SoftDTWNearestCentroid(gamma=0.5, length=12).fit(X, kinds)
     for kind, centroid in enumerate(model.centroids_):
         expected = sw.barycenter(X[kind::3], gamma=0.5, length=12, divergence=True)
-        assert_allclose(centroid[:, 0], expected, atol=1e-6)
+        assert_allclose(centroid[:, 0], expected, atol=1e-6, equal_nan=False)
 
 
 @every_model

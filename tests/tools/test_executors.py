@@ -11,9 +11,9 @@ from concurrent.futures import (
 )
 
 import pytest
-from numpy.testing import assert_array_equal
 
 import softwarp as sw
+from reference import assert_same_numbers
 from softwarp._tools.executors import completed
 
 
@@ -34,7 +34,7 @@ def test_an_executor_gives_the_same_bits_and_stays_open(many, pool):
     with pool() as executor:
         for sets in (many,), (many[:9], many), (many[:1],):
             for divergence in False, True:
-                assert_array_equal(
+                assert_same_numbers(
                     sw.cdist(*sets, divergence=divergence, executor=executor),
                     sw.cdist(*sets, divergence=divergence),
                 )
@@ -108,4 +108,4 @@ def test_a_dask_cluster_survives_a_worker_killed_midway(many, tmp_path):
         result = sw.cdist(many, divergence=True, executor=client)
         assert killer.lost.is_set()
         assert killer.ended > 50
-    assert_array_equal(result, sw.cdist(many, divergence=True))
+    assert_same_numbers(result, sw.cdist(many, divergence=True))

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import softwarp as sw
 from frameworks.libraries import LIBRARIES
+from reference import assert_same_numbers
 from sampling import EVERYTHING, sample
 
 LOSSES = sw.dilate, sw.sharp_divergence, sw.mean_cost_divergence
@@ -41,7 +42,7 @@ def test_a_loss_passes_the_checker_in_series_gamma_and_penalty(library, loss, pa
     loss_of_tensors = quick(library, f)
     values = loss_of_tensors(*arguments)
     assert isinstance(values, library.kind)
-    assert_allclose(library.numpy(values), f(*pair, 0.7, 0.2), atol=1e-12)
+    assert_allclose(library.numpy(values), f(*pair, 0.7, 0.2), atol=1e-12, equal_nan=False)
     sw.assert_grad(loss_of_tensors, *arguments)
 
 
@@ -70,13 +71,15 @@ def test_a_mean_over_four_copies_gives_each_a_quarter(library):
     copies = [library.tensor(np.stack([series] * 4)) for series in (a, b)]
     slopes = library.grad(lambda x, y: library.sum(sw.dilate(x, y)) / 4)
     gradient, _ = quick(library, slopes)(*copies)
-    assert_allclose(library.numpy(gradient)[..., 0], [alone / 4] * 4, atol=1e-8)
+    assert_allclose(library.numpy(gradient)[..., 0], [alone / 4] * 4, atol=1e-8, equal_nan=False)
 
 
 def test_alpha_may_be_learnt(library, pair):
     x, y = pair
     (slope,) = library.grad(lambda alpha: sw.dilate(x, y, alpha=alpha))(library.tensor(0.3))
-    assert_allclose(library.numpy(slope), sum(sw.soft_dtw(x, y) - sw.dilate(x, y, alpha=0)))
+    assert_allclose(
+        library.numpy(slope), sum(sw.soft_dtw(x, y) - sw.dilate(x, y, alpha=0)), equal_nan=False
+    )
     assert np.isnan(library.numpy(sw.dilate(x, y, alpha=library.tensor(1.5)))).all()
 
 
@@ -89,7 +92,7 @@ def test_compiled_losses_keep_padding_and_overflow_out_of_the_gradient(library, 
     tensors = library.tensor(x), library.tensor(y)
     values = library.numpy(compiled(*tensors))
     assert values.dtype == np.float32
-    assert_allclose(values, [np.inf, loss(x[1, :3], y[1])], rtol=1e-5)
+    assert_allclose(values, [np.inf, loss(x[1, :3], y[1])], rtol=1e-5, equal_nan=False)
     if library.kind.__module__ == "torch":  # a compiled graph has no second backward pass to record
         tensors = [tensor.requires_grad_() for tensor in tensors]
         gx, _ = library.module.autograd.grad(compiled(*tensors).sum(), tensors)
@@ -98,7 +101,7 @@ def test_compiled_losses_keep_padding_and_overflow_out_of_the_gradient(library, 
     alone, _ = quick(library, library.grad(loss))(library.tensor(x[1, :3]), library.tensor(y[1]))
     expected = np.zeros_like(x)
     expected[1, :3] = library.numpy(alone)
-    assert_allclose(library.numpy(gx), expected, rtol=1e-4, atol=1e-6)
+    assert_allclose(library.numpy(gx), expected, rtol=1e-4, atol=1e-6, equal_nan=False)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
@@ -116,7 +119,7 @@ def test_cdist_of_tensors_in_every_form(library, ragged, nan_padded, compiled):
     ]
     for result in results:
         assert isinstance(result, library.kind)
-        assert_array_equal(library.numpy(result), expected)
+        assert_same_numbers(library.numpy(result), expected)
 
 
 def test_cdist_passes_the_checker(library, ragged):
@@ -141,7 +144,7 @@ def test_tensorflow_needs_no_static_extents(ragged, nan_padded):
     signature = [tf.TensorSpec((None, None, 2), tf.float64)]
     for f in sw.cdist, *[lambda X, loss=loss: loss(X[:1, :6], X[-1:, :9]) for loss in LOSSES]:
         graph = tf.function(lambda X, f=f: f(X), input_signature=signature, autograph=False)
-        assert_allclose(graph(padded), f(padded), atol=1e-12)
+        assert_allclose(graph(padded), f(padded), atol=1e-12, equal_nan=False)
 
 
 def test_an_executor_refuses_tensors(library):
@@ -153,7 +156,7 @@ def test_a_barycenter_is_of_the_kind_of_its_data(library, ragged):
     weights = np.arange(7.0)
     z = sw.barycenter([library.tensor(series) for series in ragged], library.tensor(weights))
     assert isinstance(z, library.kind)
-    assert_array_equal(library.numpy(z), sw.barycenter(ragged, weights))
+    assert_same_numbers(library.numpy(z), sw.barycenter(ragged, weights))
 
 
 def test_a_barycenter_cannot_be_traced():
