@@ -23,12 +23,23 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def links(page):
+    return re.findall(r"\]\((?!https?:|#)([\w./-]+)[#)]", page.read_text())
+
+
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
+
+
+def test_the_searches_find_examples_and_links():
+    assert MODULES
+    assert python_blocks(ROOT / "README.md")
+    assert ROOT / "docs/architecture.md" in PAGES
+    assert "docs/architecture.md" in links(ROOT / "README.md")
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -52,8 +63,7 @@ def test_the_examples_of_a_page_run_in_order(page, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([\w./-]+)[#)]", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [target for target in links(page) if not (page.parent / target).exists()] == []
 
 
 def test_the_demo_lowers_the_loss_and_saves_a_picture(capsys):

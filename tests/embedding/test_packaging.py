@@ -96,14 +96,18 @@ def test_only_the_public_api_is_exported(installed):
         for symbol in exported(package / "lib/libsoftwarp.so")
     }
     assert names == declared
-    for module in package.glob("*.so"):
+    modules = list(package.glob("*.so"))
+    assert {module.name.split(".")[0] for module in modules} >= {"_native", "cython_api"}
+    for module in modules:
         assert exported(module) == ["PyInit_" + module.name.split(".")[0]]
 
 
 def test_the_headers_need_only_the_standard_library(installed, tmp_path):
     include = next(installed.glob("lib/*/site-packages/softwarp/include"))
     strict = "-std=c++17", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"
-    for header in include.glob("softwarp/*.h"):
+    headers = list(include.glob("softwarp/*.h"))
+    assert include / "softwarp/softwarp.h" in headers
+    for header in headers:
         assert not re.search(r"#include <.*(Python|cuda|intrin)", header.read_text())
         (tmp_path / "alone.cpp").write_text(f"#include <softwarp/{header.name}>\n")
         run("c++", *strict, "-fsyntax-only", "-I", include, "alone.cpp", cwd=tmp_path)

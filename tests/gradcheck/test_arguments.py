@@ -145,7 +145,7 @@ def test_a_broken_vjp_fails_the_check(vjp, words):
 
 def test_a_random_function_fails_even_with_no_differentiable_input():
     rng = np.random.default_rng(0)
-    assert "random" in str(check_grad(lambda n: rng.integers(n), 2))
+    assert "not repeatable (random" in str(check_grad(lambda n: rng.integers(n), 2))
     assert check_grad(rng.random).verdict == "fail"
     report = check_grad(lambda n: n / 2, 3)
     assert report.verdict == "inconclusive"

@@ -41,7 +41,7 @@ def check(name, dtype="float64"):
         ("f_mutates_its_input", "f mutates its input x"),
         ("vjp_mutates_its_input", "the gradient mutates its input"),
         ("vjp_mutates_its_cotangent", "the gradient mutates its cotangent"),
-        ("dropout", "random"),
+        ("dropout", "not repeatable (random"),
         ("nan", "index [2]: the gradient is NaN"),
         ("gradient_in_the_padding", "index [4]: the input is nan"),
         ("abs_at_zero_summed", "index [2]: f is not differentiable here: it has a kink"),

@@ -91,4 +91,4 @@ def test_a_graph_that_differs_from_eager_execution_is_caught():
 
 def test_a_random_operation_fails_with_no_input():
     generator = tf.random.Generator.from_seed(0)
-    assert "random" in str(check_grad(lambda: generator.normal([2])))
+    assert "not repeatable (random" in str(check_grad(lambda: generator.normal([2])))
