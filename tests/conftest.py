@@ -9,6 +9,7 @@ from sampling import EVERYTHING
 # Tests run one per core, so a library's own threads would only get in each other's way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # for the tests of sharding
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -1,4 +1,4 @@
-# The tests use the public API alone. They build with the library, or on their own against one
+# The tests link to the public API alone. They build with the library, or on their own against one
 # that is installed.
 cmake_minimum_required(VERSION 3.24...4.0)
 project(softwarp_tests LANGUAGES CXX)
@@ -26,6 +26,7 @@ add_executable(softwarp_tests
   main.cpp
   test_api.cpp
   test_c_api.cpp
+  test_control_groups.cpp
   test_extremes.cpp
   test_long_pairs.cpp
   test_recurrence.cpp)

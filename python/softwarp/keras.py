@@ -1,11 +1,14 @@
 """Soft-DTW as a Keras 3 loss, on the TensorFlow, JAX and PyTorch back ends."""
 
+import functools
 import numbers
 from typing import Any
 
 import numpy as np
 
+from softwarp._adapters import NUMPY, adapter_for
 from softwarp._adapters.batching import differ
+from softwarp._compiled_loss import Programs, Settings, differs, programs_on
 from softwarp._extras import needs
 from softwarp._losses import OPERATION, as_batches, check_settings, sample_losses
 from softwarp._options import Array, MetricName
@@ -17,6 +20,10 @@ with needs("softwarp.keras", "keras"):
     from keras.src.losses.loss import reduce_weighted_values
 
 __all__ = ["SoftDTWLoss"]
+
+_OPTIONS = "gamma", "metric", "band", "warp_penalty"
+_SWITCHES = "divergence", "divide_by_length"
+_SETTINGS = *_OPTIONS, *_SWITCHES, "reduction"
 
 
 @keras.saving.register_keras_serializable(package="softwarp")
@@ -30,7 +37,8 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
     Parameters
     ----------
     gamma : float, default 1.0
-        The smoothing.
+        The smoothing. Assign ``loss.gamma = 0.5`` in a callback to anneal it. On JAX each change
+        compiles every program again, so make one per epoch and not one per batch.
     divergence : bool, default False
         Use `softwarp.divergence`, which is 0 for a perfect prediction.
     divide_by_length : bool, default False
@@ -47,6 +55,8 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
     >>> print(f"{float(loss([[1, 2, 3, 4]], [[1, 2, 2, 3]])):.4f}")
     1.3094
     """
+
+    _programs: Programs | None = None
 
     def __init__(
         self,
@@ -71,9 +81,22 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
                 )
         options = {**scalars, "metric": metric, "band": band}
         check_settings(options, divergence=divergence, divide_by_length=divide_by_length)
-        self.gamma, self.warp_penalty = float(gamma), float(warp_penalty)
-        self.divergence, self.divide_by_length = bool(divergence), bool(divide_by_length)
+        self.gamma, self.warp_penalty = gamma, warp_penalty
+        self.divergence, self.divide_by_length = divergence, divide_by_length
         self.metric, self.band = metric, np.asarray(band).tolist()
+        self._programs = programs_on(keras.backend.backend())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _SETTINGS:
+            super().__setattr__(name, value)
+            return
+        before, value = getattr(self, name, None), _plain(name, value)
+        super().__setattr__(name, value)
+        if self._programs is not None and differs(before, value):
+            self._programs.update(self._settings())
+
+    def _settings(self) -> Settings:
+        return {name: getattr(self, name) for name in _SETTINGS}
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Array:
         """Return the reduced loss.
@@ -101,22 +124,23 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
 
     def call(self, y_true: Any, y_pred: Any) -> Array:
         """Return the loss of each sample."""
+        assert self._programs is not None
+        losses = functools.partial(self._losses_under, y_true, y_pred)
+        return self._programs.run(losses, self._settings())
+
+    def _losses_under(self, y_true: Any, y_pred: Any, settings: Settings) -> Array:
         x_mask, y_mask = get_keras_mask(y_pred), get_keras_mask(y_true)
-        tensors = [ops.convert_to_tensor(given, self.dtype) for given in (y_pred, y_true)]
-        x, y = as_batches(("y_pred", "y_true"), *tensors)
-        options = {
-            "gamma": self.gamma,
-            "metric": self.metric,
-            "band": self.band,
-            "warp_penalty": self.warp_penalty,
-        }
+        given = {"y_pred": y_pred, "y_true": y_true}
+        tensors = [ops.convert_to_tensor(_read(*named), self.dtype) for named in given.items()]
+        x, y = as_batches(tuple(given), *tensors)
+        options = {name: settings[name] for name in _OPTIONS}
         if x_mask is not None and y_mask is None:
             y_mask = _mask_of_target(_per_step(x_mask), y)
         if x_mask is not None:
             x, options["x_lengths"] = _packed(x, _per_step(x_mask))
         if y_mask is not None:
             y, options["y_lengths"] = _packed(y, _per_step(y_mask))
-        return sample_losses(x, y, options, self.divergence, self.divide_by_length)
+        return sample_losses(x, y, options, settings["divergence"], settings["divide_by_length"])
 
     def get_config(self) -> dict[str, Any]:
         """Return the settings, as plain values that every later release reads."""
@@ -131,6 +155,23 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
             "band": self.band,
             "warp_penalty": self.warp_penalty,
         }
+
+
+def _plain(name: str, value: Any) -> Any:
+    """Check a setting, and return it as `get_config` does. A tensor is checked when it is used."""
+    if name in _SWITCHES:
+        return bool(value)
+    if name == "reduction" or adapter_for(value) is not NUMPY:
+        return value
+    check_settings({name: value})
+    return float(value) if name in ("gamma", "warp_penalty") else np.asarray(value).tolist()
+
+
+def _read(name: str, value: Any) -> Any:
+    """Read what is no tensor as the functions do. Keras would use the entries under a mask."""
+    if adapter_for(value) is not NUMPY:
+        return value
+    return NUMPY.reals(OPERATION, (name,), (value,))[0]
 
 
 def _per_step(mask: Array) -> Array:

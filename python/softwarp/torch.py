@@ -1,6 +1,9 @@
 """Soft-DTW as a PyTorch loss."""
 
-from collections.abc import Callable
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, Literal
 
 from softwarp._extras import needs
@@ -26,7 +29,7 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
     ----------
     gamma : float or tensor, default 1.0
         The smoothing, kept as a tensor: assign ``loss.gamma = 0.5`` to anneal it, which recompiles
-        nothing. A ``torch.nn.Parameter`` is learned.
+        nothing and reaches a CUDA graph. A ``torch.nn.Parameter`` is learned.
     divergence : bool, default False
         Use `softwarp.divergence`, which is 0 for a perfect prediction.
     reduction : {"mean", "sum", "none"}, default "mean"
@@ -45,6 +48,13 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
     >>> x.grad
     tensor([[-0.3790,  0.5030, -0.9870, -1.7367]])
     """
+
+    _lent: frozenset[str] = frozenset()
+    """The scalars whose buffer is a tensor of the caller's, and so is never written."""
+    _off_device: Mapping[str, float] = MappingProxyType({})
+    """The numbers of the scalars whose buffer is on the meta device, which holds none."""
+    _captured = False
+    """Whether a CUDA graph has recorded a call."""
 
     def __init__(
         self,
@@ -70,24 +80,54 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "reduction" and value not in _REDUCTIONS:
             raise ValueError(f"{OPERATION}: reduction must be one of {_REDUCTIONS}, got {value!r}")
-        if name in _SCALARS and isinstance(value, torch.Tensor):
+        super().__setattr__(name, self._holding(name, value) if name in _SCALARS else value)
+
+    def _holding(self, name: str, value: Any) -> Array:
+        """Return the tensor for a scalar's new value: if it may be written, the one in use."""
+        kept = getattr(self, name)
+        if isinstance(value, torch.Tensor):
             TORCH.scalar(OPERATION, name, value)
-        elif name in _SCALARS:
+            if value is kept:
+                return kept
+            if not self._captured or value.requires_grad or kept.requires_grad:
+                self._lent |= {name}
+                return value
+        else:
             check_settings({name: value})
-            kept = getattr(self, name)
-            if isinstance(kept, torch.nn.Parameter):  # an optimiser may hold it
-                kept.detach().fill_(float(value))
-                return
-            value = kept.new_full((), float(value), dtype=torch.float64)
-        super().__setattr__(name, value)
+            value = float(value)
+            if kept.is_meta:
+                self._off_device = {**self._off_device, name: value}
+            own = name not in self._lent and kept.dtype == torch.float64 and not kept.requires_grad
+            # An optimiser holds a parameter, and a CUDA graph the address of what it has read.
+            if not (own or self._captured or isinstance(kept, torch.nn.Parameter)):
+                self._lent -= {name}
+                return kept.new_full((), value, dtype=torch.float64)
+        if self._captured and kept.is_cpu:
+            warnings.warn(
+                f"{OPERATION}: {name} is on the CPU, so a CUDA graph keeps the number that it "
+                "captured; move the loss to the GPU before capturing",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        with torch.inference_mode(kept.is_inference()):
+            kept.detach().fill_(value)
+        return kept
 
     def _apply(self, convert: Callable[[Array], Array], recurse: bool = True) -> Any:
-        """Follow a model to its device, but not to its dtype: float16 rounds gamma 1e-8 to 0."""
-        exact = dict(self._buffers)
+        """Follow a model to its device, and keep the numbers.
+
+        float16 would round a gamma of 1e-8 to 0, and ``to_empty`` would leave any number at all.
+        """
+        before = dict(self._buffers)
         super()._apply(convert, recurse)
-        for name, buffer in self._buffers.items():
-            if buffer.dtype != exact[name].dtype:
-                self._buffers[name] = exact[name].to(buffer.device)
+        for name in before.keys() & _SCALARS:
+            kept, device = before[name], self._buffers[name].device
+            if kept.is_meta:
+                number = self._off_device.get(name, math.nan)
+                kept = torch.tensor(number, dtype=torch.float64, device=device)
+            elif device.type == "meta":
+                self._off_device = {**self._off_device, name: kept.item()}
+            self._buffers[name] = kept.to(device)
         return self
 
     def forward(
@@ -97,6 +137,8 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
 
         ``x_lengths`` and ``y_lengths`` give the steps in use, per series.
         """
+        if not torch.compiler.is_compiling() and torch.cuda.is_initialized():
+            self._captured |= torch.cuda.is_current_stream_capturing()
         options = {
             # Copies, as DistributedDataParallel rewrites buffers that a backward pass may need.
             "gamma": self.gamma.clone(),  # type: ignore[union-attr]

@@ -62,7 +62,7 @@ def test_bad_series_are_named(function, x, y, error, message):
 def test_bad_options_are_named(function, options, error, message):
     if "x_lengths" in options and "band" in options and "divergence" in function.__name__:
         message = "ranges.*a divergence has three"
-    with pytest.raises(error, match=f"^{function.__name__[:8]}.*{message}"):
+    with pytest.raises(error, match=f"^{function.__name__}: .*{message}"):
         function(X, Y, **options)
 
 
@@ -106,6 +106,27 @@ CALLS = [
 def test_other_bad_calls_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+COST = np.zeros((2, 4, 5))
+CALLERS = {
+    **dict.fromkeys(("dilate", "sharp_divergence", "mean_cost_divergence"), (X, Y)),
+    **dict.fromkeys(("soft_dtw_value_and_grad", "divergence_value_and_grad"), (X, Y)),
+    **dict.fromkeys(("soft_dtw_from_cost", "alignment_from_cost"), (COST,)),
+    "derivative_from_cost": (COST, COST),
+    "soft_dtw_hvp": (X, Y, (X, Y)),
+    "best_path": (X[0], Y[0]),
+    "cdist": (X, Y),
+    "barycenter": (X,),
+}
+
+
+@pytest.mark.parametrize("name", CALLERS)
+def test_an_error_from_within_names_the_function_that_was_called(name):
+    with pytest.raises(ValueError, match=rf"^{name}: x_lengths\[0\] is 0"):
+        getattr(sw, name)(*CALLERS[name], x_lengths=0)
+    with pytest.raises(ValueError, match=rf"^{name}: (band\[0\] is|a band of ranges fits one)"):
+        getattr(sw, name)(*CALLERS[name], band=[[0, 9]] * 4)
 
 
 def test_an_unknown_instruction_set_is_refused_with_the_choices(monkeypatch):

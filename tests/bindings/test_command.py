@@ -5,6 +5,7 @@ import pytest
 
 import softwarp as sw
 from softwarp.__main__ import _main
+from softwarp._selfcheck.backends import LIBRARIES
 
 
 def test_check_passes_for_every_library_that_is_installed(tmp_path):
@@ -13,7 +14,7 @@ def test_check_passes_for_every_library_that_is_installed(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     rows = [line.split() for line in done.stdout.splitlines()[2:]]
     expected = {("numpy", isa) for isa in sw.build_info()["available_isas"]}
-    expected |= {("torch", "cpu"), ("jax", "cpu"), ("tensorflow", "cpu")}
+    expected |= {("torch", "cpu"), ("jax", "cpu"), ("jax", "sharded"), ("tensorflow", "cpu")}
     assert {tuple(row[:2]) for row in rows if row[-1] == "pass"} >= expected
 
 
@@ -24,6 +25,15 @@ def test_check_fails_and_names_a_wrong_gradient(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "numpy scalar, float64, soft_dtw_from_cost" in printed
     assert "twice the measured value" in printed
+
+
+def test_check_fails_where_a_shard_is_lost(monkeypatch, capsys):
+    from softwarp._adapters import jax_sharding
+
+    monkeypatch.setattr(jax_sharding, "varying_alike", lambda arrays: arrays)
+    monkeypatch.setitem(LIBRARIES, "jax", lambda every=LIBRARIES["jax"]: [*every()][-1:])
+    assert _main(["check", "jax"]) == 1
+    assert "jax sharded, float64, soft_dtw" in capsys.readouterr().out
 
 
 def test_check_fails_on_an_error(monkeypatch, capsys):

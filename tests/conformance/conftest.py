@@ -3,16 +3,44 @@
 `backend` has softwarp's functions, and takes and returns NumPy arrays.
 """
 
+import numpy as np
 import pytest
 
 import softwarp
 from devices import DEVICES, OnDevice
+from reference import assert_same_numbers, relative_error
+from sampling import EVERYTHING
 
 
-@pytest.fixture(params=[*softwarp.build_info()["available_isas"], *DEVICES])
+def pytest_collection_modifyitems(items):
+    """The plain sweep takes a minute and gigabytes over the longest pairs: ``make test-all``."""
+    if not EVERYTHING:
+        items[:] = [item for item in items if "keep_their_digits[tensorflow-4096" not in item.name]
+
+
+@pytest.fixture(params=[*softwarp.build_info()["available_isas"], *DEVICES, "tensorflow"])
 def backend(request, monkeypatch):
     if request.param in DEVICES:
         return OnDevice.of(request.param, monkeypatch)
+    if request.param == "tensorflow":
+        from conformance.plain_sweep import plain_sweep
+
+        return plain_sweep(monkeypatch)
     monkeypatch.setenv("SOFTWARP_ISA", request.param)
     assert softwarp.build_info()["isa"] == request.param
     return softwarp
+
+
+@pytest.fixture
+def assert_repeated(request):
+    """For one pair's result in two batches. The library's own kernels promise the same bits.
+
+    TensorFlow orders its sums by the shape, so the plain sweep promises a few roundings.
+    """
+    if request.node.callspec.params["backend"] != "tensorflow":
+        return assert_same_numbers
+
+    def assert_within_rounding(got, expected):
+        assert relative_error(got, expected) <= max(np.finfo(got.dtype).eps, 1e-12)
+
+    return assert_within_rounding

@@ -75,6 +75,48 @@ def test_directions_are_not_read_where_no_path_goes(backend, rng):
     np.testing.assert_array_equal(got[1], np.pad(alone, ((0, 3), (0, 0))))
 
 
+@pytest.mark.parametrize("filler", [np.nan, np.inf])
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_directions_are_not_read_at_dead_ends_or_behind_walls(backend, rng, dtype, count, filler):
+    cost, direction = np.zeros((5, 5), dtype), rng.standard_normal((5, 5)).astype(dtype)
+    cost[2, 3:] = cost[1, 2] = np.inf  # no way on from the top right
+    cost[3, :2] = np.inf  # no way into the bottom left
+    expected = reference.Paths(cost).derivative(*[direction] * count)
+    direction[:2, 3:] = direction[4, :2] = filler
+    assert_gradient(backend.derivative_from_cost(cost, *[direction] * count), expected)
+
+
+def test_a_dead_end_across_strips_is_not_read(backend, rng):
+    cost, direction = rng.standard_normal((2, 150, 90))
+    cost[140, 30:] = cost[:140, 30] = np.inf
+    cost[0, 30] = 0
+    expected = backend.derivative_from_cost(cost, direction)
+    direction[:140, 31:] = np.nan
+    reference.assert_same_numbers(backend.derivative_from_cost(cost, direction), expected)
+
+
+@pytest.mark.parametrize("tiny", ["x", "y", "both"])
+def test_cosine_curvature_at_tiny_steps_is_a_number_or_infinite(backend, rng, tiny):
+    x, y, vx, vy = rng.uniform(1.2, 3, (4, 5, 2)).astype(np.float32)
+    x, y = (
+        a * np.float32(1e-38 if tiny in (name, "both") else 1) for name, a in (("x", x), ("y", y))
+    )
+    got = backend.soft_dtw_hvp(x, y, (vx, vy), metric="cosine")
+    wide = backend.soft_dtw_hvp(*np.float64([x, y]), tuple(np.float64([vx, vy])), metric="cosine")
+    for result, expected in zip(got, wide, strict=True):
+        if abs(expected).min() > 1e39:
+            np.testing.assert_array_equal(result, np.sign(expected) * np.inf)
+        else:
+            assert_gradient(result, expected)
+
+
+def test_nan_in_a_direction_or_a_series_is_not_taken_for_overflow(backend, rng):
+    x, y, vx, vy = rng.standard_normal((4, 3, 4, 2))
+    x[0, 1, 0] = vy[1, 2, 1] = np.nan
+    hx, _ = backend.soft_dtw_hvp(x, y, (vx, vy), metric="cosine")
+    assert np.isnan(hx).all((1, 2)).tolist() == [True, True, False]
+
+
 def test_hard_dtw_has_no_curvature(backend, rng):
     cost, direction = rng.standard_normal((2, 3, 6, 7))
     cost[2, 1, 1] = np.nan

@@ -62,6 +62,36 @@ def test_a_cost_that_overflows_is_a_forbidden_cell(backend, dtype):
         assert not np.any(gradients)
 
 
+def test_a_step_whose_every_cost_overflows_leaves_no_path(backend):
+    x, y = np.float32([1, 1e20, 3]), np.arange(5, dtype=np.float32)
+    for function in backend.soft_dtw_value_and_grad, backend.divergence_value_and_grad:
+        value, gradients = function(x, y)
+        assert value == np.inf
+        assert not np.concatenate(gradients).any()
+    assert not backend.alignment(x, y).any()
+
+
+def test_a_sum_that_overflows_leaves_no_path(backend, dtype):
+    x = np.full(3, 0.9 * np.sqrt(np.finfo(dtype).max), dtype)
+    value, (gx, _) = backend.soft_dtw_value_and_grad(x, np.zeros(4, dtype))
+    assert (value, gx.any()) == (np.inf, False)
+
+
+@pytest.mark.parametrize("loss", ["mean_cost_divergence", "sharp_divergence", "dilate"])
+def test_a_loss_whose_terms_overflow_is_a_number_or_infinite(backend, loss):
+    x, y = np.float32([0, 1.8e19, 0, 1.8e19]), np.float32([0, 0, 1.8e19])
+    wide = getattr(backend, loss)(np.float64(x), np.float64(y))
+    assert getattr(backend, loss)(x, y) in (np.inf, pytest.approx(wide, rel=1e-5))
+
+
+def test_a_divergence_whose_terms_gradients_overflow_has_no_nan(backend):
+    x = np.float32([[1.2e-38, 0], *[[0, 1]] * 40])
+    _, (gx, _) = backend.divergence_value_and_grad(
+        x, x[1:], metric="cosine", gamma=100.0, warp_penalty=-200.0
+    )
+    assert not np.isnan(gx).any()
+
+
 @pytest.mark.parametrize("gamma", [1e-30, 1e-12, 1e-4, 1.0, 1e12, 1e30])
 @pytest.mark.parametrize("scale", [0.0, 1e-30, 1.0, -1.0, 1e10, -1e10, 1e30, -1e30])
 def test_any_gamma_with_costs_of_any_size(backend, rng, dtype, scale, gamma):

@@ -1,10 +1,13 @@
 """Small inputs that other libraries get wrong. The numbers are from an independent recurrence."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy import float32
 from numpy.testing import assert_allclose
 
+import reference
 from reference import assert_same_numbers
 
 A, B = [1.0, 2.0, 2.0, 3.0], [1.0, 2.0, 3.0, 4.0]
@@ -75,3 +78,60 @@ def test_a_banded_pair_is_the_same_beside_a_larger_one(backend, rng):
 def test_first_row_of_the_hessian(backend):
     row, _ = backend.soft_dtw_hvp(A, B, ([1.0, 0, 0, 0], [0.0, 0, 0, 0]))
     assert_allclose(row, [1.757263, -0.317963, -0.092835, -0.018452], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("shape", "penalty", "gamma"),
+    [
+        ((4096, 4096), 0.0, 1.0),
+        ((1, 4096), 0.0, 0.0),
+        ((1, 4096), 0.3, 1e-3),
+        ((4096, 1), 0.3, 1.0),
+    ],
+    ids=str,
+)
+def test_a_single_path_is_summed_without_drift(backend, shape, penalty, gamma):
+    x, y = np.zeros((shape[0], 1), float32), np.full((shape[1], 1), 7.3, float32)
+    expected = 4096 * float(y[0, 0]) ** 2 + (shape[0] != shape[1]) * 4095 * penalty
+    options = {"band": 0, "gamma": gamma, "warp_penalty": penalty}
+    assert backend.soft_dtw(x, y, **options) == pytest.approx(expected, rel=2e-7)
+
+
+def test_single_paths_side_by_side_keep_their_sums_and_gradients(backend, rng, dtype):
+    x, y = 5 + rng.standard_normal((19, 300, 1)).astype(dtype), np.zeros((300, 1), dtype)
+    x[3, 7] = np.finfo(dtype).max
+    values, (gx, _) = backend.soft_dtw_value_and_grad(x, y, band=0)
+    assert (values[3], gx[3].any()) == (np.inf, False)
+    x, values, gx = (np.delete(array, 3, 0) for array in (x, values, gx))
+    expected = [math.fsum(series[:, 0] ** 2) for series in x]
+    assert_allclose(values, expected, rtol=8 * np.finfo(dtype).eps)
+    assert_allclose(gx, 2 * x, rtol=np.finfo(dtype).eps)
+
+
+def test_a_divergence_is_not_negative_by_rounding_and_keeps_its_gradient(backend, rng, dtype):
+    x = np.array([[1], [2], [2], [3]], dtype)
+    y = x + np.finfo(dtype).eps ** 0.6 * rng.standard_normal((200, 4, 1)).astype(dtype)
+    values, (_, gy) = backend.divergence_value_and_grad(x, y)
+    assert 0 <= values.min() <= values.max() < 10 * np.finfo(dtype).eps
+    least = np.argsort(values)[:10]
+    expected = [reference.textbook_divergence(x, y[k]).gy for k in least]
+    assert reference.relative_error(gy[least], expected) < 0.05
+
+
+def test_a_divergence_that_is_truly_negative_stays_so(backend, dtype):
+    x, y = np.array([0, 1], dtype), np.array([0, 0, 1], dtype)
+    options = {"band": 0, "gamma": 0.1}
+    expected = reference.textbook_divergence(x, y, **options).value
+    assert -1e-5 < expected < 0
+    assert backend.divergence(x, y, **options) == pytest.approx(float(expected), abs=1e-7)
+
+
+@pytest.mark.parametrize("gamma", [0.0, 0.01, 1.0])
+def test_equal_series_have_no_gradient_where_warping_is_rewarded(backend, dtype, gamma):
+    x = np.array([[0, 1, 3, 7], [0, 1, 2.7, np.nan]], dtype)[..., None]
+    options = {"gamma": gamma, "warp_penalty": -2.0}
+    values, (gx, gy) = backend.divergence_value_and_grad(x, x[:1, :3], x_lengths=3, **options)
+    assert not np.concatenate([values[0], gx[0]], axis=None).any()
+    expected = reference.textbook_divergence(x[1, :3], x[0, :3], **options)
+    reference.assert_gradient(gx[1, :3], expected.gx)
+    reference.assert_gradient(gy[0], expected.gy)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from reference import METRICS, assert_gradient, assert_same_numbers, assert_value
+from reference import METRICS, assert_gradient, assert_value
 
 OPTIONS = st.fixed_dictionaries(
     {
@@ -36,21 +36,23 @@ def test_swapping_the_series_swaps_the_results(backend, series, options):
 
 
 @given(batches(st.integers(2, 20)), OPTIONS)
-def test_a_pair_has_the_same_bits_in_any_batch(backend, series, options):
+def test_a_pair_has_the_same_bits_in_any_batch(backend, assert_repeated, series, options):
     x, y = series
     values, (gx, gy) = backend.soft_dtw_value_and_grad(x, y, **options)
     alignments = backend.alignment(x, y, **options)
-    assert_same_numbers(backend.soft_dtw(x, y, **options), values)
+    assert_repeated(backend.soft_dtw(x, y, **options), values)
     for k in 0, len(x) // 2, len(x) - 1:
         value, (alone_x, alone_y) = backend.soft_dtw_value_and_grad(x[k], y[k], **options)
-        assert value == values[k]
-        assert_same_numbers(alone_x, gx[k])
-        assert_same_numbers(alone_y, gy[k])
-        assert_same_numbers(backend.alignment(x[k], y[k], **options), alignments[k])
+        assert_repeated(value, values[k])
+        assert_repeated(alone_x, gx[k])
+        assert_repeated(alone_y, gy[k])
+        assert_repeated(backend.alignment(x[k], y[k], **options), alignments[k])
 
 
 @given(batches(st.integers(1, 6)), OPTIONS, st.sampled_from([0.0, np.nan, np.inf]), st.booleans())
-def test_padding_changes_nothing_and_gets_no_gradient(backend, series, options, filler, subtract):
+def test_padding_changes_nothing_and_gets_no_gradient(
+    backend, assert_repeated, series, options, filler, subtract
+):
     x, y = series
     function = backend.divergence_value_and_grad if subtract else backend.soft_dtw_value_and_grad
     rng = np.random.default_rng(x.size)
@@ -61,10 +63,10 @@ def test_padding_changes_nothing_and_gets_no_gradient(backend, series, options, 
     alignments = backend.alignment(x, y, x_lengths=ns, y_lengths=ms, **options)
     for k, (n, m) in enumerate(zip(ns, ms, strict=True)):
         value, (alone_x, alone_y) = function(x[k, :n], y[k, :m], **options)
-        assert value == values[k]
-        assert_same_numbers(gx[k, :n], alone_x)
-        assert_same_numbers(gy[k, :m], alone_y)
-        assert_same_numbers(alignments[k, :n, :m], backend.alignment(x[k, :n], y[k, :m], **options))
+        assert_repeated(value, values[k])
+        assert_repeated(gx[k, :n], alone_x)
+        assert_repeated(gy[k, :m], alone_y)
+        assert_repeated(alignments[k, :n, :m], backend.alignment(x[k, :n], y[k, :m], **options))
         for padding in gx[k, n:], gy[k, m:], alignments[k, n:], alignments[k, :, m:]:
             assert not padding.any()
 

@@ -33,7 +33,7 @@ def native_calls(monkeypatch):
     def spy(name, function):
         def recorded(*args):
             call = types.SimpleNamespace(name=name, options=args[3 if name == "from_series" else 1])
-            call.address = np.asarray(args[0]).ctypes.data
+            call.address, call.shape = np.asarray(args[0]).ctypes.data, args[0].shape
             if name == "from_series":
                 names = "x", "y", "gamma", "warp_penalty"
                 call.gradients = [n for n, a in zip(names, args[6:], strict=True) if a is not None]

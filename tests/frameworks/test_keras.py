@@ -1,5 +1,6 @@
 """The Keras loss. A process has one back end, so the last test runs this file on the others."""
 
+import json
 import os
 import subprocess
 import sys
@@ -141,11 +142,63 @@ def test_a_band_of_ranges_and_a_dtype_survive_serialisation():
     assert_allclose(losses, np.float16(expected), strict=True)
 
 
+def fit_while_changing(changes, jit_compile):
+    """Return the loss of each epoch of a model that learns nothing, and the model."""
+    model = keras.Sequential([keras.Input((4,)), Shift()])
+    model.compile(keras.optimizers.SGD(0.0), loss := SoftDTWLoss(), jit_compile=jit_compile)
+
+    def change(epoch, _):
+        for name, value in changes[epoch].items():
+            setattr(loss, name, value)
+
+    callbacks = [keras.callbacks.LambdaCallback(on_epoch_begin=change)]
+    history = model.fit(
+        *np.float32([[A], [B]]), epochs=len(changes), callbacks=callbacks, verbose=0
+    )
+    return history.history["loss"], model
+
+
+@pytest.mark.parametrize("jit_compile", [False, True][: 1 + (BACKEND != "torch")])
+def test_gamma_and_the_penalty_are_annealed_by_a_callback(jit_compile):
+    changes = [{}, {"gamma": np.float32(0.25)}, {"gamma": 2, "warp_penalty": 0.5}]
+    losses, model = fit_while_changing(changes, jit_compile)
+    assert_allclose(losses, [float(reference.textbook(A, B, **c).value) for c in changes], 1e-6)
+    config = json.loads(json.dumps(model.loss.get_config()))
+    assert (config["gamma"], config["warp_penalty"]) == (2, 0.5)
+
+
+@pytest.mark.parametrize("jit_compile", [False, True][: 1 + (BACKEND != "torch")])
+def test_another_setting_takes_effect_or_says_to_compile_again(jit_compile):
+    expected = float(reference.textbook(A, B, band=0).value)
+    changes = [{}, {"band": 0}]
+    if BACKEND != "tensorflow":
+        assert fit_while_changing(changes, jit_compile)[0][1] == pytest.approx(expected)
+    elif jit_compile:
+        with pytest.warns(RuntimeWarning, match="another band now gives NaN; call model.compile"):
+            assert np.isnan(fit_while_changing(changes, jit_compile)[0][1])
+    else:
+        with pytest.raises(Exception, match=r"changed after compiling; call model\.compile"):
+            fit_while_changing(changes, jit_compile)
+
+    _, model = fit_while_changing([{}], jit_compile=False)
+    model.loss.band = 0
+    model.compile(model.optimizer, model.loss)
+    assert model.train_on_batch(*np.float32([[A], [B]])) == pytest.approx(expected)
+
+
+def test_a_mask_of_numpy_hides_its_entries():
+    masked = np.ma.masked_array([A, A], [[0, 1, 0, 0], [0] * 4])
+    losses = SoftDTWLoss(reduction=None)([B, B], masked)
+    assert_allclose(as_numpy(losses), [np.nan, -0.895444], atol=1e-6)
+
+
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match=r"^SoftDTWLoss: gamma must be a number"):
         SoftDTWLoss(keras.Variable(1.0))
     with pytest.raises(ValueError, match=r"^SoftDTWLoss: gamma must not be negative"):
         SoftDTWLoss(-1)
+    with pytest.raises(ValueError, match=r"^SoftDTWLoss: gamma must not be negative"):
+        SoftDTWLoss().gamma = -1
     with pytest.raises(ValueError, match=r"^SoftDTWLoss: sample_weight must have shape \(batch,\)"):
         SoftDTWLoss()([B], [A], sample_weight=[A])
     with pytest.raises(ValueError, match=r"^SoftDTWLoss: y_pred has 1 channels and y_true has 2"):

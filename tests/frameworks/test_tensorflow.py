@@ -152,6 +152,74 @@ def test_a_bad_length_raises_in_a_graph_and_gives_nan_under_xla(run_as):
     assert_allclose(run_as("xla", f)(tf.constant([4, 5])), [-0.895444, np.nan], atol=1e-6)
 
 
+BAD_RANGES = {
+    "decreasing": [[0, 3], [2, 4], [1, 5], [2, 5]],
+    "out of bounds": [[0, 3], [1, 6], [1, 6], [2, 6]],
+    "negative": [[-1, 3], [1, 5], [1, 5], [2, 5]],
+    "empty": [[0, 3], [3, 3], [3, 5], [3, 5]],
+    "unlinked": [[0, 1], [2, 5], [2, 5], [2, 5]],
+    "short of the corner": [[0, 4]] * 4,
+    "one row": [[0, 5]],
+    "five rows": [[0, 5]] * 5,
+}
+
+
+@pytest.mark.parametrize("mode", ["xla", "saved"])
+def test_bad_ranges_that_are_traced_give_nan_in_the_plain_sweep(run_as, rng, mode):
+    cost, good = rng.random((4, 5)), [[0, 3], [1, 4], [1, 5], [2, 5]]
+    specs = tf.TensorSpec((None, None), tf.float64), tf.TensorSpec((None, 2), tf.int64)
+    f = run_as(mode, lambda cost, band: sw.soft_dtw_from_cost(cost, band=band), *specs)
+    assert f(cost, good).numpy() == pytest.approx(reference.Paths(cost, band=good).value)
+    assert {name: str(f(cost, band).numpy()) for name, band in BAD_RANGES.items()} == dict.fromkeys(
+        BAD_RANGES, "nan"
+    )
+
+
+@pytest.mark.parametrize("shape", [(4, 5), (None, 5)], ids=str)
+@pytest.mark.parametrize("name", [*BAD_RANGES][:-2])
+def test_bad_constant_ranges_are_refused_under_xla(run_as, name, shape):
+    f = lambda cost: sw.alignment_from_cost(cost, band=BAD_RANGES[name])  # noqa: E731
+    with pytest.raises(ValueError, match=r"alignment_from_cost: band\[\d\] is"):
+        run_as("xla", f, tf.TensorSpec(shape))(tf.ones((4, 5)))
+
+
+def test_a_bad_constant_length_is_refused_under_xla(run_as):
+    with pytest.raises(ValueError, match=r"dilate: y_lengths\[0\] is 5, and must be from 1 to 4"):
+        run_as("xla", lambda a: sw.dilate(a, B, y_lengths=5))(tf.constant(A))
+
+
+@pytest.mark.parametrize("mode", ["graph", "xla"])
+def test_a_direction_of_unknown_size_does_not_broadcast(run_as, mode):
+    specs = [tf.TensorSpec((None, None))] * 2
+    for f in sw.derivative_from_cost, lambda x, v: sw.soft_dtw_hvp(x, x, (v, x))[0]:
+        with pytest.raises(tf.errors.InvalidArgumentError, match="Shapes of all inputs must match"):
+            run_as(mode, lambda a, v, f=f: f(a, v), *specs)(tf.ones((3, 2)), tf.ones((1, 2)))
+
+
+def test_xla_overflows_where_float32_does(run_as):
+    def f(x):
+        value, (gx, _) = sw.soft_dtw_value_and_grad(x, np.arange(5, dtype=np.float32))
+        return value, gx
+
+    value, gx = run_as("xla", f)(tf.constant([1, 1e20, 3]))
+    assert (value.numpy(), gx.numpy().tolist()) == (np.inf, [0, 0, 0])
+
+
+def test_a_graph_that_holds_the_keras_loss_runs_one_kernel_and_is_saved(run_as, native_calls):
+    from softwarp.keras import SoftDTWLoss
+
+    loss, spec = SoftDTWLoss(0.5), tf.TensorSpec((1, 4))
+    gradient = lambda a: TF.grad(lambda a: loss([B], a))(a)[0]  # noqa: E731
+    expected = [reference.textbook(A, B, gamma=0.5).gx]
+    reference.assert_gradient(run_as("graph", gradient, spec)([A]).numpy(), expected)
+    assert [call.gradients for call in native_calls] == [["x"]]
+    reference.assert_gradient(run_as("saved", gradient, spec)([A]).numpy(), expected)
+
+    tf.function(gradient).get_concrete_function(spec)
+    with pytest.warns(RuntimeWarning, match="compiled with another gamma keeps that one"):
+        loss.gamma = 0.1
+
+
 @pytest.mark.parametrize("mode", ["graph", "saved", "xla"][: 2 + EVERYTHING])
 def test_a_second_tape_outside_is_right_or_raises(run_as, mode):
     f = run_as(mode, lambda a: sw.soft_dtw(a, B), tf.TensorSpec((4,), tf.float64))

@@ -14,7 +14,7 @@ import softwarp as sw
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets Linux limits")
 
 PRELUDE = """
-import resource
+import resource, time
 import numpy as np
 import softwarp as sw
 
@@ -27,7 +27,8 @@ def bytes_in_use(kind):
 
 def cap(room):
     resource.setrlimit(resource.RLIMIT_AS, (bytes_in_use("mapped") + room, resource.RLIM_INFINITY))
-    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+    seconds = int(time.process_time()) + 20
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
 """
 
 
@@ -65,6 +66,33 @@ def test_what_cannot_fit_is_refused_with_its_size_and_the_next_call_works(call):
     """).splitlines()
     assert re.search(r"\d [MGTPE]iB", message)
     assert value == "9.0"
+
+
+def test_matrices_that_fit_alone_and_not_together_are_refused_in_pytorch():
+    lines = output_of("""
+        import torch
+        x = torch.zeros(6000, requires_grad=True)  # a matrix is 144 MB
+        wide = torch.zeros(2500, 8, requires_grad=True)  # and here 25 MB
+        calls = [
+            lambda: sw.dilate(x, x),
+            lambda: sw.dilate(wide, wide).backward(),
+            lambda: sw.soft_dtw_hvp(x, x, (x, x)),
+            lambda: torch.autograd.functional.vhp(lambda a: sw.divergence(a, x), x, x),
+            lambda: sw.sharp_divergence(wide, wide),
+            lambda: sw.dilate(repeated(10**6), torch.zeros(10**6)),
+        ]
+        sw.dilate(x[:9], x[:9]).backward()
+        cap(350 << 20)
+        for call in calls:
+            try:
+                call()
+            except MemoryError as error:
+                print(error)
+        print(sw.dilate(x[:1], [3], alpha=1).item())
+    """).splitlines()
+    names = ["dilate", "dilate", "soft_dtw_hvp", "divergence", "sharp_divergence", "dilate"]
+    assert [line.partition(":")[0] for line in lines] == [*names, "9.0"]
+    assert all(re.search(r"about \d+ matrices .* needs \d+ bytes", line) for line in lines[:-1])
 
 
 def test_a_series_past_the_length_limit_is_refused_with_the_limit():

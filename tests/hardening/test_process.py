@@ -75,3 +75,34 @@ def test_the_rounding_mode_and_denormals_survive_a_call(fails):
         libm.fesetround(0)
     assert rounded > 1
     assert denormal > 0
+
+
+EXITS = """
+import sys, threading, time
+import numpy as np
+import softwarp as sw
+
+def keep_busy(call):
+    while True:
+        call()
+
+x = np.random.default_rng(0).normal(size=(300, 300))
+calls = lambda: sw.soft_dtw(x, x), lambda: sw.softmin(x)
+for call in calls:
+    threading.Thread(target=keep_busy, args=[call], daemon=True).start()
+
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)  # so that the calls end while Python is exiting
+
+sys.slow = Slow()
+time.sleep(0.1)
+sys.exit(7)
+"""
+
+
+def test_the_process_exits_cleanly_while_other_threads_are_in_calls():
+    done = subprocess.run(
+        [sys.executable, "-c", EXITS], capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, done.stderr) == (7, "")

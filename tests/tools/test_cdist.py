@@ -164,3 +164,18 @@ FULL = [[0, 2], [0, 2]]
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=f"^cdist: {message}"):
         sw.cdist([[1, 2], [3, 4]], **arguments)
+
+
+def test_near_copies_give_distances_that_scikit_learn_takes(rng, dtype):
+    from sklearn.cluster import DBSCAN
+    from sklearn.metrics import silhouette_score
+
+    noise = np.finfo(dtype).eps ** 0.6 * rng.normal(size=(40, 4))
+    X = (np.repeat([[1, 2, 2, 3], [5, 0, 1, 1]], 20, 0) + noise).astype(dtype)
+    X[:2] = [1, 2, 2, 3], [1, 2.0001, 2, 3]
+    distances = sw.cdist(X, divergence=True)
+    assert distances.min() == 0
+    assert (np.triu(distances) == np.triu(sw.divergence(X[:, None, :, None], X[:, :, None]))).all()
+    labels = DBSCAN(metric="precomputed").fit_predict(distances)
+    assert labels.tolist() == [0] * 20 + [1] * 20
+    assert silhouette_score(distances, labels, metric="precomputed") == pytest.approx(1)

@@ -118,3 +118,11 @@ def test_only_dilate_takes_ranges():
 def test_a_bad_alpha_is_named(alpha):
     with pytest.raises((ValueError, TypeError), match=r"^dilate: alpha must be"):
         sw.dilate(A, B, alpha=alpha)
+
+
+def test_the_mean_cost_of_near_copies_is_not_negative_by_rounding(rng):
+    x = rng.normal(size=(200, 6, 1)).astype(np.float32)
+    values = sw.mean_cost_divergence(
+        x, x + np.float32(1e-5) * rng.standard_normal(x.shape, np.float32)
+    )
+    assert 0 <= values.min() <= values.max() < 1e-4

@@ -1,6 +1,7 @@
 """The tools and the losses on the tensors of each framework."""
 
 import itertools
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import softwarp as sw
-from frameworks.libraries import LIBRARIES
+from frameworks.libraries import LIBRARIES, Torch
 from reference import assert_same_numbers
 from sampling import EVERYTHING, sample
 
@@ -135,6 +136,64 @@ def test_inner_nan_is_refused_unless_it_is_traced(library):
         sw.cdist(X)
     traced = library.numpy(library.compile(lambda X: sw.cdist(X))(X))
     assert np.isnan(traced).tolist() == [[False, True], [True, True]]
+
+
+def diverged(rng):
+    """A model's outputs, of which the second is NaN from step 5 on."""
+    X = rng.normal(size=(3, 8, 2))
+    X[1, 5:] = np.nan
+    return X
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_nan_in_what_is_differentiated_warns_as_padding_and_passes_within_lengths(
+    library, rng, compiled
+):
+    X, Y = diverged(rng), rng.normal(size=(2, 4, 2))
+    run = library.compile if compiled else lambda f: f
+
+    def gradient(f, *arrays):
+        if isinstance(library, Torch):  # which compiles the forward pass, and the others both
+            return library.numpy(library.grad(run(f))(*map(library.tensor, arrays))[0])
+        return library.numpy(run(library.grad(f))(*map(library.tensor, arrays))[0])
+
+    with pytest.warns(RuntimeWarning, match=r"^cdist: trailing NaN.*pass x_lengths"):
+        assert np.isfinite(gradient(lambda X: sw.cdist(X, Y), X)).all()
+    with pytest.warns(RuntimeWarning, match=r"^cdist: trailing NaN.*pass y_lengths"):
+        gradient(lambda a, b: sw.cdist(Y, [a, b]), X[1], X[0, :6])
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        slopes = gradient(lambda X: sw.cdist(X, Y, x_lengths=[8, 8, 8]), X)
+        gradient(lambda a, b: sw.cdist([a, b]), X[0], X[2, :3])  # the padding is the library's own
+        gradient(lambda Y: sw.cdist(X, Y), Y)  # the padded series are data
+    assert np.isnan(slopes).any((1, 2)).tolist() == [False, True, False]
+    assert not [warning for warning in caught if "cdist" in str(warning.message)]
+
+
+def test_a_models_nan_within_its_length_gives_nan_for_its_pairs(rng):
+    torch = Torch()
+    values = sw.cdist(torch.tensor(diverged(rng)).requires_grad_(), x_lengths=8)
+    spoilt = np.arange(3) == 1
+    assert_array_equal(np.isnan(torch.numpy(values)), spoilt[:, None] | spoilt)
+
+
+@pytest.mark.parametrize("loss", LOSSES[1:])
+def test_equal_series_have_no_gradient_where_warping_is_rewarded(library, loss):
+    x = library.tensor([0.0, 1, 3])
+    gradients = quick(library, library.grad(lambda x, y: loss(x, y, gamma=0, warp_penalty=-2)))(
+        x, x + 0
+    )
+    assert_allclose([library.numpy(gradient) for gradient in gradients], 0, atol=1e-15)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_bad_tensor_length_is_reported_by_the_function_that_was_called(library, pair, compiled):
+    f = lambda x, n: sw.dilate(x, pair[1], x_lengths=n)  # noqa: E731
+    with pytest.raises(Exception, match=r"dilate: x_lengths\[1\] is 6, and must be from 1 to 5"):
+        library.numpy(
+            (library.compile(f) if compiled else f)(*map(library.tensor, (pair[0], [1, 6])))
+        )
 
 
 def test_tensorflow_needs_no_static_extents(ragged, nan_padded):

@@ -7,38 +7,34 @@ so to the alignment, a change of all three is a change of the costs alone, by
 a framework the next order. Directions go by position among a call's inputs, and None is zero.
 """
 
-import math
 from collections.abc import Sequence
 
 from softwarp._adapters.footprint import HESSIAN_IN_COSTS, HESSIAN_IN_SERIES, check_footprint
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.kernels import COST, GAMMA, PENALTY, Call, X, Y
-from softwarp._adapters.metrics import Pair, costs_of, without_padding
+from softwarp._adapters.metrics import Pair, costs_of
+from softwarp._adapters.overflow import OverflowGuard, per_pair
 from softwarp._options import Array, Options
 
 Directions = Sequence[Array | None]
 
 
 def hessian_product(
-    adapter: Adapter, call: Call, directions: Directions, rows: Sequence[int]
+    adapter: Adapter, call: Call, directions: Directions, rows: Sequence[int], linear: bool = False
 ) -> dict[int, Array]:
     """Return the change of a number's gradients in the inputs ``rows``, per pair.
 
-    A Hessian is symmetric, so this serves forward and reverse mode alike.
+    A Hessian is symmetric, so this serves forward and reverse mode alike. If it must be
+    ``linear`` in each operation on the directions, it cannot look at them to guard against overflow.
     """
     with adapter.quiet():
-        if call.takes_series:
-            found, mass = _of_series(adapter, call, directions, rows)
-            if call.kernel == "divergence":
-                found = _less_selves(adapter, call, directions, rows, found, mass)
-            return _overflow_as_infinity(adapter, call, directions, found, mass)
-        check_footprint(adapter, call, HESSIAN_IN_COSTS)
-        (cost,) = call.arrays
-        moved = as_cost_change(adapter, cost, call.options, directions[COST], directions)
-        mass_change = adapter.derivative(cost, (moved,), call.options)
-        return {COST: mass_change} | scalar_gradients(
-            adapter, cost, call.options, mass_change, rows
-        )
+        if not call.takes_series:
+            return _of_costs(adapter, call, directions, rows)
+        product = _of_divergence if call.kernel == "divergence" else _of_series
+        if linear:
+            return product(adapter, call, directions, rows)[0]
+        guard = OverflowGuard(adapter, call, directions)
+        return guard.restored(*product(adapter, call, guard.directions, rows))
 
 
 def as_cost_change(
@@ -89,21 +85,24 @@ def _penalised(adapter: Adapter, cost: Array, options: Options) -> Array:
     return finite + 2 * adapter.cast(options.warp_penalty, cost)
 
 
+def _of_costs(
+    adapter: Adapter, call: Call, directions: Directions, rows: Sequence[int]
+) -> dict[int, Array]:
+    check_footprint(adapter, call, HESSIAN_IN_COSTS)
+    (cost,) = call.arrays
+    moved = as_cost_change(adapter, cost, call.options, directions[COST], directions)
+    mass_change = adapter.derivative(cost, (moved,), call.options)
+    return {COST: mass_change} | scalar_gradients(adapter, cost, call.options, mass_change, rows)
+
+
 def _of_series(
     adapter: Adapter, call: Call, directions: Directions, rows: Sequence[int]
 ) -> tuple[dict[int, Array], Array]:
-    """Return the product for Soft-DTW, and the alignment."""
+    """Return the product, and the alignment."""
     check_footprint(adapter, call, HESSIAN_IN_SERIES)
     series, options = call.arrays, call.options
     costs = costs_of(adapter, series[0], series[1], options)
     direction = series_direction(adapter, series, directions)
-    shrink = costs.shrinkage(direction)
-    if shrink is not None:
-        direction = direction[0] / shrink, direction[1] / shrink
-        scalars = [
-            d if d is None else adapter.cast(d, shrink) / shrink[..., 0, 0] for d in directions[:X]
-        ]
-        directions = [*scalars, *direction]
     change = costs.change(*direction)
     moved = as_cost_change(adapter, costs.matrix, options, change, directions)
     mass = adapter.derivative(costs.matrix, (), options)
@@ -111,20 +110,14 @@ def _of_series(
     found = scalar_gradients(adapter, costs.matrix, options, mass_change, rows)
     if X in rows or Y in rows:
         found[X], found[Y] = costs.gradient_changes(mass, mass_change, direction, change)
-    if shrink is not None:
-        found = {row: a * _per_pair(shrink, row) for row, a in found.items()}
     return found, mass
 
 
-def _less_selves(
-    adapter: Adapter,
-    call: Call,
-    directions: Directions,
-    rows: Sequence[int],
-    found: dict[int, Array],
-    mass: Array,
-) -> dict[int, Array]:
-    """Turn the product and the alignment of Soft-DTW into the product of the divergence."""
+def _of_divergence(
+    adapter: Adapter, call: Call, directions: Directions, rows: Sequence[int]
+) -> tuple[dict[int, Array], Array]:
+    """Return the product, and the alignment of x with y."""
+    found, mass = _of_series(adapter, call, directions, rows)
     scalars = [row for row in rows if row < X]
     for side, lengths in (X, call.options.x_lengths), (Y, call.options.y_lengths):
         own = [*directions[:X], directions[side], directions[side]]
@@ -139,27 +132,4 @@ def _less_selves(
 
     # Where x and y have no path the divergence is +inf, and flat.
     no_path = mass[..., :1, :1] == 0
-    return {row: adapter.xp.where(_per_pair(no_path, row), 0, found[row]) for row in rows}
-
-
-def _overflow_as_infinity(
-    adapter: Adapter, call: Call, directions: Directions, found: dict[int, Array], mass: Array
-) -> dict[int, Array]:
-    """Where a pair and its directions are finite, a NaN can only come from infinities that met."""
-    xp = adapter.xp
-    sound = ~xp.isnan(mass[..., :1, :1])
-    lengths = {X: call.options.x_lengths, Y: call.options.y_lengths}
-    for position, direction in enumerate(directions):
-        if direction is not None and position < X:
-            sound = sound & xp.isfinite(adapter.cast(direction, mass))[..., None, None]
-        elif direction is not None:
-            finite = xp.isfinite(without_padding(adapter, direction, lengths[position]))
-            sound = sound & xp.all(finite, axis=(-2, -1), keepdims=True)
-    return {
-        row: xp.where(xp.isnan(a) & _per_pair(sound, row), math.inf, a) for row, a in found.items()
-    }
-
-
-def _per_pair(array: Array, row: int) -> Array:
-    """Make ``(..., 1, 1)`` broadcast with the gradient in an input."""
-    return array[..., 0, 0] if row < X else array
+    return {row: adapter.xp.where(per_pair(no_path, row), 0, found[row]) for row in rows}, mass

@@ -18,6 +18,8 @@ class Framework(abc.ABC):
     """See `Adapter`."""
 
     xp: Any
+    transposes_push = False
+    """Whether reverse mode comes from `rules.push`, which must then be linear step by step."""
 
     @abc.abstractmethod
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:

@@ -6,6 +6,7 @@ reverse pass. JAX derives reverse mode from the forward rule, which is linear in
 
 import functools
 import itertools
+import types
 from collections.abc import Sequence
 from typing import Any
 
@@ -117,7 +118,8 @@ for _platform, _lowering in jax_kernel.PLATFORMS.items():
 class JaxAdapter(Framework):
     """See `Framework`."""
 
-    xp: Any = jnp
+    xp: Any = types.SimpleNamespace(**vars(jnp) | {"where": jax_sharding.where})
+    transposes_push = True
 
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:
         return value if isinstance(value, jax.Array) else None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import PartitionSpec
 
 from softwarp._adapters.kernels import Call, Outputs, batch_shape, output_shapes
@@ -37,6 +38,16 @@ def gathered(array: Array) -> Array:
     if not is_explicit([array]):
         return array
     return jax.reshard(array, jax.typeof(array).sharding.update(spec=PartitionSpec()))
+
+
+def where(*operands: Any) -> Array:
+    """`jax.numpy.where`, which does not insist that its operands are sharded alike."""
+    if not is_explicit(operands):
+        return jnp.where(*operands)
+    shape = jnp.broadcast_shapes(*map(jnp.shape, operands))
+    whole = [jnp.broadcast_to(operand, shape) for operand in operands]
+    sharding = next(jax.typeof(array).sharding for array in whole if is_explicit([array]))
+    return jnp.where(*jax.reshard(whole, sharding))
 
 
 def on_each_shard(run: Callable[[Call], Outputs], call: Call, positions: Sequence[int]) -> Outputs:

@@ -15,9 +15,6 @@ from softwarp._options import Array, Metric, Options
 
 Pair: TypeAlias = tuple[Array, Array]
 
-_SAFE_TURN = 2.0**32
-"""A rate of turning that ordinary steps stay under, and that sums along paths in float32."""
-
 
 def cost_matrix(adapter: Adapter, x: Array, y: Array, options: Options) -> Array:
     """Return the differentiable costs of checked series.
@@ -73,10 +70,6 @@ class Costs:
     def change(self, vx: Array, vy: Array) -> Array:
         """Return the change of the costs along (vx, vy)."""
         return self._change(self._unpadded(vx, vy))
-
-    def shrinkage(self, direction: Pair) -> Array | None:
-        """Return what to divide a direction by so that `change` stays in range, ``(..., 1, 1)``."""
-        return None
 
     def gradients(self, mass: Array) -> Pair:
         """Return the gradients of ``sum(mass * costs)``, per pair."""
@@ -182,15 +175,10 @@ class _Cosine(Costs):
     """Half the squared distance of unit steps, which does not cancel as 1 - cos does."""
 
     def _build(self, x: Array, y: Array) -> Array:
-        first, second = self._units = _UnitSteps(self._adapter, x), _UnitSteps(self._adapter, y)
+        first, second = self._units = UnitSteps(self._adapter, x), UnitSteps(self._adapter, y)
         live = first.norm.nonzero * self._xp.swapaxes(second.norm.nonzero, -1, -2)
         self._gain = 2 * live
         return live * super()._build(first.steps, second.steps) / 2 + (1 - live)
-
-    def shrinkage(self, direction: Pair) -> Array | None:
-        vx, vy = self._unpadded(*direction)
-        most = self._xp.maximum(self._units[0].fastest_turn(vx), self._units[1].fastest_turn(vy))
-        return self._xp.where((most > 1) & (most < np.inf), most, 1)
 
     def _turns(self, direction: Pair) -> Pair:
         return self._units[0].across(direction[0]), self._units[1].across(direction[1])
@@ -236,22 +224,17 @@ class _Norm:
         return vectors / self._scale * (self.nonzero / self._relative)
 
 
-class _UnitSteps:
+class UnitSteps:
     """Steps scaled to length 1. Zero steps stay zero."""
 
     def __init__(self, adapter: Adapter, series: Array) -> None:
-        self._adapter, self._xp = adapter, adapter.xp
+        self._xp = adapter.xp
         self.norm = _Norm(adapter, lambda _: series, [slice(None)])
         self.steps = self.norm.divide(series)
 
     def across(self, vector: Array) -> Array:
         """Multiply by the Jacobian of the unit steps, which is symmetric."""
         return self.norm.divide(self._rejection(vector))
-
-    def fastest_turn(self, direction: Array) -> Array:
-        """Return about how fast any step turns along a direction, in units of `_SAFE_TURN`."""
-        rates = self._xp.abs(self._adapter.constant(self.norm.divide(direction / _SAFE_TURN)))
-        return self._xp.amax(rates, axis=(-2, -1), keepdims=True)
 
     def pull_back(self, gradient: Array, gradient_change: Array, direction: Array) -> Array:
         """From a gradient in the unit steps, and its change, to the change of that in the steps."""

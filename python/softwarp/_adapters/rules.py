@@ -40,7 +40,9 @@ def push(adapter: Framework, call: Call, outputs: Outputs, tangents: Directions)
         else:
             tangent = _where_read(adapter, call, position, slope, tangents[position])
             terms.append(adapter.xp.sum(slope * tangent, axis=(-2, -1)))
-    changes = hessian_product(adapter, call, tangents, call.wanted) if call.wanted else {}
+    changes = {}
+    if call.wanted:
+        changes = hessian_product(adapter, call, tangents, call.wanted, adapter.transposes_push)
     return call.spread([sum(terms[1:], terms[0]), *(changes[row] for row in call.wanted)])
 
 

@@ -31,7 +31,8 @@ from softwarp._options import Array, Options
 
 # No code in these branches on a tensor, and rewriting it would add seconds to the first trace.
 autograph.CONVERSION_RULES += tuple(
-    autograph.DoNotConvert(f"softwarp.{name}") for name in ("_adapters", "_arguments", "_losses")
+    autograph.DoNotConvert(f"softwarp.{name}")
+    for name in ("_adapters", "_arguments", "_compiled_loss", "_losses")
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import softwarp as sw
 from softwarp._options import Array
-from softwarp._selfcheck.cases import Case
+from softwarp._selfcheck.cases import Case, sharded_cases
 from softwarp.gradcheck import Report
 
 
@@ -23,6 +23,8 @@ class Backend(NamedTuple):
     autodiff: bool
     setting: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
     compile: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda function: function
+    own_cases: dict[str, Case] | None = None
+    """In place of the usual ones."""
 
     def check(self, case: Case, dtype: str, order: int = 1) -> Report:
         """Run the checker on a case."""
@@ -75,8 +77,18 @@ def _jax() -> Iterator[Backend]:
             yield
 
     yield Backend("jax cpu", jax.numpy.asarray, True, partial(on, "cpu"), jax.jit)
-    if sw.build_info()["cuda_available"] and jax.default_backend() == "gpu":
+    on_gpu = sw.build_info()["cuda_available"] and jax.default_backend() == "gpu"
+    if on_gpu:
         yield Backend("jax cuda", jax.numpy.asarray, True, partial(on, "gpu"), jax.jit)
+    platform = "gpu" if on_gpu and jax.device_count() > 1 else "cpu"
+    if len(devices := jax.devices(platform)) > 1:
+        mesh, pairs, shared = jax.sharding.Mesh(devices, ("pairs",)), jax.P("pairs"), jax.P()
+        spread = partial(
+            jax.shard_map, mesh=mesh, in_specs=(pairs, shared, shared), out_specs=pairs
+        )
+        place = partial(jax.device_put, device=jax.NamedSharding(mesh, shared))
+        own = sharded_cases(spread, len(devices))
+        yield Backend("jax sharded", place, True, partial(on, platform), jax.jit, own)
 
 
 def _tensorflow() -> Iterator[Backend]:

@@ -60,6 +60,17 @@ def cases(metric: str = "sqeuclidean") -> dict[str, Case]:
     }
 
 
+def sharded_cases(spread: Callable[..., Any], shards: int) -> dict[str, Case]:
+    """Return cases whose x is spread over devices, which share y and gamma."""
+    rng = np.random.default_rng(0)
+    arrays = rng.standard_normal((2 * shards, 9, 2)), rng.standard_normal((7, 2)), np.array(_GAMMA)
+
+    def case(function: Callable[..., Any]) -> Case:
+        return Case(spread(lambda x, y, gamma: function(x, y, gamma=gamma)), arrays)
+
+    return {"soft_dtw": case(sw.soft_dtw), "divergence": case(sw.divergence)}
+
+
 def _softmin(arrays: tuple[Array], cotangent: Array) -> list[Array]:
     return [cotangent[..., None] * sw.softmin_weights(arrays[0], gamma=_GAMMA)]
 

@@ -39,6 +39,10 @@ def run(libraries: Sequence[str]) -> bool:
 
 
 def _reports(backend: Backend, dtype: str) -> Iterator[tuple[str, Report]]:
+    if backend.own_cases is not None:
+        for name, case in backend.own_cases.items():
+            yield name, backend.check(case, dtype)
+        return
     everything = cases()
     if backend.autodiff:  # The kernels are those checked below, so this is about the adapter.
         yield "soft_dtw", backend.check(everything["soft_dtw"], dtype, 1 + (dtype == "float64"))

@@ -1,0 +1,130 @@
+"""Carries a change of the Keras loss's settings into the programs that were compiled with it.
+
+Keras traces a training step once, with the settings as constants. PyTorch's compiler notices a
+change by itself, and JAX and TensorFlow do not.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from softwarp._losses import OPERATION
+from softwarp._options import Array
+
+Settings: TypeAlias = Mapping[str, Any]
+
+_WAY_OUT = "call model.compile again, or make a new tf.function"
+
+
+class Programs:
+    """The programs that have traced one loss."""
+
+    def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        """Return ``losses(settings)``, and take note if that is being traced."""
+        return losses(settings)
+
+    def update(self, settings: Settings) -> None:
+        """Make them follow new settings."""
+
+
+class JaxPrograms(Programs):
+    """Keras hands a JAX program the model's variables alone, so it has to be compiled again."""
+
+    _traced = False
+
+    def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        """See `Programs`."""
+        import jax
+
+        result = losses(settings)
+        self._traced |= isinstance(jax.lax.stop_gradient(result), jax.core.Tracer)
+        return result
+
+    def update(self, settings: Settings) -> None:
+        """See `Programs`. JAX cannot be told to forget fewer than all of its programs."""
+        import jax
+
+        if self._traced:
+            self._traced = False
+            jax.clear_caches()
+
+
+class _Graph(NamedTuple):
+    fixed: dict[str, Any]
+    """The settings that are constants in it."""
+    variables: dict[str, Any]
+    """The other settings."""
+    validity: Any
+    """A variable that multiplies the loss: 1, or NaN while the fixed settings are out of date."""
+    asserts: bool
+
+
+class TensorFlowPrograms(Programs):
+    """A graph reads gamma and the penalty from variables, and refuses to run with other changes."""
+
+    def __init__(self) -> None:
+        self._graphs: list[_Graph] = []
+
+    def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        """See `Programs`."""
+        import tensorflow as tf
+        from tensorflow.python.saved_model.save_context import in_save_context
+
+        from softwarp._adapters.tensorflow_kernel import is_exporting, needs_plain_operations
+
+        if not tf.inside_function() or in_save_context():
+            return losses(settings)
+        if is_exporting():  # and a SavedModel takes no variable that it does not own
+            self._graphs.append(_Graph(dict(settings), {}, None, asserts=False))
+            return losses(settings)
+
+        live = [name for name in ("gamma", "warp_penalty") if type(settings[name]) is float]
+        variables = {name: _variable(settings[name]) for name in live}
+        fixed = {name: value for name, value in settings.items() if name not in live}
+        result = losses({**fixed, **{name: v.read_value() for name, v in variables.items()}})
+        graph = _Graph(fixed, variables, _variable(1.0), not needs_plain_operations(result))
+        self._graphs.append(graph)
+        validity = graph.validity.read_value()
+        if graph.asserts:
+            reason = "a setting other than gamma and warp_penalty changed after compiling"
+            tf.debugging.Assert(validity > 0, [f"{OPERATION}: {reason}; {_WAY_OUT}"])
+        return result * tf.cast(validity, result.dtype)
+
+    def update(self, settings: Settings) -> None:
+        """See `Programs`. To raise here would stop a caller who is about to compile again."""
+        for graph in self._graphs:
+            stale = [name for name, value in graph.fixed.items() if differs(value, settings[name])]
+            for name, variable in graph.variables.items():
+                if type(settings[name]) is float:
+                    variable.assign(settings[name])
+                else:
+                    stale.append(name)
+            if graph.validity is not None:
+                graph.validity.assign(math.nan if stale else 1.0)
+            if stale and not graph.asserts:
+                fate = "keeps that one" if graph.validity is None else "now gives NaN"
+                reason = f"a program that was compiled with another {stale[0]} {fate}"
+                warnings.warn(f"{OPERATION}: {reason}; {_WAY_OUT}", RuntimeWarning, stacklevel=3)
+
+
+def programs_on(backend: str) -> Programs:
+    """Return an empty record for one of Keras's back ends."""
+    return {"jax": JaxPrograms, "tensorflow": TensorFlowPrograms}.get(backend, Programs)()
+
+
+def differs(first: Any, second: Any) -> bool:
+    """Whether a setting has changed. A tensor counts as the same only if it is the same one."""
+    plain = float, int, str, list, type(None)
+    if isinstance(first, plain) and isinstance(second, plain):
+        return first != second
+    return first is not second
+
+
+def _variable(number: float) -> Any:
+    """Make a variable of the loss's own, which neither tf.function nor a strategy takes over."""
+    import tensorflow as tf
+    from tensorflow.python.ops.resource_variable_ops import ResourceVariable
+
+    with tf.init_scope():
+        return ResourceVariable(number, trainable=False, dtype=tf.float64)

@@ -1,0 +1,32 @@
+"""TensorFlow's plain sweep, which XLA, a SavedModel and a GPU get, as a back end.
+
+Compiling each case would take seconds, and an eager loop as long. So it runs eagerly, but for its
+three loops, each of which is traced once for tables of any size.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+from devices import OnDevice
+from softwarp._adapters import tensorflow as adapter
+from softwarp._adapters import tensorflow_kernel, tensorflow_table
+
+NUMBER, TABLE, MOVES = (tf.TensorSpec([None] * rank, tf.float64) for rank in (0, 3, 4))
+SIGNATURES = {
+    "_forward": (TABLE, NUMBER, NUMBER),
+    "_accumulate": (MOVES, TABLE),
+    "_backward": (MOVES, TABLE),
+}
+LOOPS = {
+    name: tf.function(getattr(tensorflow_table, name), input_signature=signature, autograph=False)
+    for name, signature in SIGNATURES.items()
+}
+
+
+def plain_sweep(monkeypatch):
+    monkeypatch.setattr(adapter, "needs_plain_operations", lambda _: True)
+    monkeypatch.setattr(tensorflow_kernel, "run_on_host", None)  # no native kernel may stand in
+    monkeypatch.setattr(adapter.TensorFlowAdapter, "default_float", lambda _: "float64")  # as NumPy
+    for name, loop in LOOPS.items():
+        monkeypatch.setattr(tensorflow_table, name, loop)
+    return OnDevice(tf.constant, np.array)
