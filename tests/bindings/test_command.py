@@ -28,9 +28,13 @@ def test_check_fails_and_names_a_wrong_gradient(monkeypatch, capsys):
 
 
 def test_check_fails_where_a_shard_is_lost(monkeypatch, capsys):
-    from softwarp._adapters import jax_sharding
+    import jax
 
-    monkeypatch.setattr(jax_sharding, "varying_alike", lambda arrays: arrays)
+    def wrong(x, y, right=sw.soft_dtw, **options):
+        first = jax.lax.axis_index("pairs") == 0
+        return right(x, jax.numpy.where(first, y, jax.lax.stop_gradient(y)), **options)
+
+    monkeypatch.setattr(sw, "soft_dtw", wrong)
     monkeypatch.setitem(LIBRARIES, "jax", lambda every=LIBRARIES["jax"]: [*every()][-1:])
     assert _main(["check", "jax"]) == 1
     assert "jax sharded, float64, soft_dtw" in capsys.readouterr().out

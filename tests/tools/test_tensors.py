@@ -150,6 +150,7 @@ def test_nan_in_what_is_differentiated_warns_as_padding_and_passes_within_length
     library, rng, compiled
 ):
     X, Y = diverged(rng), rng.normal(size=(2, 4, 2))
+    fixed_x, fixed_y = library.tensor(X), library.tensor(Y)
     run = library.compile if compiled else lambda f: f
 
     def gradient(f, *arrays):
@@ -158,15 +159,15 @@ def test_nan_in_what_is_differentiated_warns_as_padding_and_passes_within_length
         return library.numpy(run(library.grad(f))(*map(library.tensor, arrays))[0])
 
     with pytest.warns(RuntimeWarning, match=r"^cdist: trailing NaN.*pass x_lengths"):
-        assert np.isfinite(gradient(lambda X: sw.cdist(X, Y), X)).all()
+        assert np.isfinite(gradient(lambda X: sw.cdist(X, fixed_y), X)).all()
     with pytest.warns(RuntimeWarning, match=r"^cdist: trailing NaN.*pass y_lengths"):
-        gradient(lambda a, b: sw.cdist(Y, [a, b]), X[1], X[0, :6])
+        gradient(lambda a, b: sw.cdist(fixed_y, [a, b]), X[1], X[0, :6])
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        slopes = gradient(lambda X: sw.cdist(X, Y, x_lengths=[8, 8, 8]), X)
+        slopes = gradient(lambda X: sw.cdist(X, fixed_y, x_lengths=[8, 8, 8]), X)
         gradient(lambda a, b: sw.cdist([a, b]), X[0], X[2, :3])  # the padding is the library's own
-        gradient(lambda Y: sw.cdist(X, Y), Y)  # the padded series are data
+        gradient(lambda Y: sw.cdist(fixed_x, Y), Y)  # the padded series are data
     assert np.isnan(slopes).any((1, 2)).tolist() == [False, True, False]
     assert not [warning for warning in caught if "cdist" in str(warning.message)]
 
@@ -175,7 +176,7 @@ def test_a_models_nan_within_its_length_gives_nan_for_its_pairs(rng):
     torch = Torch()
     values = sw.cdist(torch.tensor(diverged(rng)).requires_grad_(), x_lengths=8)
     spoilt = np.arange(3) == 1
-    assert_array_equal(np.isnan(torch.numpy(values)), spoilt[:, None] | spoilt)
+    assert (np.isnan(torch.numpy(values)) == spoilt[:, None] | spoilt).all()
 
 
 @pytest.mark.parametrize("loss", LOSSES[1:])

@@ -25,7 +25,7 @@ def hessian_product(
     """Return the change of a number's gradients in the inputs ``rows``, per pair.
 
     A Hessian is symmetric, so this serves forward and reverse mode alike. If it must be
-    ``linear`` in each operation on the directions, it cannot look at them to guard against overflow.
+    ``linear`` in the directions step by step, it cannot look at them to guard against overflow.
     """
     with adapter.quiet():
         if not call.takes_series:

@@ -105,6 +105,11 @@ def _enter(*arguments: Any) -> Any:
 torch.compiler.allow_in_graph(_enter)
 
 
+# The compiler drops a clone, and its backward pass would then read the caller's NumPy array.
+LIBRARY.define("copy(Tensor array) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,))
+LIBRARY.impl("copy", torch.clone, "CompositeExplicitAutograd")
+
+
 def _as_tensor(number: float | Array) -> Array:
     if isinstance(number, torch.Tensor):
         return number
@@ -120,8 +125,10 @@ class TorchAdapter(Framework):
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:
         if not isinstance(value, torch.Tensor):
             # The checks of NumPy arrays cannot be traced.
-            traced = torch.compiler.is_dynamo_compiling() and isinstance(value, np.ndarray)
-            return torch.as_tensor(value) if traced else None
+            if not (torch.compiler.is_dynamo_compiling() and isinstance(value, np.ndarray)):
+                return None
+            tensor = torch.as_tensor(value)
+            return tensor if torch.compiler.is_exporting() else torch.ops.softwarp.copy(tensor)
         if type(value) is not torch.Tensor:
             refuse_non_array(operation, name, value)
         if value.layout != torch.strided or value.is_nested:
