@@ -1,5 +1,7 @@
 #include "cpu/dispatch.h"
 
+#include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
@@ -10,8 +12,8 @@ namespace softwarp {
 namespace cpu {
 namespace {
 
-/// The best one is last. Like the name below it is never destroyed, as a thread may still be
-/// making calls while the process exits.
+/// The best one is last. Nothing here is ever destroyed, as a thread may still be making calls
+/// while the process exits.
 const std::vector<const InstructionSet*>& usable() {
   static const auto* const sets = [] {
     std::vector<const InstructionSet*> found{&scalar};
@@ -32,11 +34,13 @@ const std::vector<const InstructionSet*>& usable() {
 }
 
 const char* named_by_environment() {
-  static const auto* const name = [] {
+  static const auto name = [] {
     const char* value = std::getenv("SOFTWARP_ISA");  // NOLINT(concurrency-mt-unsafe): read once
-    return new std::string(value == nullptr ? "" : value);
+    std::array<char, 64> copy{};
+    std::snprintf(copy.data(), copy.size(), "%s", value == nullptr ? "" : value);
+    return copy;
   }();
-  return name->c_str();
+  return name.data();
 }
 
 }  // namespace
