@@ -120,18 +120,20 @@ def _divergence(operation: str, visits: _Visits, x: Array, y: Array, given: Seri
             term(y, y, m, m),
         )
         if visits is _likely_paths and _may_take_sides(options):
-            xy = xy / 2 + term(y, x, m, n)[0] / 2
+            rewarded = adapter.cast(options.warp_penalty, xy) < 0
+            xy = adapter.xp.where(rewarded, xy / 2 + term(y, x, m, n)[0] / 2, xy)
         lost = (xy_lost | xx_lost | yy_lost) & ~adapter.xp.isnan(xy)
         value = divergence_of(adapter, xy, xx, yy, like=x, gamma=0, steps=0)
         return adapter.xp.where(lost, math.inf, value)[()]
 
 
 def _may_take_sides(options: Options) -> bool:
-    """Whether equal series may have two best paths that mirror each other, as warping is rewarded.
+    """Whether equal series may have two hard paths that mirror each other, as warping is rewarded.
 
     A tie then goes to one of them, and only the mean over both orders of the pair has gradient 0.
     """
-    return type(options.warp_penalty) is not float or options.warp_penalty < 0
+    soft = type(options.gamma) is float and options.gamma > 0
+    return not soft and (type(options.warp_penalty) is not float or options.warp_penalty < 0)
 
 
 def _path_cost(

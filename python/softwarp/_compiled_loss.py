@@ -5,6 +5,7 @@ change by itself, and JAX and TensorFlow do not.
 """
 
 import math
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -20,12 +21,28 @@ _WAY_OUT = "call model.compile again, or make a new tf.function"
 class Programs:
     """The programs that have traced one loss."""
 
+    _assigned_in_trace = False
+
     def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
         """Return ``losses(settings)``, and take note if that is being traced."""
+        if not self._tracing() or self._assigned_in_trace:
+            return losses(settings)
+        return self._trace(losses, settings)
+
+    def assigned(self, before: Settings, after: Settings) -> None:
+        """Make them follow new settings. A program that assigns its own keeps those."""
+        self._assigned_in_trace = self._tracing()
+        if _changed(before, after) and not self._assigned_in_trace:
+            self._follow(after)
+
+    def _tracing(self) -> bool:
+        return False
+
+    def _trace(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
         return losses(settings)
 
-    def update(self, settings: Settings) -> None:
-        """Make them follow new settings."""
+    def _follow(self, settings: Settings) -> None:
+        pass
 
 
 class JaxPrograms(Programs):
@@ -33,21 +50,18 @@ class JaxPrograms(Programs):
 
     _traced = False
 
-    def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
-        """See `Programs`."""
-        import jax
+    def _tracing(self) -> bool:
+        jax = sys.modules["jax"]
+        return isinstance(jax.lax.iota(int, 1), jax.core.Tracer)
 
-        result = losses(settings)
-        self._traced |= isinstance(jax.lax.stop_gradient(result), jax.core.Tracer)
-        return result
+    def _trace(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        self._traced = True
+        return losses(settings)
 
-    def update(self, settings: Settings) -> None:
-        """See `Programs`. JAX cannot be told to forget fewer than all of its programs."""
-        import jax
-
+    def _follow(self, settings: Settings) -> None:
         if self._traced:
             self._traced = False
-            jax.clear_caches()
+            sys.modules["jax"].clear_caches()  # JAX cannot be told to forget fewer
 
 
 class _Graph(NamedTuple):
@@ -66,16 +80,21 @@ class TensorFlowPrograms(Programs):
     def __init__(self) -> None:
         self._graphs: list[_Graph] = []
 
-    def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
-        """See `Programs`."""
+    def _tracing(self) -> bool:
+        return bool(sys.modules["tensorflow"].inside_function())
+
+    def _trace(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
         import tensorflow as tf
         from tensorflow.python.saved_model.save_context import in_save_context
 
-        from softwarp._adapters.tensorflow_kernel import is_exporting, needs_plain_operations
+        from softwarp._adapters.tensorflow_kernel import (
+            may_read_own_variables,
+            needs_plain_operations,
+        )
 
-        if not tf.inside_function() or in_save_context():
+        if in_save_context():
             return losses(settings)
-        if is_exporting():  # and a SavedModel takes no variable that it does not own
+        if not may_read_own_variables():
             self._graphs.append(_Graph(dict(settings), {}, None, asserts=False))
             return losses(settings)
 
@@ -91,10 +110,10 @@ class TensorFlowPrograms(Programs):
             tf.debugging.Assert(validity > 0, [f"{OPERATION}: {reason}; {_WAY_OUT}"])
         return result * tf.cast(validity, result.dtype)
 
-    def update(self, settings: Settings) -> None:
-        """See `Programs`. To raise here would stop a caller who is about to compile again."""
+    def _follow(self, settings: Settings) -> None:
+        """Raise nothing here, which would stop a caller who is about to compile again."""
         for graph in self._graphs:
-            stale = [name for name, value in graph.fixed.items() if differs(value, settings[name])]
+            stale = _changed(graph.fixed, settings)
             for name, variable in graph.variables.items():
                 if type(settings[name]) is float:
                     variable.assign(settings[name])
@@ -105,7 +124,7 @@ class TensorFlowPrograms(Programs):
             if stale and not graph.asserts:
                 fate = "keeps that one" if graph.validity is None else "now gives NaN"
                 reason = f"a program that was compiled with another {stale[0]} {fate}"
-                warnings.warn(f"{OPERATION}: {reason}; {_WAY_OUT}", RuntimeWarning, stacklevel=3)
+                warnings.warn(f"{OPERATION}: {reason}; {_WAY_OUT}", RuntimeWarning, stacklevel=4)
 
 
 def programs_on(backend: str) -> Programs:
@@ -113,12 +132,14 @@ def programs_on(backend: str) -> Programs:
     return {"jax": JaxPrograms, "tensorflow": TensorFlowPrograms}.get(backend, Programs)()
 
 
-def differs(first: Any, second: Any) -> bool:
-    """Whether a setting has changed. A tensor counts as the same only if it is the same one."""
-    plain = float, int, str, list, type(None)
-    if isinstance(first, plain) and isinstance(second, plain):
-        return first != second
-    return first is not second
+def _changed(before: Settings, after: Settings) -> list[str]:
+    """Return the names that changed. A tensor counts as the same only if it is the same one."""
+
+    def same(old: Any, new: Any) -> bool:
+        plain = float, int, str, list
+        return old is new or (isinstance(old, plain) and isinstance(new, plain) and old == new)
+
+    return [name for name, old in before.items() if not same(old, after[name])]
 
 
 def _variable(number: float) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from softwarp._adapters import NUMPY, adapter_for
 from softwarp._adapters.batching import differ
-from softwarp._compiled_loss import Programs, Settings, differs, programs_on
+from softwarp._compiled_loss import Programs, Settings, programs_on
 from softwarp._extras import needs
 from softwarp._losses import OPERATION, as_batches, check_settings, sample_losses
 from softwarp._options import Array, MetricName
@@ -56,7 +56,7 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
     1.3094
     """
 
-    _programs: Programs | None = None
+    _programs = Programs()  # until the settings are all there
 
     def __init__(
         self,
@@ -90,13 +90,12 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
         if name not in _SETTINGS:
             super().__setattr__(name, value)
             return
-        before, value = getattr(self, name, None), _plain(name, value)
-        super().__setattr__(name, value)
-        if self._programs is not None and differs(before, value):
-            self._programs.update(self._settings())
+        before = self._settings()
+        super().__setattr__(name, _plain(name, value))
+        self._programs.assigned(before, self._settings())
 
     def _settings(self) -> Settings:
-        return {name: getattr(self, name) for name in _SETTINGS}
+        return {name: getattr(self, name, None) for name in _SETTINGS}
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Array:
         """Return the reduced loss.
@@ -124,7 +123,6 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
 
     def call(self, y_true: Any, y_pred: Any) -> Array:
         """Return the loss of each sample."""
-        assert self._programs is not None
         losses = functools.partial(self._losses_under, y_true, y_pred)
         return self._programs.run(losses, self._settings())
 

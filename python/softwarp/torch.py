@@ -97,7 +97,9 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
             value = float(value)
             if kept.is_meta:
                 self._off_device = {**self._off_device, name: value}
-            own = name not in self._lent and kept.dtype == torch.float64 and not kept.requires_grad
+            traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+            fit = kept.dtype == torch.float64 and not kept.requires_grad
+            own = fit and name not in self._lent and not traced
             # An optimiser holds a parameter, and a CUDA graph the address of what it has read.
             if not (own or self._captured or isinstance(kept, torch.nn.Parameter)):
                 self._lent -= {name}
@@ -109,7 +111,7 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
                 RuntimeWarning,
                 stacklevel=3,
             )
-        with torch.inference_mode(kept.is_inference()):
+        with torch.inference_mode(not torch.compiler.is_compiling() and kept.is_inference()):
             kept.detach().fill_(value)
         return kept
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import reference
 import softwarp as sw
 from reference import METRICS
 
@@ -104,3 +105,14 @@ def test_what_is_built_on_the_kernels_takes_lengths_from_the_host(cupy, rng, dty
     got = run(cupy.asarray(x), cupy.asarray(y))
     assert got.dtype == dtype
     assert_allclose(got.get(), run(x, y), atol=200 * np.finfo(dtype).eps, equal_nan=False)
+
+
+def test_a_list_of_arrays_is_stacked_on_the_device(cupy):
+    a, b = np.array([[1.0], [2], [2], [3]]), np.array([[1.0], [2], [3], [4]])
+    values = sw.soft_dtw([cupy.asarray(a), b], b, x_lengths=[cupy.asarray(4), 4])
+    assert isinstance(values, cupy.ndarray)
+    assert values.get().tolist() == pytest.approx(
+        [float(reference.textbook(s, b).value) for s in (a, b)]
+    )
+    with pytest.raises(ValueError, match=r"^dilate: x_lengths\[0\] is 5, and must be from 1 to 4"):
+        sw.dilate(cupy.asarray(a), b, x_lengths=5)

@@ -197,13 +197,28 @@ def test_an_explicitly_sharded_data_set_meets_itself(rng, spec):
     reference.assert_gradient(np.asarray(got), sum(all_pairs_gradients(x, x)))
 
 
-def test_an_explicit_sharding_gives_each_device_its_own_pairs(rng, native_calls):
+def test_a_sharded_array_needs_no_mesh_to_be_set_and_gives_a_whole_result(rng):
     x, y = rng.normal(size=(8, 5, 1)), rng.normal(size=4)
-    with jax.set_mesh(mesh_of(AxisType.Explicit)):
-        values = jax.jit(sw.soft_dtw)(jax.device_put(x, PAIRS), y).block_until_ready()
-    assert_allclose(values, [float(reference.textbook(a, y).value) for a in x], rtol=1e-12)
-    assert values.sharding.spec == PAIRS
-    assert [call.shape[0] for call in native_calls] == [2] * 4
+    sharded = jax.device_put(x, jax.NamedSharding(mesh_of(AxisType.Explicit), PAIRS))
+    expected = [float(reference.textbook(a, y).value) for a in x]
+    for f in sw.soft_dtw, jax.jit(sw.soft_dtw), lambda x, y: sw.cdist(x, [y])[:, 0]:
+        assert_allclose(f(sharded, y), expected, rtol=1e-12)
+        assert f(sharded, y)[3] == pytest.approx(expected[3])
+    assert_allclose(jax.vmap(sw.soft_dtw, (0, None))(sharded, y), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
+def test_a_map_over_one_axis_of_two_gives_each_device_its_share(rng, native_calls, axis_type):
+    x, y = rng.normal(size=(8, 5, 1)), rng.normal(size=4)
+    values = jax.shard_map(
+        sw.soft_dtw, in_specs=(P("a"), SHARED), out_specs=P("a"), axis_names={"a"}
+    )
+    with jax.set_mesh(mesh_of(axis_type, a=2, b=2)):
+        gradients = jax.jit(jax.grad(lambda x, y: values(x, y).sum(), (0, 1)))
+        gx, gy = map(np.asarray, gradients(jax.device_put(x, P(("a", "b"))), y))
+    reference.assert_gradient(gx, [reference.textbook(a, y).gx for a in x])
+    reference.assert_gradient(gy, sum(reference.textbook(a, y).gy for a in x))
+    assert [call.shape[0] for call in native_calls] == [4] * 4
 
 
 def test_vmap_of_a_sharded_gamma(rng):

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import reference
+import softwarp as sw
 from frameworks.libraries import LIBRARIES
 from frameworks.problems import A, B
 from softwarp.keras import SoftDTWLoss
@@ -184,6 +185,40 @@ def test_another_setting_takes_effect_or_says_to_compile_again(jit_compile):
     model.loss.band = 0
     model.compile(model.optimizer, model.loss)
     assert model.train_on_batch(*np.float32([[A], [B]])) == pytest.approx(expected)
+
+
+def test_a_compiled_function_that_assigns_gamma_keeps_its_own():
+    loss, (x, y) = SoftDTWLoss(), np.float32([[A], [B]])
+
+    def with_gamma(gamma):
+        def f(x):
+            loss.gamma = gamma
+            return loss(y, x)
+
+        return f if BACKEND == "torch" else LIBRARIES[BACKEND]().compile(f)
+
+    functions = {gamma: with_gamma(gamma) for gamma in (1.0, 0.1)}
+    for _ in range(2):
+        for gamma, f in functions.items():
+            assert as_numpy(f(x)) == pytest.approx(
+                float(reference.textbook(A, B, gamma=gamma).value)
+            )
+        loss.gamma = 5.0
+
+
+def test_a_variable_is_read_as_a_tensor_each_time():
+    loss, prediction = SoftDTWLoss(), keras.Variable([A])
+    loss.gamma = keras.Variable(1.0)
+    loss.gamma.assign(0.5)
+    expected = reference.textbook(A, B, gamma=0.5)
+    assert as_numpy(loss([B], prediction)) == pytest.approx(float(expected.value))
+    assert keras.ops.is_tensor(sw.soft_dtw(keras.Variable(A), B))
+    if BACKEND == "tensorflow":
+        import tensorflow as tf
+
+        with tf.GradientTape() as tape:
+            value = loss([B], prediction)
+        reference.assert_gradient(tape.gradient(value, prediction).numpy()[0], expected.gx)
 
 
 def test_a_mask_of_numpy_hides_its_entries():

@@ -28,6 +28,23 @@ def test_annealing_keeps_the_address_of_the_buffer(name, mode):
     assert_has(loss, **{name: 0.3})
 
 
+@pytest.mark.parametrize("way", ["grad", "compile"])
+def test_gamma_may_be_assigned_inside_a_transform(way):
+    loss = SoftDTWLoss()
+
+    def f(x):
+        loss.gamma = 0.3
+        return loss(x, Y)
+
+    if way == "grad":
+        _, value = torch.func.grad_and_value(f)(X)
+    else:
+        value = torch.compile(f, backend="aot_eager")(X)
+    assert value.item() == pytest.approx(float(reference.textbook(A, B, gamma=0.3).value))
+    loss.gamma = 0.5
+    assert_has(loss, gamma=0.5)
+
+
 def test_annealing_between_the_passes_leaves_the_backward_one_alone():
     loss, x = SoftDTWLoss(), X.clone().requires_grad_()
     (gradient,) = torch.autograd.grad(loss(x, Y), x, create_graph=True)

@@ -272,3 +272,8 @@ def test_bad_parameters_are_named(model, message):
     X = [[1, 2], [3, 4], [5, 7]]
     with pytest.raises(ValueError, match=f"^{type(model).__name__}: {message}"):
         model.fit(X, [0, 1, 1]).predict(X)
+
+
+def test_the_inertia_of_near_copies_is_not_negative_by_rounding(rng):
+    X = (rng.normal(size=(1, 20)) + 1e-5 * rng.normal(size=(12, 20))).astype(np.float32)
+    assert 0 <= SoftDTWKMeans(1, divergence=True, random_state=0).fit(X).inertia_ < 1e-4

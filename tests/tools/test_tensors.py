@@ -179,6 +179,14 @@ def test_a_models_nan_within_its_length_gives_nan_for_its_pairs(rng):
     assert (np.isnan(torch.numpy(values)) == spoilt[:, None] | spoilt).all()
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_padded_parameter_earns_no_warning_where_no_gradient_is_recorded(rng):
+    torch, X = Torch(), diverged(rng)
+    with torch.module.no_grad():
+        values = sw.cdist(torch.tensor(X).requires_grad_())
+    assert_allclose(values, sw.cdist([X[0], X[1, :5], X[2]]), rtol=1e-12, equal_nan=False)
+
+
 @pytest.mark.parametrize("loss", LOSSES[1:])
 def test_equal_series_have_no_gradient_where_warping_is_rewarded(library, loss):
     x = library.tensor([0.0, 1, 3])

@@ -43,7 +43,7 @@ def is_a(value: object, module: str, name: str) -> bool:
 def held_tensor(value: Any) -> Any:
     """Return the back end's tensor for a Keras variable, and anything else as it is."""
     if is_a(value, "keras", "Variable"):
-        return sys.modules["keras"].ops.convert_to_tensor(value)
+        return sys.modules["keras"].ops.convert_to_tensor(value.value)
     return value
 
 
@@ -58,6 +58,8 @@ def arrays_in(value: Any) -> list[Any]:
     """Return what nested lists hold besides plain numbers, or else the value itself."""
     if not isinstance(value, LISTS):
         return [value]
+    if _NUMBERS.issuperset(map(type, value)):
+        return []
     return [array for entry in value if type(entry) not in _NUMBERS for array in arrays_in(entry)]
 
 

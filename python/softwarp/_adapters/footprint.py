@@ -34,7 +34,7 @@ HESSIAN_IN_COSTS = Footprint(4)
 def check_footprint(adapter: Adapter, call: Call, footprint: Footprint) -> None:
     """Raise MemoryError if the matrices of a call's pairs cannot all fit."""
     first = call.arrays[0]
-    if not adapter.in_host_memory(first):
+    if not all(map(adapter.in_host_memory, call.arrays)):
         return
     batch, channels = batch_shape(call), first.shape[-1]
     count: float = footprint.per_pair + footprint.shared / max(math.prod(batch), 1)

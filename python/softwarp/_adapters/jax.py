@@ -6,7 +6,6 @@ reverse pass. JAX derives reverse mode from the forward rule, which is linear in
 
 import functools
 import itertools
-import types
 from collections.abc import Sequence
 from typing import Any
 
@@ -118,7 +117,7 @@ for _platform, _lowering in jax_kernel.PLATFORMS.items():
 class JaxAdapter(Framework):
     """See `Framework`."""
 
-    xp: Any = types.SimpleNamespace(**vars(jnp) | {"where": jax_sharding.where})
+    xp: Any = jnp
     transposes_push = True
 
     def tensor(self, operation: str, name: str, value: Any) -> Array | None:
@@ -141,10 +140,7 @@ class JaxAdapter(Framework):
     def run(self, call: Call) -> Outputs:
         operands = call.operands
         positions = tuple(k for k, a in enumerate(operands) if type(a) not in (float, type(None)))
-        arrays = [operands[position] for position in positions]
-        if jax_sharding.is_explicit(arrays):
-            return jax_sharding.on_each_shard(self.run, call, positions)
-        arrays = list(jax_sharding.varying_alike(arrays))
+        arrays = jax_sharding.alike([operands[position] for position in positions])
         template = call.filled(positions, [None] * len(positions))
         return call.spread(_KERNEL.bind(*arrays, template=template, positions=positions))
 

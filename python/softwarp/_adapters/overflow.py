@@ -3,47 +3,47 @@
 import math
 from collections.abc import Sequence
 
+from softwarp._adapters.floats import format_of
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.kernels import Call, X, Y
 from softwarp._adapters.metrics import UnitSteps, without_padding
 from softwarp._options import Array, Metric
 
-_SAFE_TURN = 2.0**32
-"""A rate of turning that ordinary steps stay under, and whose sums along a path fit in float32."""
-
 
 class OverflowGuard:
     """Gives the `directions` to take a product along, and then the product that was asked for.
 
-    Under the cosine metric a tiny step turns very fast, so the directions are scaled down first.
-    What overflows all the same becomes +inf.
+    Under the cosine metric a tiny step turns very fast. A pair in which one turns faster than the
+    root of the largest number has its directions divided by that root, which leaves as much room
+    above them as below. What overflows all the same becomes +inf.
     """
 
     def __init__(self, adapter: Adapter, call: Call, directions: Sequence[Array | None]) -> None:
         xp = self._xp = adapter.xp
-        lengths = {X: call.options.x_lengths, Y: call.options.y_lengths}
+        like, lengths = call.arrays[0], {X: call.options.x_lengths, Y: call.options.y_lengths}
+        root = 2.0 ** round(math.log2(format_of(like).largest) / 2)
         self._finite: list[Array] = []
         self._scale: Array | None = None
         for position, given in enumerate(directions):
             if given is None:
                 continue
-            direction = adapter.constant(adapter.cast(given, call.arrays[0]))
             if position not in lengths:
-                self._finite.append(xp.isfinite(direction)[..., None, None])
+                self._finite.append(xp.isfinite(adapter.cast(given, like))[..., None, None])
                 continue
-            direction = without_padding(adapter, direction, lengths[position])
-            self._finite.append(xp.all(xp.isfinite(direction), axis=(-2, -1), keepdims=True))
+            direction = without_padding(adapter, given, lengths[position])
+            self._finite.append(self._all(xp.isfinite(direction)))
             if call.options.metric == Metric.cosine:
-                series = adapter.constant(call.inputs[position])
-                units = UnitSteps(adapter, without_padding(adapter, series, lengths[position]))
-                self._slow_down(xp.abs(units.norm.divide(direction / _SAFE_TURN)))
+                series = without_padding(adapter, call.inputs[position], lengths[position])
+                slow = self._all(xp.abs(UnitSteps(adapter, series).norm.divide(direction)) < root)
+                so_far = adapter.cast(1.0, like) if self._scale is None else self._scale
+                self._scale = xp.where(slow, so_far, root)
 
-        self.directions = [
-            given
-            if given is None or self._scale is None
-            else adapter.cast(given, self._scale) / per_pair(self._scale, position)
-            for position, given in enumerate(directions)
-        ]
+        self.directions = list(directions)
+        for position, given in enumerate(directions):
+            if given is not None and self._scale is not None:
+                self.directions[position] = adapter.cast(given, like) / per_pair(
+                    self._scale, position
+                )
 
     def restored(self, product: dict[int, Array], alignment: Array) -> dict[int, Array]:
         """Undo the scaling. A pair's alignment tells whether its data and options are sound."""
@@ -58,10 +58,8 @@ class OverflowGuard:
             for row, a in product.items()
         }
 
-    def _slow_down(self, rates: Array) -> None:
-        most = self._xp.amax(rates, axis=(-2, -1), keepdims=True)
-        scale = self._xp.where((most > 1) & (most < math.inf), most, 1)
-        self._scale = scale if self._scale is None else self._xp.maximum(self._scale, scale)
+    def _all(self, conditions: Array) -> Array:
+        return self._xp.all(conditions, axis=(-2, -1), keepdims=True)
 
 
 def per_pair(array: Array, position: int) -> Array:

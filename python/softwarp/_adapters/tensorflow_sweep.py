@@ -13,6 +13,7 @@ from softwarp._adapters.floats import format_of
 from softwarp._adapters.interface import Adapter
 from softwarp._adapters.kernels import COST, GAMMA, PENALTY, Call, Outputs, X, Y
 from softwarp._adapters.metrics import costs_of, without_padding
+from softwarp._adapters.overflow import per_pair
 from softwarp._adapters.tensorflow_names import NAMES, is_tensor
 from softwarp._adapters.tensorflow_table import Table
 from softwarp._options import Array
@@ -78,18 +79,22 @@ def _divergence(adapter: Adapter, call: Call, like: Array) -> Outputs:
     value = divergence_of(
         adapter, cross[0], selves[X][0], selves[Y][0], like, options.gamma, steps[X] + steps[Y]
     )
-    no_path = tf.equal(value, math.inf)
     # Equal series give exactly 0, though TensorFlow's last bits depend on the batch.
     equal = tf.math.is_finite(value) & tf.equal(steps[X], steps[Y]) & _begin_alike(adapter, call)
-    results = [_where(equal, 0, value)]
+    results, flat = [_where(equal, 0, value)], tf.equal(value, math.inf) | equal
     for position in call.wanted:
         slot = 1 + position
         if position in lengths:
             terms = selves[position][1 + X], selves[position][1 + Y]
-            flat = (no_path | equal)[..., None, None]
         else:
-            terms, flat = (selves[X][slot], selves[Y][slot]), no_path | equal
-        results.append(_where(flat, 0, less_selves(adapter, cross[slot], *terms)))
+            terms = selves[X][slot], selves[Y][slot]
+        results.append(
+            _where(
+                per_pair(flat[..., None, None], position),
+                0,
+                less_selves(adapter, cross[slot], *terms),
+            )
+        )
     return call.spread(results)
 
 

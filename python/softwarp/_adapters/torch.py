@@ -16,13 +16,13 @@ from softwarp._adapters import rules
 from softwarp._adapters.containers import PAD, refuse_non_array
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.kernels import SLOTS, Call, Outputs, vectorised
+from softwarp._adapters.torch_devices import check_devices
 from softwarp._adapters.torch_kernel import (
     KERNEL,
     LIBRARY,
     TENSORS,
     arguments_of,
     call_of,
-    check_devices,
 )
 from softwarp._options import Array, Options
 
@@ -173,8 +173,10 @@ class TorchAdapter(Framework):
 
     def cast(self, value: float | Array, like: Array) -> Array:
         if isinstance(value, torch.Tensor):
-            if value.is_meta:  # which cannot be moved
-                check_devices("softwarp", [("the data", like), ("an option", value)])
+            if value.is_meta and type(value) is torch.Tensor:  # only a fake one can be moved
+                check_devices(
+                    "softwarp", [("the data", like), ("gamma, warp_penalty or alpha", value)]
+                )
             return value.to(like.device, like.dtype)
         return torch.ones((), dtype=like.dtype, device=like.device) * value
 
@@ -185,11 +187,13 @@ class TorchAdapter(Framework):
         return array.sum_to_size(like.shape)
 
     def is_differentiated(self, array: Array) -> bool:
-        return bool(array.requires_grad or forward_ad.unpack_dual(array).tangent is not None)
+        recorded = array.requires_grad and torch.is_grad_enabled()
+        return bool(recorded or forward_ad.unpack_dual(array).tangent is not None)
 
     def in_host_memory(self, array: Array) -> bool:
         # A compiler's sizes may be symbols, which a comparison would pin down.
-        return bool(array.is_cpu) and not torch.compiler.is_compiling()
+        known = not torch.compiler.is_compiling() and all(type(n) is int for n in array.shape)
+        return known and bool(array.is_cpu)
 
     def on_host(self, array: Array) -> Array | None:
         if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():

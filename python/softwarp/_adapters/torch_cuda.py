@@ -10,6 +10,7 @@ import torch
 
 from softwarp import _cuda
 from softwarp._adapters.kernels import Call, flat_results, flattened, launch
+from softwarp._adapters.torch_devices import check_placement
 from softwarp._options import Array
 
 
@@ -31,6 +32,7 @@ def _functions_on(device: Any) -> Any:
 
 def run_on_device(call: Call, results: Sequence[Array]) -> None:
     """Fill one contiguous tensor per entry of ``call.slots``."""
+    check_placement(call)
     first, device = call.arrays[0], call.arrays[0].device
     gamma, penalty = (a if on_device(a) else float(a) for a in call.operands[:2])
     if (type(gamma) is float and not 0 <= gamma < math.inf) or (

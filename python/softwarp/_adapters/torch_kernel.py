@@ -16,19 +16,11 @@ import torch
 from softwarp._adapters import torch_cuda
 from softwarp._adapters.kernels import Call, output_shapes, run_on_host
 from softwarp._adapters.memory import check_room
+from softwarp._adapters.torch_devices import check_placement
 from softwarp._options import Array, Metric, Options, Shape
 
 TENSORS = 10
 """How many arguments are operands. The first seven are the inputs, filled up with None."""
-
-_TENSOR_OPTIONS = {
-    "gamma": "gamma",
-    "warp_penalty": "warp_penalty",
-    "band": "ranges",
-    "x_lengths": "x_lengths",
-    "y_lengths": "y_lengths",
-}
-"""From the keyword to the field of `Options`."""
 
 LIBRARY = torch.library.Library("softwarp", "DEF")
 LIBRARY.define(
@@ -66,44 +58,25 @@ def call_of(arguments: Sequence[Any]) -> Call:
     )
 
 
-def check_devices(operation: str, tensors: Sequence[tuple[str, Array]]) -> None:
-    """Refuse named tensors that are not all on one device."""
-    (first_name, first), *others = tensors
-    for name, tensor in others:
-        if tensor.device != first.device:
-            raise ValueError(
-                f"{operation}: got tensors on both {first.device} and {tensor.device}, "
-                f"{first_name} and {name}; move them to one"
-            )
-
-
-def _placed(arguments: Sequence[Any]) -> Call:
-    """Return a call whose tensors share a device. Only its options may stay on the host."""
-    call = call_of(arguments)
-    names = ("x", "y") if call.takes_series else ("cost", *["a direction"] * (len(call.arrays) - 1))
-    options = [(name, getattr(call.options, field)) for name, field in _TENSOR_OPTIONS.items()]
-    moved = [(name, tensor) for name, tensor in options if tensor is not None and not tensor.is_cpu]
-    check_devices(call.options.operation, [*zip(names, call.arrays, strict=True), *moved])
-    return call
-
-
 def _allocate(call: Call, shapes: Sequence[Shape]) -> tuple[Array, ...]:
     return tuple([call.arrays[0].new_empty(0 if s is None else s) for s in call.spread(shapes)])
 
 
 def _fake(*arguments: Any) -> tuple[Array, ...]:
     """Return the shapes. PyTorch also comes here if any one tensor is on the meta device."""
-    call = _placed(arguments)
+    call = call_of(arguments)
+    check_placement(call)
     return _allocate(call, output_shapes(call))
 
 
 def _run(*arguments: Any) -> tuple[Array, ...]:
-    call = _placed(arguments)
+    call = call_of(arguments)
     shapes, first = output_shapes(call), call.arrays[0]
     if torch_cuda.on_device(first):
         outputs = _allocate(call, shapes)
         torch_cuda.run_on_device(call, [outputs[slot] for slot in call.slots])
         return outputs
+    check_placement(call)
     if not first.is_cpu:
         raise NotImplementedError(
             f"{call.options.operation}: no kernel takes tensors on {first.device}; "

@@ -201,19 +201,8 @@ def _differentiable(
     adapter: Adapter, x: DataSet, y: DataSet, options: Options, divergence: bool, symmetric: bool
 ) -> Array:
     """Leave the pairs to a framework's broadcasting, in one call."""
-    x_guessed, y_guessed = (
-        data.traced and data.lengths is None and options.ranges is None for data in (x, y)
-    )
-    x = (
-        _with_guessed_lengths(adapter, x)
-        if x_guessed
-        else _with_tensor_lengths(adapter, "x_lengths", x)
-    )
-    y = (
-        _with_guessed_lengths(adapter, y)
-        if y_guessed
-        else _with_tensor_lengths(adapter, "y_lengths", y)
-    )
+    x, x_guessed = _with_tensor_lengths(adapter, "x_lengths", x, options)
+    y, y_guessed = _with_tensor_lengths(adapter, "y_lengths", y, options)
     options = options._replace(
         x_lengths=None if x.lengths is None else x.lengths[..., None],
         y_lengths=y.lengths,
@@ -226,22 +215,23 @@ def _differentiable(
     return adapter.xp.where(index[:, None] <= index, values, adapter.xp.swapaxes(values, 0, 1))
 
 
-def _with_tensor_lengths(adapter: Adapter, name: str, data: DataSet) -> DataSet:
-    if data.lengths is None:
-        return data
-    lengths = adapter.integers("cdist", name, data.lengths)
-    check_lengths("cdist", name, lengths, data.series.shape[0])
-    return data._replace(lengths=lengths)
-
-
-def _with_guessed_lengths(adapter: Adapter, data: DataSet) -> DataSet:
-    """Nothing traced can be refused. A NaN that is not padding stays in use, and gives NaN."""
+def _with_tensor_lengths(
+    adapter: Adapter, name: str, data: DataSet, options: Options
+) -> tuple[DataSet, bool]:
+    """Also return whether the lengths are a guess, from trailing NaN that nobody can see yet."""
+    if data.lengths is not None:
+        lengths = adapter.integers("cdist", name, data.lengths)
+        check_lengths("cdist", name, lengths, data.series.shape[0])
+        return data._replace(lengths=lengths), False
+    if not data.traced or options.ranges is not None:
+        return data, False
+    # Nothing traced can be refused. A NaN that is not padding stays in use, and gives NaN.
     xp, series = adapter.xp, data.series
     padding = xp.all(xp.isnan(series), axis=-1)
     last = xp.amax(xp.where(padding, 0, adapter.steps(series, 1)), axis=-1)
     if data.listed is not None:  # so that any NaN that the kernel warns of is the caller's
-        series = without_padding(adapter, series, adapter.integers("cdist", "X", data.listed))
-    return data._replace(series=series, lengths=adapter.integers("cdist", "X", last + 1))
+        series = without_padding(adapter, series, adapter.integers("cdist", name, data.listed))
+    return data._replace(series=series, lengths=adapter.integers("cdist", name, last + 1)), True
 
 
 def _block_pairs(x: DataSet, y: DataSet, pairs: int, on_cpu: bool) -> int:

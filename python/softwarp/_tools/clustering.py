@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._adapters import NUMPY
-from softwarp._adapters.divergence import less_selves
+from softwarp._adapters.divergence import divergence_of
 from softwarp._tools import averaging, blocks
 from softwarp._tools.averaging import Floats
 from softwarp._tools.dataset import DataSet
@@ -95,7 +95,9 @@ class KMeans:
         values: Floats = blocks.block_values(centers, self._data, False, self._goal.options)
         if divergence:
             own = blocks.self_values(centers, self._goal.options)
-            values = less_selves(NUMPY, values, own[:, None], self._selves)
+            gamma, steps = self._goal.options.gamma, centers.steps[:, None] + self._data.steps
+            terms = values, own[:, None], self._selves
+            values = divergence_of(NUMPY, *terms, centers.series, gamma, steps)
         if not np.isfinite(values).all():
             raise ValueError(f"{self._goal.operation}: the costs overflow; scale the series down")
         return values
