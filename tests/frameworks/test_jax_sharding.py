@@ -1,5 +1,6 @@
 """Every differentiable function on four devices, against the same on one."""
 
+import contextlib
 import functools
 import itertools
 
@@ -92,7 +93,7 @@ ORDERS = {
     "forward over reverse": lambda loss: forward(jax.grad(loss)),
     "reverse over reverse": reverse_over_reverse,
 }
-WAYS = "grad outside", "grad inside", "unchecked", "explicit", "automatic"
+WAYS = "grad outside", "grad inside", "unchecked", "explicit", "no mesh set", "automatic"
 MATRIX = [
     case
     for case in itertools.product(FUNCTIONS, ORDERS, WAYS, ["shared y", "sharded y"])
@@ -117,7 +118,7 @@ def test_four_devices_give_the_derivatives_of_one(rng, name, order, way, y_is):
     def derivative(loss, args, lengths):
         return ORDERS[order](lambda args: loss(args, lengths))(args)
 
-    mesh = mesh_of(AxisType.Explicit if way == "explicit" else AxisType.Auto)
+    mesh = mesh_of(AxisType.Explicit if way in ("explicit", "no mesh set") else AxisType.Auto)
     spread = functools.partial(jax.shard_map, mesh=mesh, in_specs=(specs, PAIRS))
     if way == "grad inside" and order != "reverse over reverse":
         out_specs = SHARED if order == "forward" else specs
@@ -133,7 +134,9 @@ def test_four_devices_give_the_derivatives_of_one(rng, name, order, way, y_is):
 
     expected = jax.jit(functools.partial(derivative, total))(args, lengths)
     with jax.set_mesh(mesh):
-        got = jax.jit(f)(*jax.device_put((args, lengths), (specs, PAIRS)))
+        placed = jax.device_put((args, lengths), (specs, PAIRS))
+    with contextlib.nullcontext() if way == "no mesh set" else jax.set_mesh(mesh):
+        got = jax.jit(f)(*placed)
     assert np.any(jax.tree.leaves(expected)[0])
     for result, wanted in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
         assert_allclose(result, wanted, rtol=1e-9, atol=1e-11, equal_nan=False)

@@ -27,9 +27,7 @@ _KERNEL.multiple_results = True
 
 def _abstract(*arrays: Any, template: Call, positions: tuple[int, ...]) -> list[Any]:
     call = template.filled(positions, arrays)
-    like = call.arrays[0]  # whose mesh, and the axes that it varies over, are every operand's
-    whole = like.sharding.update(spec=jax.P())
-    return [like.update(shape=s, sharding=whole, weak_type=False) for s in output_shapes(call)]
+    return [jax_sharding.output_type(call.arrays[0], shape) for shape in output_shapes(call)]
 
 
 def _jvp(

@@ -4,9 +4,11 @@ JAX keeps the spread in an array's type, and differentiates by those types. Outs
 kernel's operands are gathered, and its outputs are whole on every device.
 """
 
+from typing import Any
+
 import jax
 
-from softwarp._options import Array
+from softwarp._options import Array, Shape
 
 
 def alike(arrays: list[Array]) -> list[Array]:
@@ -26,6 +28,14 @@ def alike(arrays: list[Array]) -> list[Array]:
         else jax.lax.pcast(array, (*sorted(joint - axes, key=str),), to="varying")
         for array, axes in zip(arrays, own, strict=True)
     ]
+
+
+def output_type(operand: Any, shape: Shape) -> Any:
+    """Return the type of a kernel's output, from that of any operand that `alike` returned."""
+    if jax.sharding.get_abstract_mesh().empty:
+        return jax.core.ShapedArray(shape, operand.dtype)
+    whole = operand.sharding.update(spec=jax.P())
+    return operand.update(shape=shape, sharding=whole, weak_type=False)
 
 
 def gathered(array: Array) -> Array:
