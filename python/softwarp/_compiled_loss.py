@@ -51,8 +51,9 @@ class JaxPrograms(Programs):
     _traced = False
 
     def _tracing(self) -> bool:
-        jax = sys.modules["jax"]
-        return isinstance(jax.lax.iota(int, 1), jax.core.Tracer)
+        from softwarp._adapters.jax_sharding import is_staging
+
+        return is_staging()
 
     def _trace(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
         self._traced = True

@@ -17,7 +17,7 @@ _PLAIN = frozenset({np.ndarray, float, int, str, type(None)})
 def adapter_for(*arguments: object, operation: str = "softwarp") -> Adapter:
     """Return the adapter of the library whose arrays are among the arguments, or in lists there."""
     chosen: Adapter = NUMPY
-    for argument in arrays_in(arguments):
+    for argument in arrays_in([given for given in arguments if type(given) not in _PLAIN]):
         if type(argument) in _PLAIN:
             continue
         adapter = _owner(held_tensor(argument))

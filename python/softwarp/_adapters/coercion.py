@@ -85,8 +85,10 @@ def _array(operation: str, name: str, value: Any) -> NDArray[Any]:
     """Return a plain array, or a masked one if a mask lies anywhere in the value."""
     if (type(value) is np.ndarray and value.dtype != object) or _is_masked_array(value):
         return value  # type: ignore[no-any-return]
-    inside = [array for array in arrays_in(value) if type(array) is not np.ndarray]
-    for array in [value, *inside]:
+    refuse_non_array(operation, name, value)
+    listed = arrays_in(value) if isinstance(value, LISTS) else []
+    inside = [array for array in listed if type(array) is not np.ndarray]
+    for array in inside:
         refuse_non_array(operation, name, array)
     if any(_is_masked_array(array) for array in inside):
         convert = functools.partial(_array, operation, name)

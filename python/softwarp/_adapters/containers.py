@@ -49,6 +49,8 @@ def held_tensor(value: Any) -> Any:
 
 def refuse_non_array(operation: str, name: str, value: object) -> None:
     """Name the way out of a container that conversion would misread."""
+    if type(value) in _NUMBERS or type(value) is list:
+        return
     for module, kind, advice in _NOT_ARRAYS:
         if is_a(value, module, kind):
             raise TypeError(f"{operation}: {name} is {advice}")

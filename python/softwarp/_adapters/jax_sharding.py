@@ -17,8 +17,6 @@ def alike(arrays: list[Array]) -> list[Array]:
     Under ``shard_map`` each comes to vary over the mesh axes that any of them varies over. The
     transpose of that cast adds up the devices' gradients in an array that they share.
     """
-    if jax.sharding.get_abstract_mesh().empty:
-        return arrays
     arrays = [gathered(array) for array in arrays]
     own = [jax.typeof(array).manual_axis_type.varying for array in arrays]
     joint = frozenset().union(*own)
@@ -32,8 +30,6 @@ def alike(arrays: list[Array]) -> list[Array]:
 
 def output_type(operand: Any, shape: Shape) -> Any:
     """Return the type of a kernel's output, from that of any operand that `alike` returned."""
-    if jax.sharding.get_abstract_mesh().empty:
-        return jax.core.ShapedArray(shape, operand.dtype)
     whole = operand.sharding.update(spec=jax.P())
     return operand.update(shape=shape, sharding=whole, weak_type=False)
 
@@ -43,4 +39,11 @@ def gathered(array: Array) -> Array:
     sharding = jax.typeof(array).sharding
     if not any(sharding.spec.partitions):
         return array
+    if jax.sharding.get_abstract_mesh().empty and not is_staging():
+        return array  # JAX cannot tell its devices, and differentiates no such code
     return jax.reshard(array, sharding.update(spec=jax.P()))
+
+
+def is_staging() -> bool:
+    """Whether operations are being recorded into a program, as under ``jit``."""
+    return isinstance(jax.lax.iota(int, 1), jax.core.Tracer)
