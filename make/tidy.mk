@@ -1,6 +1,6 @@
 # clang-tidy on one file, as the target tidy/<file>. lint-tidy runs these side by side.
 PYTHON_HEADERS := $(patsubst -I%,-isystem%,$(shell python -m pybind11 --includes))
-FLAGS = -xc++ -std=c++17 -Inative/src -Inative/tests/cuda $(PYTHON_HEADERS)
+FLAGS = -xc++ -std=c++17 -Inative -Inative/src -Inative/tests/cuda $(PYTHON_HEADERS)
 
 tidy/%.c: FLAGS = -std=c99
 tidy/%/module.cpp: FLAGS += '-DSOFTWARP_VERSION=""'

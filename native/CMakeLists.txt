@@ -12,23 +12,28 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-fno-math-errno;-ffp-contract=off;-Wall;-Wextra>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${SOFTWARP_WERROR}>>:-Werror>")
 
+# A metric or a cell that a switch forgets must not build.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)
+
 # A parent project that names no build type would get kernels that are not optimised.
 add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:>>:-O3>")
 
 find_package(Threads REQUIRED)
 
 add_library(softwarp
-  src/api.cpp
-  src/c_api.cpp
-  src/c_call.cpp
-  src/checks.cpp
-  src/memory_limit.cpp
-  src/thread_limit.cpp
-  src/workspace.cpp
-  src/cpu/backend.cpp
+  bindings/cpu.cpp
+  bindings/cuda.cpp
+  bindings/c/c_api.cpp
+  bindings/c/options.cpp
+  src/api/checks.cpp
+  src/api/cpu.cpp
+  src/api/cuda.cpp
+  src/core/memory_limit.cpp
+  src/core/thread_limit.cpp
+  src/core/workspace.cpp
   src/cpu/dispatch.cpp
-  src/cpu/divergence.cpp
   src/cpu/plan.cpp
+  src/cpu/run.cpp
   src/cpu/schedule.cpp
   src/cpu/series.cpp
   src/cpu/table.cpp
@@ -37,7 +42,7 @@ add_library(softwarp
 add_library(softwarp::softwarp ALIAS softwarp)
 target_compile_features(softwarp PUBLIC cxx_std_17)
 target_include_directories(softwarp PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-                           PRIVATE src)
+                           PRIVATE . src)
 target_link_libraries(softwarp PRIVATE Threads::Threads)
 
 if(BUILD_SHARED_LIBS)
@@ -70,7 +75,7 @@ endif()
 add_subdirectory(src/cuda)
 
 if(SOFTWARP_PYTHON)
-  add_subdirectory(python)
+  add_subdirectory(bindings)
 endif()
 if(SOFTWARP_TESTS)
   add_subdirectory(tests)

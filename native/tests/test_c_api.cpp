@@ -58,7 +58,8 @@ TEST(a_bad_argument_gives_a_status_and_a_message) {
                 [](OneStep& c) { c.x.data = static_cast<const char*>(c.x.data) + 1; });
   check_refused("x_lengths must hold SOFTWARP_INT64",
                 [](OneStep& c) { c.options.x_lengths = &c.values; });
-  check_refused("manhattan or cosine, got 256", [](OneStep& c) { c.options.metric = 256; });
+  check_refused("metric must be sqeuclidean, euclidean, manhattan",
+                [](OneStep& c) { c.options.metric = 256; });
   check_refused("band must not be negative, got -2", [](OneStep& c) { c.options.band = -2; });
   check_refused("start with softwarp_options_init", [](OneStep& c) { c.options = {}; });
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <map>
 
-#include "../src/control_group.h"
+#include "../src/core/control_group.h"
 #include "runner.h"
 
 namespace softwarp::testing {

@@ -1,11 +1,14 @@
 """Soft-DTW, the differentiable distance between time series."""
 
-from softwarp import _native, _threadpool, bands
-from softwarp._alignment_losses import dilate, mean_cost_divergence, sharp_divergence
-from softwarp._costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
-from softwarp._embedding import get_include
-from softwarp._info import build_info
-from softwarp._series import (
+import sys as _sys
+
+from softwarp import bands
+from softwarp._core import library as _library
+from softwarp._core import threadpool as _threadpool
+from softwarp._core.library import build_info, get_include
+from softwarp._functions.alignment_losses import dilate, mean_cost_divergence, sharp_divergence
+from softwarp._functions.costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
+from softwarp._functions.series import (
     alignment,
     best_path,
     divergence,
@@ -14,14 +17,18 @@ from softwarp._series import (
     soft_dtw_hvp,
     soft_dtw_value_and_grad,
 )
-from softwarp._softmin import softmin, softmin_weights
+from softwarp._functions.softmin import softmin, softmin_weights
 from softwarp._tools.barycenter import barycenter
 from softwarp._tools.cdist import cdist
 from softwarp.gradcheck import assert_grad, check_grad
 
-__version__ = _native.version
+__version__ = _library.VERSION
 
 _threadpool.join()
+
+# A pickle names a function's module, and release 0.1.0 had the functions in these.
+for _name in "_alignment_losses", "_costs", "_embedding", "_info", "_series", "_softmin":
+    _sys.modules[f"{__name__}.{_name}"] = _sys.modules[__name__]
 
 __all__ = [
     "alignment",

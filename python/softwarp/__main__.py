@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from softwarp._embedding import cmake_dir
+from softwarp._core.library import cmake_dir
 from softwarp._selfcheck import table
 from softwarp._selfcheck.backends import LIBRARIES
 

@@ -1,62 +1,30 @@
-# The compiled module. Series are (batch, steps, channels) and costs (batch, n, m), both of one
-# native float type; index arrays are int64. Results go into the arrays that follow the options,
-# one entry per pair, and None leaves one out. Numbers per pair may be of either float type.
+# The compiled module. native/bindings/operations.h has the names of the operations and of their
+# arguments. Arrays have one batch axis or none, and None is an argument that is left out.
 
-from typing import Any, TypeAlias
-
-from numpy.typing import NDArray
-
-from softwarp._options import Options
-
-_Array: TypeAlias = NDArray[Any]
+from typing import Any, Protocol
 
 version: str
 max_directions: int
 max_length: int
 divergence_rounding: float
-cuda: Any  # see softwarp._cuda
 
-def softmin(a: _Array, gamma: float, values: _Array | None, weights: _Array | None, /) -> None: ...
-def from_series(
-    x: _Array,
-    y: _Array,
-    pairs: _Array | None,
-    options: Options,
-    divergence: bool,
-    values: _Array,
-    gx: _Array | None,
-    gy: _Array | None,
-    gamma: _Array | None,
-    warp_penalty: _Array | None,
-    /,
+def run(
+    operation: str, arrays: dict[str, Any], options: dict[str, Any], outputs: dict[str, Any], /
 ) -> None: ...
-def alignment(
-    x: _Array, y: _Array, pairs: _Array | None, options: Options, out: _Array, /
-) -> None: ...
-def best_path(x: _Array, y: _Array, options: Options, path: _Array, /) -> int: ...
-def from_cost(
-    cost: _Array,
-    options: Options,
-    values: _Array,
-    alignment: _Array | None,
-    gamma: _Array | None,
-    warp_penalty: _Array | None,
-    /,
-) -> None: ...
-def derivative(
-    cost: _Array, directions: tuple[_Array, ...], options: Options, out: _Array, /
-) -> None: ...
-def check_indices(
-    operation: str,
-    n: int,
-    m: int,
-    ranges: _Array | None,
-    x_lengths: _Array | None,
-    y_lengths: _Array | None,
-    /,
-) -> None: ...
+def check_indices(options: dict[str, Any], n: int, m: int, /) -> None: ...
 def active_isa() -> str: ...
 def available_isas() -> list[str]: ...
 def default_threads() -> int: ...
 def limit_threads(limit: int, /) -> None: ...
 def memory_limit() -> int: ...
+
+# Each array among its arguments is a softwarp._core.streams.DeviceArray.
+class _Cuda(Protocol):
+    def built(self) -> bool: ...
+    def unavailable_reason(self) -> str: ...
+    def workspace_bytes(self, operation: str, arguments: dict[str, Any], limit: int, /) -> int: ...
+    def run(
+        self, operation: str, arguments: dict[str, Any], stream: int, workspace: int, size: int, /
+    ) -> None: ...
+
+cuda: _Cuda

@@ -9,7 +9,7 @@ import numbers
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp._settings import count
+from softwarp._core.settings import count
 
 __all__ = ["itakura", "sakoe_chiba"]
 

@@ -10,9 +10,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp import _settings
-from softwarp._extras import needs
-from softwarp._options import Array, MetricName
+from softwarp._core import settings
+from softwarp._core.arrays import Array
+from softwarp._core.extras import needs
+from softwarp._core.options import MetricName
 from softwarp._tools import averaging
 from softwarp._tools.clustering import KMeans
 from softwarp._tools.dataset import DataSet
@@ -108,7 +109,7 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     def fit(self, X: Array, y: object = None) -> Self:
         """Cluster the data set X. y is ignored."""
         clusters, runs, rounds = (
-            _settings.count(self._name, name, getattr(self, name))
+            settings.count(self._name, name, getattr(self, name))
             for name in ("n_clusters", "n_init", "max_iter")
         )
         data, goal = self._goal(X, "max_iter_barycenter")
@@ -239,7 +240,7 @@ class SoftDTWKNeighborsClassifier(Classifier):
 
     def fit(self, X: Array, y: Array) -> Self:
         """Keep a copy of the data set X and its labels y."""
-        _settings.count(self._name, "n_neighbors", self.n_neighbors)
+        settings.count(self._name, "n_neighbors", self.n_neighbors)
         data, _ = self._training(X)
         self._by_distance()
         self.classes_, self.labels_ = self._classes(y, data.size)
@@ -288,7 +289,7 @@ class SoftDTWKNeighborsClassifier(Classifier):
         check_is_fitted(self)
         fitted = DataSet(self.series_, self.lengths_)
         queries = fitted if X is None else self._read(X)
-        if _settings.count(self._name, "n_neighbors", wanted) > fitted.size - (X is None):
+        if settings.count(self._name, "n_neighbors", wanted) > fitted.size - (X is None):
             needed = "more" if X is None else "as many"
             raise ValueError(
                 f"{self._name}: n_neighbors={wanted} needs {needed} training series, and there "

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from softwarp._adapters import NUMPY, adapter_for
-from softwarp._adapters.batching import differ
-from softwarp._compiled_loss import Programs, Settings, programs_on
-from softwarp._extras import needs
-from softwarp._losses import OPERATION, as_batches, check_settings, sample_losses
-from softwarp._options import Array, MetricName
+from softwarp._core.arrays import Array, differ
+from softwarp._core.extras import needs
+from softwarp._core.options import DIFFERENTIABLE, MetricName
+from softwarp._tools.compiled_loss import Programs, Settings, programs_on
+from softwarp._tools.losses import CALLER, as_batches, check_settings, sample_losses
 
 with needs("softwarp.keras", "keras"):
     import keras
@@ -76,7 +76,7 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
         for setting, value in scalars.items():
             if not isinstance(value, numbers.Real):
                 raise TypeError(
-                    f"{OPERATION}: {setting} must be a number, got {value!r:.60}; to learn it, "
+                    f"{CALLER}: {setting} must be a number, got {value!r:.60}; to learn it, "
                     "call softwarp.soft_dtw in a layer, and pass the result to add_loss"
                 )
         options = {**scalars, "metric": metric, "band": band}
@@ -106,7 +106,7 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
             sample_weight = ops.convert_to_tensor(sample_weight, self.dtype)
             if any(differ(extent, 1) for extent in tuple(sample_weight.shape)[1:]):
                 raise ValueError(
-                    f"{OPERATION}: sample_weight must have shape (batch,), as a sample has one "
+                    f"{CALLER}: sample_weight must have shape (batch,), as a sample has one "
                     f"loss, got {tuple(sample_weight.shape)}; use a mask to leave steps out"
                 )
             sample_weight = ops.reshape(sample_weight, (-1,))
@@ -162,14 +162,14 @@ def _plain(name: str, value: Any) -> Any:
     if name == "reduction" or adapter_for(value) is not NUMPY:
         return value
     check_settings({name: value})
-    return float(value) if name in ("gamma", "warp_penalty") else np.asarray(value).tolist()
+    return float(value) if name in DIFFERENTIABLE else np.asarray(value).tolist()
 
 
 def _read(name: str, value: Any) -> Any:
     """Read what is no tensor as the functions do. Keras would use the entries under a mask."""
     if adapter_for(value) is not NUMPY:
         return value
-    return NUMPY.reals(OPERATION, (name,), (value,))[0]
+    return NUMPY.reals(CALLER, (name,), (value,))[0]
 
 
 def _per_step(mask: Array) -> Array:

@@ -5,10 +5,13 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp import _settings
-from softwarp._arguments import series_arguments
-from softwarp._extras import needs
-from softwarp._options import Array, SeriesOptions
+from softwarp._core import settings
+from softwarp._core.arrays import Array
+from softwarp._core.call import result_of
+from softwarp._core.extras import needs
+from softwarp._core.options import SeriesOptions
+from softwarp._functions.arguments import series_call
+from softwarp._operations.matrices import ALIGNMENT
 from softwarp._tools.host import to_host
 
 with needs("softwarp.plot", "plot"):
@@ -68,9 +71,9 @@ def alignment(
     >>> ax.images[0].get_array().shape
     (4, 5)
     """
-    operation = "plot.alignment"
-    pair = _aligned(operation, x, y, options)
-    ax = _axes(operation, ax, labels, (6.4, 5.6))
+    caller = "plot.alignment"
+    pair = _aligned(caller, x, y, options)
+    ax = _axes(caller, ax, labels, (6.4, 5.6))
     top, left, bar = _margins(ax)
     image = ax.imshow(
         _pooled(pair.mass, ax),
@@ -137,12 +140,12 @@ def matches(
     >>> len(ax.collections[0].get_segments())
     5
     """
-    operation = "plot.matches"
-    pair = _aligned(operation, x, y, options)
+    caller = "plot.matches"
+    pair = _aligned(caller, x, y, options)
     channels = pair.x.shape[1]
-    if _settings.count(operation, "channel", channel, -channels) >= channels:
-        raise ValueError(f"{operation}: channel must be from 0 to {channels - 1}, got {channel}")
-    max_steps = _settings.count(operation, "max_steps", max_steps)
+    if settings.count(caller, "channel", channel, -channels) >= channels:
+        raise ValueError(f"{caller}: channel must be from 0 to {channels - 1}, got {channel}")
+    max_steps = settings.count(caller, "max_steps", max_steps)
 
     upper, lower = pair.x[:, channel], pair.y[:, channel]
     gap = 0.4 * max(np.ptp(upper), np.ptp(lower)) or 1.0
@@ -153,7 +156,7 @@ def matches(
         j, i = _visible(pair.mass.T, max_steps)
     ends = np.stack([i, upper[i], j, lower[j]], axis=1).reshape(-1, 2, 2)
 
-    ax = _axes(operation, ax, labels, (8, 4))
+    ax = _axes(caller, ax, labels, (8, 4))
     opacity = pair.mass[i, j].clip(0, 1)
     ax.add_collection(LineCollection(ends, colors="0.3", linewidths=0.7, alpha=opacity, zorder=1))
     for series, label, colour in zip((upper, lower), labels, _COLOURS, strict=True):
@@ -172,40 +175,41 @@ class _Pair(NamedTuple):
     mass: NDArray[Any]
 
 
-def _aligned(operation: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
+def _aligned(caller: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
     """Return the steps in use and their alignment."""
-    adapter, x, y, options = series_arguments(operation, x, y, given)
-    for name, series in ("x", x), ("y", y):
+    adapter, call = series_call(ALIGNMENT, caller, x, y, given)
+    for name, series in call.arrays.items():
         if len(series.shape) > 2:
             raise ValueError(
-                f"{operation}: {name} has shape {tuple(series.shape)}, and must be one series, "
+                f"{caller}: {name} has shape {tuple(series.shape)}, and must be one series, "
                 "(n,) or (n, d)"
             )
-    mass = to_host(operation, "the alignment", adapter.alignment(x, y, options))
+    mass = to_host(caller, "the alignment", result_of(adapter, call))
     used = []
-    for name, series, length in ("x", x, options.x_lengths), ("y", y, options.y_lengths):
+    for name, series in call.arrays.items():
+        length = call.options[f"{name}_lengths"]
         end = None if length is None else int(length)
-        steps = to_host(operation, name, series)[:end].astype(np.float64)
+        steps = to_host(caller, name, series)[:end].astype(np.float64)
         bad = np.flatnonzero(~np.isfinite(steps).all(axis=1))
         if len(bad):
             raise ValueError(
-                f"{operation}: {name} is not finite at step {bad[0]}; "
+                f"{caller}: {name} is not finite at step {bad[0]}; "
                 f"if that is padding, pass {name}_lengths"
             )
         used.append(steps)
     if not mass.any():
-        raise ValueError(f"{operation}: the cost of every path overflows; scale the series down")
+        raise ValueError(f"{caller}: the cost of every path overflows; scale the series down")
     return _Pair(used[0], used[1], mass[: len(used[0]), : len(used[1])])
 
 
-def _axes(operation: str, ax: Axes | None, labels: object, size: tuple[float, float]) -> Axes:
+def _axes(caller: str, ax: Axes | None, labels: object, size: tuple[float, float]) -> Axes:
     """Check where and under what names to draw, and make a figure if none is given."""
     if not isinstance(labels, tuple | list) or len(labels) != 2:
-        raise ValueError(f"{operation}: labels must be two names, for x and y, got {labels!r}")
+        raise ValueError(f"{caller}: labels must be two names, for x and y, got {labels!r}")
     if ax is None:
         return pyplot.subplots(figsize=size, layout="constrained")[1]
     if not isinstance(ax, Axes):
-        raise TypeError(f"{operation}: ax must be one matplotlib Axes, got {type(ax).__name__}")
+        raise TypeError(f"{caller}: ax must be one matplotlib Axes, got {type(ax).__name__}")
     return ax
 
 

@@ -6,20 +6,20 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal
 
-from softwarp._extras import needs
-from softwarp._losses import OPERATION, as_batches, check_settings, sample_losses
-from softwarp._options import Array, MetricName
+from softwarp._core.arrays import Array
+from softwarp._core.extras import needs
+from softwarp._core.options import DIFFERENTIABLE, MetricName
+from softwarp._tools.losses import CALLER, as_batches, check_settings, sample_losses
 
 with needs("softwarp.torch", "torch"):
     import torch
 
-# This also registers the operator, which an exported program needs before it is loaded.
+# This also registers the operators, which an exported program needs before it is loaded.
 from softwarp._adapters.torch import TORCH
 
 __all__ = ["SoftDTWLoss"]
 
 _REDUCTIONS = "mean", "sum", "none"
-_SCALARS = "gamma", "warp_penalty"
 
 
 class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
@@ -73,20 +73,20 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
         check_settings(options, divergence=divergence, divide_by_length=divide_by_length)
         self.divergence, self.divide_by_length = bool(divergence), bool(divide_by_length)
         self.reduction, self.metric, self.band, self.threads = reduction, metric, band, threads
-        for name in _SCALARS:
+        for name in DIFFERENTIABLE:
             self.register_buffer(name, torch.zeros((), dtype=torch.float64))
         self.gamma, self.warp_penalty = gamma, warp_penalty
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "reduction" and value not in _REDUCTIONS:
-            raise ValueError(f"{OPERATION}: reduction must be one of {_REDUCTIONS}, got {value!r}")
-        super().__setattr__(name, self._holding(name, value) if name in _SCALARS else value)
+            raise ValueError(f"{CALLER}: reduction must be one of {_REDUCTIONS}, got {value!r}")
+        super().__setattr__(name, self._holding(name, value) if name in DIFFERENTIABLE else value)
 
     def _holding(self, name: str, value: Any) -> Array:
         """Return the tensor for a scalar's new value: if it may be written, the one in use."""
         kept = getattr(self, name)
         if isinstance(value, torch.Tensor):
-            TORCH.scalar(OPERATION, name, value)
+            TORCH.scalar(CALLER, name, value)
             if value is kept:
                 return kept
             if not self._captured or value.requires_grad or kept.requires_grad:
@@ -106,7 +106,7 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
                 return kept.new_full((), value, dtype=torch.float64)
         if self._captured and kept.is_cpu:
             warnings.warn(
-                f"{OPERATION}: {name} is on the CPU, so a CUDA graph keeps the number that it "
+                f"{CALLER}: {name} is on the CPU, so a CUDA graph keeps the number that it "
                 "captured; move the loss to the GPU before capturing",
                 RuntimeWarning,
                 stacklevel=3,
@@ -122,7 +122,7 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
         """
         before = dict(self._buffers)
         super()._apply(convert, recurse)
-        for name in before.keys() & _SCALARS:
+        for name in before.keys() & DIFFERENTIABLE:
             kept, device = before[name], self._buffers[name].device
             if kept.is_meta:
                 number = self._off_device.get(name, math.nan)

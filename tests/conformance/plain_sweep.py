@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from devices import OnDevice
 from softwarp._adapters import tensorflow as adapter
-from softwarp._adapters import tensorflow_kernel, tensorflow_table
+from softwarp._adapters.tensorflow import kernel, table
 
 NUMBER, TABLE, MOVES = (tf.TensorSpec([None] * rank, tf.float64) for rank in (0, 3, 4))
 SIGNATURES = {
@@ -18,15 +18,15 @@ SIGNATURES = {
     "_backward": (MOVES, TABLE),
 }
 LOOPS = {
-    name: tf.function(getattr(tensorflow_table, name), input_signature=signature, autograph=False)
+    name: tf.function(getattr(table, name), input_signature=signature, autograph=False)
     for name, signature in SIGNATURES.items()
 }
 
 
 def plain_sweep(monkeypatch):
     monkeypatch.setattr(adapter, "needs_plain_operations", lambda _: True)
-    monkeypatch.setattr(tensorflow_kernel, "run_on_host", None)  # no native kernel may stand in
+    monkeypatch.setattr(kernel, "run_unchecked", None)  # no native kernel may stand in
     monkeypatch.setattr(adapter.TensorFlowAdapter, "default_float", lambda _: "float64")  # as NumPy
     for name, loop in LOOPS.items():
-        monkeypatch.setattr(tensorflow_table, name, loop)
+        monkeypatch.setattr(table, name, loop)
     return OnDevice(tf.constant, np.array)

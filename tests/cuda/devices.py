@@ -12,7 +12,8 @@ import pytest
 
 import imitation_cupy
 import softwarp
-from softwarp import _adapters, _cuda
+from softwarp import _adapters
+from softwarp._core import streams
 
 EMULATING = importlib.util.find_spec("softwarp_emulated") is not None
 DEVICES = ["emulated", "gpu"] if EMULATING else ["gpu"]
@@ -28,7 +29,7 @@ def emulate(monkeypatch):
     import softwarp_emulated
 
     softwarp_emulated.machine.reset()
-    monkeypatch.setattr(_cuda, "native", softwarp_emulated)
+    monkeypatch.setattr(streams, "native", softwarp_emulated)
     return softwarp_emulated.machine
 
 

@@ -6,12 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import nvcc_report
 import softwarp as sw
-from softwarp import _cuda
-from softwarp._options import Metric, Options
+from softwarp._core import streams
 
 ROOT = Path(__file__).parents[2]
 BROKEN = {
@@ -42,18 +42,20 @@ def test_a_build_goes_on_without_a_working_nvcc_unless_cuda_is_forced(tmp_path, 
     assert f"SOFTWARP_CUDA is ON, but {reason}" in " ".join(forced.stderr.split())
 
 
-def describe(shape):
-    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    return _cuda.Span(256, "float32", shape, strides)
+def unread(*shape):
+    strides = tuple(4 * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return streams.DeviceArray(256, np.dtype(np.float32), shape, strides)
 
 
-def workspace(size, n, m, gradients, limit=2**30, radius=None, reserve=None):
+def arguments(size, n, m, gradients, radius=None):
     """Of a call whose arrays are only shapes."""
-    x, y = (size, n, 1), (size, m, 1)
-    options = Options(1.0, Metric.sqeuclidean, 0.0, radius, None, None, None, 0)
-    slopes = (x, y) if gradients else (None, None)
-    site = _cuda.Site(describe, 0, reserve, limit)
-    return _cuda.native.from_series(x, y, None, options, False, (size,), *slopes, None, None, site)
+    x, y = unread(size, n, 1), unread(size, m, 1)
+    given = {"x": x, "y": y, "values": unread(size), "band": radius, "caller": "soft_dtw"}
+    return given | ({"grad_x": x, "grad_y": y} if gradients else {})
+
+
+def workspace(*problem, limit=2**30, radius=None):
+    return streams.native.workspace_bytes("soft_dtw", arguments(*problem, radius), limit)
 
 
 def test_long_series_do_not_need_their_whole_table():
@@ -83,7 +85,7 @@ def test_a_call_with_no_device_says_why():
     assert info["cuda_unavailable_reason"]
     reason = "cudaGetDevice failed with cudaError" if info["cuda_built"] else "this build has no"
     with pytest.raises(RuntimeError, match=f"^soft_dtw: {reason}"):
-        workspace(1, 3, 3, False, reserve=lambda size: (size,))
+        streams.native.run("soft_dtw", arguments(1, 3, 3, False), 0, 256, 2**20)
 
 
 def test_the_report_on_nvcc_sees_a_spill_and_a_warning(tmp_path):

@@ -42,7 +42,8 @@ def cuda(device, monkeypatch):
     from jax.interpreters import mlir
 
     from softwarp._adapters import jax as adapter
-    from softwarp._adapters import jax_cuda, jax_kernel
+    from softwarp._adapters.jax import cuda as jax_cuda
+    from softwarp._adapters.jax import kernel as jax_kernel
 
     machine = devices.emulate(monkeypatch)
     monkeypatch.setattr(jax_cuda, "buffer_callback", as_on_a_gpu(jax_cuda.buffer_callback))
@@ -119,7 +120,7 @@ def test_lowering_for_cuda_gives_one_callback_unless_the_batch_is_empty(pairs, c
 
 def test_what_a_call_outside_jit_compiles_for_a_gpu_has_no_host_kernel(monkeypatch):
     from softwarp._adapters import jax as adapter
-    from softwarp._adapters import jax_kernel
+    from softwarp._adapters.jax import kernel as jax_kernel
 
     texts = []
 

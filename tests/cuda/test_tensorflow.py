@@ -22,7 +22,7 @@ def value_and_gradient(tf, x):
 
 @pytest.mark.parametrize(("place", "calls_back"), [(None, False), ("GPU", False), ("CPU", True)])
 def test_a_graph_calls_the_host_only_if_it_is_pinned_there(tf, monkeypatch, place, calls_back):
-    from softwarp._adapters import tensorflow_kernel
+    from softwarp._adapters.tensorflow import kernel as tensorflow_kernel
 
     def placed(x):
         with tf.device(place):
@@ -37,7 +37,7 @@ def test_a_graph_calls_the_host_only_if_it_is_pinned_there(tf, monkeypatch, plac
 @pytest.fixture
 def kernels(monkeypatch):
     """The names of the kernels that TensorFlow's tensors reach."""
-    from softwarp._adapters import tensorflow_kernel
+    from softwarp._adapters.tensorflow import kernel as tensorflow_kernel
 
     reached = set()
 
@@ -48,7 +48,7 @@ def kernels(monkeypatch):
 
         return recorded
 
-    for name in "run_on_host", "run_in_graph":
+    for name in "run_unchecked", "run_in_graph":
         monkeypatch.setattr(tensorflow_kernel, name, spy(name, getattr(tensorflow_kernel, name)))
     return reached
 
@@ -62,7 +62,7 @@ def checked_value(tf, rng):
     return value
 
 
-@pytest.mark.parametrize(("place", "kernel"), [("GPU", "run_in_graph"), ("CPU", "run_on_host")])
+@pytest.mark.parametrize(("place", "kernel"), [("GPU", "run_in_graph"), ("CPU", "run_unchecked")])
 def test_an_eager_tensors_device_chooses_the_kernel(tf, monkeypatch, rng, kernels, place, kernel):
     name = f"/job:localhost/replica:0/task:0/device:{place}:0"
     monkeypatch.setattr(type(tf.constant(0)), "backing_device", name)

@@ -2,6 +2,7 @@
 
 import contextlib
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ def cuda(device, monkeypatch):
             pytest.skip("this PyTorch has no CUDA")
         return contextlib.nullcontext, "cuda"
 
-    from softwarp._adapters import torch_cuda
+    from softwarp._adapters.torch import cuda as torch_cuda
 
     machine = devices.emulate(monkeypatch)
     stream = types.SimpleNamespace(cuda_stream=STREAM)
@@ -111,14 +112,10 @@ def test_an_empty_batch_and_mapped_calls_work(cuda, rng):
 
 
 def test_tensors_on_two_devices_are_refused(cuda):
-    from softwarp._adapters import torch_cuda
-    from softwarp._adapters.torch_kernel import call_of
-
     _, where = cuda
-    x, y, one = torch.ones(3, 1, device=where), torch.ones(3, 1, device="meta"), torch.tensor(1.0)
-    call = call_of((one, one, x, y, *[None] * 6, "soft_dtw", 0, None, 0, 0))
+    x, gamma = torch.ones(3, 1, device=where), torch.ones((), device="meta")
     with pytest.raises(ValueError, match=r"^soft_dtw: got tensors on both \S+ and meta"):
-        torch_cuda.run_on_device(call, [x])
+        sw.soft_dtw(x, x, gamma=gamma)
 
 
 @pytest.mark.parametrize(
@@ -140,19 +137,22 @@ def test_options_on_the_host_go_with_series_on_another_device(function):
 
 
 def test_the_list_of_pairs_is_made_on_the_device_with_torch_functions_off(monkeypatch):
-    from softwarp._adapters import torch_cuda
-    from softwarp._adapters.torch_kernel import call_of
+    from softwarp._adapters.torch import cuda
+    from softwarp._core import streams
+    from softwarp._functions.arguments import series_call
+    from softwarp._operations.values import SOFT_DTW
 
     seen = []
-    monkeypatch.setattr(torch_cuda, "launch", lambda _, call, pairs, *rest: seen.append(pairs))
+    monkeypatch.setattr(streams, "described", lambda flat, *_: seen.append(flat.options["pairs"]))
+    monkeypatch.setattr(streams, "native", mock.Mock(workspace_bytes=lambda *_: 8))
     monkeypatch.setattr(torch.cuda, "device", lambda _: contextlib.nullcontext())
     monkeypatch.setattr(
         torch.cuda, "current_stream", lambda _: types.SimpleNamespace(cuda_stream=0)
     )
-    x, one = torch.ones(2, 3, 1, device="meta"), torch.tensor(1.0)
-    call = call_of((one, one, x[:, None], x, *[None] * 6, "soft_dtw", 0, None, 0, 0))
+    x = torch.ones(2, 3, 1, device="meta")
+    _, call = series_call(SOFT_DTW, "soft_dtw", x[:, None], x, {})
     with torch._C.DisableTorchFunction():
-        torch_cuda.run_on_device(call, [x.new_empty(2, 2)])
+        cuda.run(call)
     assert [(pairs.device.type, pairs.shape) for pairs in seen] == [("meta", (4, 2))]
 
 

@@ -95,7 +95,7 @@ def test_only_the_public_api_is_exported(installed):
         re.search(r"softwarp::(?:cuda::)?(\w+)|$", symbol)[1] or symbol
         for symbol in exported(package / "lib/libsoftwarp.so")
     }
-    assert names == declared
+    assert names == declared | {"binding"}  # the way in for the Python module, with no header
     modules = list(package.glob("*.so"))
     assert {module.name.split(".")[0] for module in modules} >= {"_native", "cython_api"}
     for module in modules:

@@ -1,6 +1,5 @@
 import types
 
-import numpy as np
 import pytest
 
 from frameworks.libraries import LIBRARIES
@@ -28,20 +27,19 @@ def library(request):
 @pytest.fixture
 def native_calls(monkeypatch):
     """The kernels that run, each with its arguments."""
-    calls = []
+    calls, run = [], _native.run
 
-    def spy(name, function):
-        def recorded(*args):
-            call = types.SimpleNamespace(name=name, options=args[3 if name == "from_series" else 1])
-            call.address, call.shape = np.asarray(args[0]).ctypes.data, args[0].shape
-            if name == "from_series":
-                names = "x", "y", "gamma", "warp_penalty"
-                call.gradients = [n for n, a in zip(names, args[6:], strict=True) if a is not None]
-            calls.append(call)
-            return function(*args)
+    def recorded(operation, arrays, options, outputs):
+        first = next(iter(arrays.values()))
+        gradients = [
+            name for name in ("x", "y", "gamma", "warp_penalty") if f"grad_{name}" in outputs
+        ]
+        calls.append(
+            types.SimpleNamespace(
+                options=options, address=first.ctypes.data, shape=first.shape, gradients=gradients
+            )
+        )
+        run(operation, arrays, options, outputs)
 
-        return recorded
-
-    for name in "from_series", "from_cost", "derivative":
-        monkeypatch.setattr(_native, name, spy(name, getattr(_native, name)))
+    monkeypatch.setattr(_native, "run", recorded)
     return calls

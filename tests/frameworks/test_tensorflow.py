@@ -35,7 +35,7 @@ def run_as(tmp_path):
 def plain_sweep(monkeypatch):
     """The sweep that XLA, a SavedModel and a GPU get, run eagerly, which spares the compiling."""
     monkeypatch.setattr("softwarp._adapters.tensorflow.needs_plain_operations", lambda _: True)
-    monkeypatch.delattr("softwarp._adapters.tensorflow_kernel.run_on_host")
+    monkeypatch.delattr("softwarp._adapters.tensorflow.kernel.run_unchecked")
 
 
 MODES = ["eager", "graph", "xla", "saved"]

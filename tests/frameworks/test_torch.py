@@ -18,9 +18,10 @@ import softwarp as sw
 from frameworks.libraries import Torch
 from frameworks.problems import A, B, problem, share_of, textbook_hessian
 from sampling import EVERYTHING
-from softwarp._adapters.kernels import Call
-from softwarp._adapters.torch_kernel import KERNEL, arguments_of
-from softwarp._arguments import series_arguments
+from softwarp._adapters.torch.operators import RUN, encoded
+from softwarp._core.call import Call
+from softwarp._core.options import DEFAULTS
+from softwarp._operations import KERNELS
 from softwarp.torch import SoftDTWLoss
 
 
@@ -61,18 +62,16 @@ def test_the_checkers_of_pytorch_pass(case):
     )
 
 
-KERNELS = ["soft_dtw", "divergence", "alignment", "from_cost", "derivative"]
-
-
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_the_operator_passes_opcheck(kernel):
-    x, y, costs = randn(2, 4, 2, grad=True), randn(3, 2, grad=True), randn(2, 4, 3, grad=True)
-    given = {"gamma": randn().abs().requires_grad_(), "warp_penalty": randn()}
-    options = series_arguments(kernel, x, y, {**given, "x_lengths": [4, 2]})[3]
-    arrays = {"from_cost": (costs,), "derivative": (costs, randn(2, 4, 3))}.get(kernel, (x, y))
-    results = torch.library.opcheck(
-        KERNEL, arguments_of(Call(kernel, arrays, options).wanting([2]))
+    costs = {"cost": randn(2, 4, 3, grad=True)}
+    arrays = {"from_cost": costs, "derivative": costs | {"directions[0]": randn(2, 4, 3)}}.get(
+        kernel, {"x": randn(2, 4, 2, grad=True), "y": randn(3, 2, grad=True)}
     )
+    options = {"caller": kernel, "gamma": randn().abs().requires_grad_(), "warp_penalty": randn()}
+    call = Call(KERNELS[kernel], arrays, DEFAULTS | options | {"x_lengths": torch.tensor([4, 2])})
+    template, operands = call.wanting(["x", "cost"]).split()
+    results = torch.library.opcheck(RUN, (encoded(template), *operands))
     assert set(results.values()) == {"SUCCESS"}
 
 
@@ -257,7 +256,7 @@ def test_the_threads_are_those_of_pytorch_unless_given(native_calls, monkeypatch
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     SoftDTWLoss()(randn(1, 4), randn(1, 4))
     SoftDTWLoss(threads=2)(randn(1, 4), randn(1, 4))
-    assert [call.options.threads for call in native_calls] == [3, 2]
+    assert [call.options["threads"] for call in native_calls] == [3, 2]
 
 
 def test_meta_tensors_give_shapes():

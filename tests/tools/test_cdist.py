@@ -65,13 +65,13 @@ def test_the_threads_do_not_show(rng):
 
 
 def test_nothing_is_computed_twice(ragged, monkeypatch):
-    computed, real = [], _native.from_series
+    computed, real = [], _native.run
 
-    def counting(x, y, pairs, *rest):
-        computed.append(len(pairs))
-        real(x, y, pairs, *rest)
+    def counting(operation, arrays, options, outputs):
+        computed.append(len(options["pairs"]))
+        real(operation, arrays, options, outputs)
 
-    monkeypatch.setattr(_native, "from_series", counting)
+    monkeypatch.setattr(_native, "run", counting)
     monkeypatch.setattr(blocks, "MOST_PAIRS", 9)
     sw.cdist(ragged, divergence=True)
     assert sum(computed) == 7 * 8 // 2

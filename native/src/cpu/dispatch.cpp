@@ -6,10 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "softwarp/softwarp.h"
-
-namespace softwarp {
-namespace cpu {
+namespace softwarp::cpu {
 namespace {
 
 /// The best one is last. Nothing here is ever destroyed, as a thread may still be making calls
@@ -45,6 +42,12 @@ const char* named_by_environment() {
 
 }  // namespace
 
+std::vector<std::string> usable_names() {
+  std::vector<std::string> names;
+  for (const InstructionSet* set : usable()) names.emplace_back(set->name);
+  return names;
+}
+
 const InstructionSet& choose_instruction_set(const char* name) {
   if (name == nullptr) name = named_by_environment();
   if (*name == '\0') return *usable().back();
@@ -52,22 +55,10 @@ const InstructionSet& choose_instruction_set(const char* name) {
     if (std::strcmp(set->name, name) == 0) return *set;
   }
   std::string choices;
-  for (const std::string& choice : available_isas())
+  for (const std::string& choice : usable_names())
     choices += (choices.empty() ? "" : ", ") + choice;
   throw std::invalid_argument("softwarp: the instruction set (SOFTWARP_ISA) is \"" +
                               std::string(name) + "\", and this processor has " + choices);
 }
 
-}  // namespace cpu
-
-std::vector<std::string> available_isas() {
-  std::vector<std::string> names;
-  for (const cpu::InstructionSet* set : cpu::usable()) names.emplace_back(set->name);
-  return names;
-}
-
-const char* active_isa(const Options& options) {
-  return cpu::choose_instruction_set(options.isa).name;
-}
-
-}  // namespace softwarp
+}  // namespace softwarp::cpu

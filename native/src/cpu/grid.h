@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "batch.h"
+#include "core/batch.h"
 #include "cpu/kernels.h"
 
 namespace softwarp::cpu {

@@ -8,18 +8,21 @@
 #include <cstdint>
 
 #include "kernel/layouts.h"
-#include "kernel/rule.h"
-#include "softwarp/options.h"
+#include "kernel/metrics.h"
+#include "kernel/recurrence.h"
 
 namespace softwarp::cpu {
 
 using kernel::lane_rows;
+using kernel::Outcome;
+using kernel::Tally;
 inline constexpr int tile_ticks = 32;
 inline constexpr int max_lanes = 16;
+static_assert(2 * lane_rows * max_lanes <= kernel::overrun_cells);
 
 template <class T>
 struct ForwardTile {
-  const kernel::Rule<T>* rule;
+  const kernel::Parameters<T>* parameters;
   int ticks;
   int phase;
   T* front;        ///< a kernel::Front, which is advanced
@@ -32,14 +35,14 @@ struct ForwardTile {
 template <class T>
 struct BackwardTile {
   int ticks;
-  T* wake;         ///< a kernel::Wake, which is taken back
+  T* carry;        ///< a kernel::Carry, which is taken back
   const T* below;  ///< see kernel::sweep_backward
   T* above;
   const T* weights;
   T* alignment;  ///< gets the last term of each cell's jet
 };
 
-/// Packed series. A tagged metric's tags follow the channels as one more.
+/// Packed series. A metric's tags follow the channels as one more.
 template <class T>
 struct SeriesTile {
   int ticks;
@@ -55,8 +58,6 @@ struct MetricKernels {
   void (*costs)(const SeriesTile<T>&, T* costs);
   /// Adds to gradients that are laid out like x and y, if not null. Overwrites the alignment.
   void (*gradients)(const SeriesTile<T>&, T* alignment, T* gx, T* gy);
-  T gain;
-  bool tagged;
 };
 
 /// The sweeps of one type of cell.
@@ -68,17 +69,8 @@ struct CellKernels {
 
 template <class T>
 struct LayoutKernels {
-  CellKernels<T> hard;
-  CellKernels<T> single_path;
-  CellKernels<T> unpenalised;
-  CellKernels<T> soft[max_directions + 1];  ///< by the number of directions; across has only [0]
-  MetricKernels<T> metrics[4];              ///< by Metric
-};
-
-/// Sums under the alignment.
-struct Tally {
-  double entropy;
-  double warps;  ///< moves that are not diagonal
+  CellKernels<T> cells[kernel::cell_kinds];  ///< by CellKind; across has no jets
+  MetricKernels<T> metrics[kernel::metric_count];
 };
 
 template <class T>
@@ -97,13 +89,17 @@ struct Kernels {
   /// The reverse, times `factor` to the power `power`.
   void (*scatter)(const T* tile, int ticks, T factor, int power, T* const* runs);
   Tally (*tally)(const T* weights, const T* alignment, int ticks);
+
+  [[nodiscard]] SOFTWARP_INLINE const LayoutKernels<T>& layout(bool is_across) const {
+    return is_across ? across : skewed;
+  }
 };
 
 /// What one instruction set's translation unit exports.
 struct InstructionSet {
   const char* name;
-  Kernels<float> single;
-  Kernels<double> twice;
+  Kernels<float> float32;
+  Kernels<double> float64;
 };
 
 extern const InstructionSet scalar;

@@ -1,7 +1,7 @@
 // Matrices as a source of costs and directions, and as a sink for the alignment or a derivative.
 #pragma once
 
-#include "cpu/ends.h"
+#include "cpu/source_sink.h"
 
 namespace softwarp::cpu {
 
@@ -59,18 +59,17 @@ bool point_into(const View<T, 3>& matrix, const Grid& grid, const Tile& tile, Wi
 template <class T>
 class MatrixCosts final : public Source<T> {
  public:
-  MatrixCosts(const View<const T, 3>& cost, const View<const T, 3>* directions, int count,
-              const Kernels<T>& kernels)
-      : cost_(cost), directions_(directions), count_(count), kernels_(kernels) {}
+  MatrixCosts(const detail::Task<T>& task, const Kernels<T>& kernels)
+      : task_(task), kernels_(kernels) {}
 
   void open(const Grid& grid, bool* valid) override { std::fill_n(valid, grid.group.size, true); }
 
-  void fill(const Grid& grid, const Tile& tile, Desk<T>& desk, T* costs) const override {
-    gather(cost_, kernel::Format<T>::infinity, grid, tile, desk, costs, desk.lowest);
-    for (int k = 0; k < count_; ++k) {
+  void fill(const Grid& grid, const Tile& tile, TileScratch<T>& scratch, T* costs) const override {
+    gather(task_.cost, kernel::Format<T>::infinity, grid, tile, scratch, costs, scratch.lowest);
+    for (int k = 0; k < task_.direction_count; ++k) {
       std::array<T, max_lanes> ignored{};
       costs += tile_ticks * grid.slots;
-      gather(directions_[k], 0, grid, tile, desk, costs, ignored.data());
+      gather(task_.directions[k], 0, grid, tile, scratch, costs, ignored.data());
     }
   }
 
@@ -93,19 +92,19 @@ class MatrixCosts final : public Source<T> {
 
   /// Reads a run where it lies if it can, and otherwise from a copy with `outside` around it.
   void gather(const View<const T, 3>& matrix, T outside, const Grid& grid, const Tile& tile,
-              Desk<T>& desk, T* to, T* lowest) const {
+              TileScratch<T>& scratch, T* to, T* lowest) const {
     std::array<const T*, lane_rows * max_lanes> runs;
     prefetch_next_strip(matrix, grid, tile);
-    if (point_into(matrix, grid, tile, desk.windows, runs.data())) {
+    if (point_into(matrix, grid, tile, scratch.windows, runs.data())) {
       return kernels_.gather(runs.data(), tile.ticks, to, lowest);
     }
     const int whole = whole_vectors(grid, tile);
     const Index stride = matrix.strides[2];
-    each_run(grid, tile, whole, desk.windows, [&](int slot, const Run& run) {
+    each_run(grid, tile, whole, scratch.windows, [&](int slot, const Run& run) {
       const T* entries = &matrix(run.pair, run.row, run.column);
       runs[slot] = entries;
       if (stride == 1 && run.to - run.from == whole) return;
-      T* copy = desk.runs + slot * tile_ticks;
+      T* copy = scratch.runs + slot * tile_ticks;
       runs[slot] = copy;
       std::fill_n(copy, tile_ticks, outside);
       for (int tick = run.from; tick < run.to; ++tick)
@@ -114,39 +113,36 @@ class MatrixCosts final : public Source<T> {
     kernels_.gather(runs.data(), tile.ticks, to, lowest);
   }
 
-  const View<const T, 3>& cost_;
-  const View<const T, 3>* directions_;
-  int count_;
+  const detail::Task<T>& task_;
   const Kernels<T>& kernels_;
 };
 
 template <class T>
 class MatrixSink final : public Sink<T> {
  public:
-  /// What it absorbs is multiplied by `factor`, `power` times.
-  MatrixSink(const View<T, 3>& out, T factor, int power, const Kernels<T>& kernels)
-      : out_(out), factor_(factor), power_(power), kernels_(kernels) {}
-
-  [[nodiscard]] bool exact() const override { return true; }
+  /// What it absorbs is multiplied by `factor` once for each direction.
+  MatrixSink(const detail::Task<T>& task, T factor, const Kernels<T>& kernels)
+      : out_(task.matrix), factor_(factor), power_(task.direction_count), kernels_(kernels) {}
 
   void open(const Grid& grid) override {
     for (int member = 0; member < grid.group.size; ++member) close(grid, member, Outcome::no_path);
   }
 
-  void absorb(const Grid& grid, const Tile& tile, Desk<T>& desk, T* alignment) override {
+  void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch, T* alignment) override {
     std::array<T*, lane_rows * max_lanes> runs;
-    if (point_into(out_, grid, tile, desk.windows, runs.data())) {
+    if (point_into(out_, grid, tile, scratch.windows, runs.data())) {
       return kernels_.scatter(alignment, tile.ticks, factor_, power_, runs.data());
     }
     const int whole = whole_vectors(grid, tile);
     const Index stride = out_.strides[2];
-    each_run(grid, tile, tile.ticks, desk.windows, [&](int slot, const Run& run) {
+    each_run(grid, tile, tile.ticks, scratch.windows, [&](int slot, const Run& run) {
       const bool in_place = stride == 1 && run.to - run.from == whole;
-      runs[slot] = in_place ? &out_(run.pair, run.row, run.column) : desk.runs + slot * tile_ticks;
+      runs[slot] =
+          in_place ? &out_(run.pair, run.row, run.column) : scratch.runs + slot * tile_ticks;
     });
     kernels_.scatter(alignment, tile.ticks, factor_, power_, runs.data());
 
-    each_run(grid, tile, tile.ticks, desk.windows, [&](int slot, const Run& run) {
+    each_run(grid, tile, tile.ticks, scratch.windows, [&](int slot, const Run& run) {
       T* entries = &out_(run.pair, run.row, run.column);
       if (entries == runs[slot]) return;
       for (int tick = run.from; tick < run.to; ++tick) {

@@ -1,26 +1,23 @@
 // The hard DTW path of one pair, read off its alignment, which is 1 on the path and 0 elsewhere.
 #pragma once
 
-#include "cpu/ends.h"
-#include "storage.h"
+#include "core/storage.h"
+#include "cpu/source_sink.h"
 
 namespace softwarp::cpu {
 
 template <class T>
 class PathSink final : public Sink<T> {
  public:
-  /// Counts the rows of `path` that it writes in `steps`.
-  PathSink(const View<Index, 2>& path, Index& steps, detail::Buffer& buffer)
-      : path_(path), steps_(steps), buffer_(buffer) {}
-
-  [[nodiscard]] bool exact() const override { return true; }
+  PathSink(const detail::Task<T>& task, detail::Buffer& buffer) : task_(task), buffer_(buffer) {}
 
   void open(const Grid& grid) override {
     visited_ = buffer_.array<kernel::Window>(grid.n);
     std::fill_n(visited_, grid.n, kernel::Window{grid.m, 0});
   }
 
-  void absorb(const Grid& grid, const Tile& tile, Desk<T>& /*desk*/, T* alignment) override {
+  void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& /*scratch*/,
+              T* alignment) override {
     for (int cell = 0; cell < tile.ticks * grid.slots; ++cell) {
       if (alignment[cell] == 0) continue;
       const int lane = cell % grid.lanes;
@@ -31,17 +28,11 @@ class PathSink final : public Sink<T> {
   }
 
   void close(const Grid& grid, int /*member*/, Outcome outcome) override {
-    for (Index i = 0; outcome == Outcome::finite && i < grid.n; ++i) {
-      for (Index j = visited_[i].begin; j < visited_[i].end; ++j, ++steps_) {
-        path_(steps_, 0) = i;
-        path_(steps_, 1) = j;
-      }
-    }
+    task_.write_path(visited_, outcome == Outcome::finite ? grid.n : 0);
   }
 
  private:
-  const View<Index, 2>& path_;
-  Index& steps_;
+  const detail::Task<T>& task_;
   detail::Buffer& buffer_;
   kernel::Window* visited_ = nullptr;
 };

@@ -13,7 +13,7 @@ constexpr double single_panel = 64 << 20;
 
 }  // namespace
 
-Plan::Plan(const Grid& grid, const Footprint& footprint, bool backward, int seats,
+Plan::Plan(const Grid& grid, const ByteSizes& sizes, bool backward, int threads,
            detail::Buffer& buffer)
     : strips(buffer.array<Strip>(grid.strips + 1)) {
   const kernel::Band& band = grid.group.band;
@@ -33,20 +33,20 @@ Plan::Plan(const Grid& grid, const Footprint& footprint, bool backward, int seat
   strips[grid.strips] = {grid.m, grid.m, origin, 0, 0, true, {}};
   widest_edge = std::max(widest_edge, grid.m - origin);
 
-  if (backward && !grid.across && ticks > cached_weights / footprint.weights_tick) {
+  if (backward && !grid.across && ticks > cached_weights / sizes.weights_tick) {
     retained = Retained::fronts;
-    place_in_panels(grid.strips, footprint);
+    place_in_panels(grid.strips, sizes);
     return;
   }
-  place_edges_in_ring(grid.strips, seats);
+  place_edges_in_ring(grid.strips, threads);
   if (backward) {
     retained = Retained::weights;
     kept = ticks;
   }
 }
 
-void Plan::place_edges_in_ring(Index count, int seats) {
-  edge_columns = (seats + 1) * widest_edge;
+void Plan::place_edges_in_ring(Index count, int threads) {
+  edge_columns = (threads + 1) * widest_edge;
   Index edge = 0;
   for (Index s = 0; s <= count; ++s) {
     strips[s].edge = edge;
@@ -54,16 +54,15 @@ void Plan::place_edges_in_ring(Index count, int seats) {
   }
 }
 
-void Plan::place_in_panels(Index count, const Footprint& footprint) {
+void Plan::place_in_panels(Index count, const ByteSizes& sizes) {
   const auto bytes = [&](const Strip& strip) {
-    return static_cast<double>(strip.span() * footprint.edge_column +
-                               strip.tiles() * footprint.front);
+    return static_cast<double>(strip.span() * sizes.edge_column + strip.tiles() * sizes.front);
   };
   double total = 0;
   for (Index s = 0; s < count; ++s) total += bytes(strips[s]);
 
   // This budget spends as much on the edges above the panels as on one panel.
-  const auto anchor = static_cast<double>(widest_edge * footprint.edge_column);
+  const auto anchor = static_cast<double>(widest_edge * sizes.edge_column);
   const double budget = std::max(single_panel, std::sqrt(total * anchor));
 
   double used = 0;

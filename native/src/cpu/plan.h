@@ -8,8 +8,8 @@
 //                   which the backward pass sweeps that panel again: O(m sqrt(n))
 #pragma once
 
+#include "core/storage.h"
 #include "cpu/grid.h"
-#include "storage.h"
 
 namespace softwarp::cpu {
 
@@ -29,7 +29,7 @@ struct Strip {
 };
 
 /// In bytes.
-struct Footprint {
+struct ByteSizes {
   Index edge_column;
   Index weights_tick;
   Index front;
@@ -43,12 +43,12 @@ struct Plan {
   Index edge_columns = 0;
   Index kept = 0;  ///< ticks or tiles
 
-  Plan(const Grid& grid, const Footprint& footprint, bool backward, int seats,
+  Plan(const Grid& grid, const ByteSizes& sizes, bool backward, int threads,
        detail::Buffer& buffer);
 
  private:
-  void place_edges_in_ring(Index count, int seats);
-  void place_in_panels(Index count, const Footprint& footprint);
+  void place_edges_in_ring(Index count, int threads);
+  void place_in_panels(Index count, const ByteSizes& sizes);
 };
 
 }  // namespace softwarp::cpu

@@ -3,17 +3,14 @@
 
 #include <functional>
 
+#include "core/storage.h"
 #include "cpu/grid.h"
 #include "cpu/worker.h"
-#include "storage.h"
 
 namespace softwarp::cpu {
 
-/// Small pairs may go across on the way back too, so none of their mass is ever dropped.
-inline bool is_small(Index n, Index m) { return n * m <= Index{128} * 128; }
-
 /// What a call asks of each pair.
-struct Demand {
+struct Workload {
   int lanes;
   Index real_bytes;
   Index channels;
@@ -22,17 +19,17 @@ struct Demand {
   bool may_go_across;
 };
 
-/// Who works on one group: `worker`, with `seats` - 1 threads to help.
-struct Crew {
+/// The threads that work on one group: `worker`, and `count` - 1 that it starts.
+struct Threads {
   Worker& worker;
   detail::Scratch& scratch;
-  int seats;
+  int count;
 };
 
-using Solve = std::function<void(const Group&, const Crew&)>;
+using Solve = std::function<void(const Group&, const Threads&)>;
 
 /// Calls `solve` until every pair has been in a group, on up to `threads` threads (0 for all).
-void schedule(const detail::Batch& batch, const Demand& demand, int threads, Worker& worker,
+void schedule(const detail::Batch& batch, const Workload& workload, int threads, Worker& worker,
               detail::Storage& storage, const Solve& solve);
 
 }  // namespace softwarp::cpu

@@ -1,7 +1,5 @@
 #include "cpu/series.h"
 
-#include "kernel/metrics.h"
-
 namespace softwarp::cpu {
 namespace {
 
@@ -76,7 +74,7 @@ struct Columns {
   }
 };
 
-/// Calls `visit(entry, packed)` for each number of a series and its packed twin.
+/// Calls `visit(entry, packed)` for each number of a series and its packed copy.
 template <class T, class Places, class Visit>
 void each_entry(const Steps<T> series, const Places places, const Visit& visit) {
   if (series.channels == 1) {
@@ -124,22 +122,6 @@ void to_unit_length(const Steps<const T>& series, const Places& places) {
   });
 }
 
-/// Takes a gradient back through `to_unit_length`.
-template <class T>
-void from_unit_length(const Steps<const T>& series, const Steps<T>& gradient) {
-  for (Index step = 0; step < series.count; ++step) {
-    const kernel::Length length = series.length(step);
-    double along = 0;
-    for (Index channel = 0; channel < series.channels; ++channel) {
-      along += length.divide(series(step, channel)) * gradient(step, channel);
-    }
-    for (Index channel = 0; channel < series.channels; ++channel) {
-      T& slope = gradient(step, channel);
-      slope = static_cast<T>(length.divide(slope - along * length.divide(series(step, channel))));
-    }
-  }
-}
-
 }  // namespace
 
 template <class T>
@@ -150,27 +132,17 @@ void Packed<T>::reset(const Grid& grid, Index plane_count, bool with_x, bool wit
   const Index columns = grid.m + Index{2} * grid.skew + lane_rows;
   planes = plane_count;
   y_stride = ((columns * grid.pitch + line - 1) / line | 1) * line;
-  buffer.carve([&](detail::Carver& carver) {
-    x = with_x ? carver.take<T>(grid.strips, planes, grid.slots) : nullptr;
-    y = with_y ? carver.take<T>(planes, y_stride) : nullptr;
+  buffer.allocate([&](detail::Arena& arena) {
+    x = with_x ? arena.take<T>(grid.strips, planes, grid.slots) : nullptr;
+    y = with_y ? arena.take<T>(planes, y_stride) : nullptr;
   });
   if (with_x) std::fill_n(x, grid.strips * planes * grid.slots, T{0});
   if (with_y) std::fill_n(y, planes * y_stride, T{0});
 }
 
 template <class T>
-SeriesCosts<T>::SeriesCosts(const View<const T, 3>& x, const View<const T, 3>& y, Metric metric,
-                            const Kernels<T>& kernels, detail::Buffer& buffer)
-    : x_(x),
-      y_(y),
-      channels_(x.shape[2]),
-      metric_(metric == Metric::euclidean && channels_ == 1 ? Metric::manhattan : metric),
-      kernels_(kernels),
-      buffer_(buffer) {}
-
-template <class T>
 const MetricKernels<T>& SeriesCosts<T>::metric_kernels(const Grid& grid) const {
-  return (grid.across ? kernels_.across : kernels_.skewed).metrics[static_cast<int>(metric_)];
+  return kernels_.layout(grid.across).metrics[static_cast<int>(task_.metric)];
 }
 
 template <class T>
@@ -181,23 +153,23 @@ SeriesTile<T> SeriesCosts<T>::series_of(const Grid& grid, const Tile& tile) cons
 
 template <class T>
 void SeriesCosts<T>::open(const Grid& grid, bool* valid) {
-  packed_.reset(grid, channels_ + (metric_kernels(grid).tagged ? 1 : 0), true, true, buffer_);
+  packed_.reset(grid, channels_ + metric_.tags(), true, true, buffer_);
   for (int member = 0; member < grid.group.size; ++member) {
     const Pair& pair = grid.group.members[member];
-    const Steps<const T> x(x_, pair.x, pair.n);
-    const Steps<const T> y(y_, pair.y, pair.m);
+    const Steps<const T> x(task_.x, pair.x, pair.n);
+    const Steps<const T> y(task_.y, pair.y, pair.m);
     const Rows<T> rows(packed_, grid, member);
     const Columns<T> columns(packed_, grid, member);
 
     T scale = 1;
-    if (metric_ == Metric::euclidean) {
+    if (metric_.scaling == kernel::Scaling::by_pair) {
       scale =
           kernel::euclidean_scale(std::max(largest_magnitude(x), largest_magnitude(y)), channels_);
       rows.each(pair.n,
                 [&](Index /*step*/, T* place) { place[channels_ * grid.slots] = 1 / scale; });
     }
     valid[member] = pack(x, rows, scale) && pack(y, columns, scale);
-    if (metric_ == Metric::cosine) {
+    if (metric_.scaling == kernel::Scaling::by_step) {
       to_unit_length(x, rows);
       to_unit_length(y, columns);
     }
@@ -205,10 +177,11 @@ void SeriesCosts<T>::open(const Grid& grid, bool* valid) {
 }
 
 template <class T>
-void SeriesCosts<T>::fill(const Grid& grid, const Tile& tile, Desk<T>& desk, T* costs) const {
+void SeriesCosts<T>::fill(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
+                          T* costs) const {
   metric_kernels(grid).costs(series_of(grid, tile), costs);
   if (grid.group.band.everything()) return;
-  const Windows& windows = desk.windows.move_to(grid, tile.strip);
+  const Windows& windows = scratch.windows.move_to(grid, tile.strip);
   if (windows.contain(tile)) return;
   kernels_.forbid(costs, static_cast<int>(tile.first), tile.ticks, windows.begin.data(),
                   windows.end.data());
@@ -220,7 +193,7 @@ void SeriesGradients<T>::open(const Grid& grid) {
 }
 
 template <class T>
-void SeriesGradients<T>::absorb(const Grid& grid, const Tile& tile, Desk<T>& /*desk*/,
+void SeriesGradients<T>::absorb(const Grid& grid, const Tile& tile, TileScratch<T>& /*scratch*/,
                                 T* alignment) {
   costs_.metric_kernels(grid).gradients(costs_.series_of(grid, tile), alignment,
                                         packed_.x_of(grid, tile), packed_.y_of(grid, tile));
@@ -238,11 +211,16 @@ void SeriesGradients<T>::close(const Grid& grid, int member, Outcome outcome) {
     if (outcome != Outcome::finite) return;
     const Steps<T> gradient(out, pair.index, series.count);
     each_entry(gradient, places(), [=](T& entry, T sum) { entry = gain * sum + 0; });  // never -0
-    if (costs_.metric_ == Metric::cosine) from_unit_length(series, gradient);
+    if (costs_.metric_.scaling != kernel::Scaling::by_step) return;
+    for (Index step = 0; step < series.count; ++step) {
+      kernel::from_unit_length(&series(step, 0), series.channel_stride, series.channels,
+                               &gradient(step, 0), gradient.channel_stride);
+    }
   };
-  const T gain = costs_.metric_kernels(grid).gain;
-  unpack(out_.x, {costs_.x_, pair.x, pair.n}, gain, [&] { return Rows<T>(packed_, grid, member); });
-  unpack(out_.y, {costs_.y_, pair.y, pair.m}, -gain,
+  const auto gain = static_cast<T>(costs_.metric_.gain);
+  unpack(out_.x, {costs_.task_.x, pair.x, pair.n}, gain,
+         [&] { return Rows<T>(packed_, grid, member); });
+  unpack(out_.y, {costs_.task_.y, pair.y, pair.m}, -gain,
          [&] { return Columns<T>(packed_, grid, member); });
 }
 

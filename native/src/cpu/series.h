@@ -1,8 +1,8 @@
 // Series as a source of costs, and their gradients as a sink. The costs are never stored whole.
 #pragma once
 
-#include "cpu/ends.h"
-#include "storage.h"
+#include "core/storage.h"
+#include "cpu/source_sink.h"
 
 namespace softwarp::cpu {
 
@@ -28,11 +28,14 @@ struct Packed {
 template <class T>
 class SeriesCosts final : public Source<T> {
  public:
-  SeriesCosts(const View<const T, 3>& x, const View<const T, 3>& y, Metric metric,
-              const Kernels<T>& kernels, detail::Buffer& buffer);
+  SeriesCosts(const detail::Task<T>& task, const Kernels<T>& kernels, detail::Buffer& buffer)
+      : task_(task),
+        metric_(kernel::MetricTraits::of(task.metric)),
+        kernels_(kernels),
+        buffer_(buffer) {}
 
   void open(const Grid& grid, bool* valid) override;
-  void fill(const Grid& grid, const Tile& tile, Desk<T>& desk, T* costs) const override;
+  void fill(const Grid& grid, const Tile& tile, TileScratch<T>& scratch, T* costs) const override;
 
  private:
   template <class>
@@ -41,10 +44,9 @@ class SeriesCosts final : public Source<T> {
   [[nodiscard]] const MetricKernels<T>& metric_kernels(const Grid& grid) const;
   [[nodiscard]] SeriesTile<T> series_of(const Grid& grid, const Tile& tile) const;
 
-  const View<const T, 3>& x_;
-  const View<const T, 3>& y_;
-  Index channels_;
-  Metric metric_;
+  const detail::Task<T>& task_;
+  Index channels_ = task_.channels();
+  kernel::MetricTraits metric_;
   const Kernels<T>& kernels_;
   detail::Buffer& buffer_;
   Packed<T> packed_;
@@ -56,9 +58,8 @@ class SeriesGradients final : public Sink<T> {
   SeriesGradients(const SeriesCosts<T>& costs, const Gradients<T>& out, detail::Buffer& buffer)
       : costs_(costs), out_(out), buffer_(buffer) {}
 
-  [[nodiscard]] bool exact() const override { return false; }
   void open(const Grid& grid) override;
-  void absorb(const Grid& grid, const Tile& tile, Desk<T>& desk, T* alignment) override;
+  void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch, T* alignment) override;
   void close(const Grid& grid, int member, Outcome outcome) override;
 
  private:

@@ -1,111 +1,82 @@
-// From a group of pairs to its results: the choice of cell, and what becomes of the odd pair.
+// From a group of pairs to their results, those with bad data, no path or an overflow included.
 #pragma once
 
+#include "core/task.h"
 #include "cpu/table.h"
 
 namespace softwarp::cpu {
 
-/// What one call wants of every group.
 template <class T>
 struct Solver {
+  const detail::Task<T>& task;
   const Kernels<T>& kernels;
-  kernel::Rule<T> rule;
-  Index channels;
-  int directions;
-  Values values;
-  Values gamma_gradient;
-  Values penalty_gradient;
+  const kernel::Parameters<T>& parameters;
 
-  [[nodiscard]] bool tallies() const { return gamma_gradient.given() || penalty_gradient.given(); }
-  [[nodiscard]] Index cell_work() const { return (Index{1} << directions) + channels / 8; }
-
-  [[nodiscard]] Demand demand(bool with_sink) const {
-    return {kernels.lanes,
-            sizeof(T),
-            channels,
-            cell_work(),
-            with_sink || tallies(),
-            directions == 0 && !tallies()};
+  [[nodiscard]] Workload workload() const {
+    return {kernels.lanes, sizeof(T),       task.channels(),
+            cell_work(),   task.backward(), task.direction_count == 0 && !task.wants_tally()};
   }
 
   /// `sink` may be null.
-  void solve(const Group& group, Source<T>& source, Sink<T>* sink, const Crew& crew) const {
-    // With one path the value is a plain sum, to which the soft cell only comes close.
-    const bool hard = group.band.single_path() || !rule.admits(0, longest_path(group));
-    const std::uint32_t out_of_range = attempt(group, hard, source, sink, crew);
+  void solve(const Group& group, Source<T>& source, Sink<T>* sink, const Threads& threads) const {
+    const auto recurrence = Recurrence::of(parameters, group.band, task.direction_count);
+    const std::uint32_t overflowed = attempt(group, recurrence, source, sink, threads);
     for (int member = 0; member < group.size; ++member) {
-      if (((out_of_range >> member) & 1) != 0)
-        attempt(group.only(member), true, source, sink, crew);
+      if (((overflowed >> member) & 1) == 0) continue;
+      attempt(group.only(member), recurrence.after_overflow(), source, sink, threads);
     }
   }
 
  private:
-  /// Counts the cells past the matrix that the lanes also compute.
-  static double longest_path(const Group& group) {
-    return static_cast<double>(group.band.n + group.band.m + Index{2} * lane_rows * max_lanes);
+  using Recurrence = kernel::Recurrence<T>;
+
+  [[nodiscard]] Index cell_work() const {
+    return (Index{1} << task.direction_count) + task.channels() / 8;
   }
 
-  /// Returns a bit for each member that the soft cell could not take, and that has no results yet.
-  std::uint32_t attempt(const Group& group, bool hard, Source<T>& source, Sink<T>* sink,
-                        const Crew& crew) const {
-    constexpr T infinity = kernel::Format<T>::infinity;
+  /// Returns a bit for each member that overflowed, and so has no results yet.
+  std::uint32_t attempt(const Group& group, const Recurrence& recurrence, Source<T>& source,
+                        Sink<T>* sink, const Threads& threads) const {
     const Grid grid(group, kernels.lanes);
     std::array<bool, max_lanes> valid{};
     source.open(grid, valid.data());
     if (group.size == 1 && !valid[0]) {
-      report(grid, 0, kernel::Format<double>::nan, {}, sink);
+      report(grid, 0, {}, {}, sink);
       return 0;
     }
 
-    // Hard DTW is piecewise linear, so its derivatives past the first are 0.
-    const bool backward = (sink != nullptr || tallies()) && !(hard && directions > 0);
-    const Recurrence<T> recurrence{kernels,    rule,       hard, group.band.single_path(),
-                                   directions, cell_work()};
-    Table<T> table(grid, recurrence, source, backward, crew);
+    const bool backward = task.backward() && recurrence.has_derivative(task.direction_count);
+    Table<T> table(grid, {recurrence, kernels, task.direction_count, cell_work()}, source, backward,
+                   threads);
     table.forward();
 
-    std::array<double, max_lanes> found{};
-    std::uint32_t out_of_range = 0;
+    std::array<kernel::Result, max_lanes> results;
     bool any_path = false;
     for (int member = 0; member < group.size; ++member) {
-      const T lowest = table.lowest(member);
-      if (!valid[member] || lowest == -infinity) {
-        found[member] = kernel::Format<double>::nan;
-      } else if (hard) {
-        found[member] = table.corner(member, 0);
-        any_path |= found[member] < infinity;
-      } else if (rule.admits(lowest, longest_path(group)) &&
-                 rule.in_range(table.corner(member, 1))) {
-        found[member] = rule.value(table.corner(member, 0), table.corner(member, 1));
-        any_path = true;
-      } else {
-        out_of_range |= 1U << member;
-      }
+      if (valid[member]) results[member] = table.result(member);
+      any_path |= results[member].outcome == Outcome::finite;
     }
 
     Tally tally{0, 0};
     if (any_path && sink != nullptr) sink->open(grid);
-    if (any_path && backward) tally = table.backward(sink, tallies());
-    for (int member = 0; member < group.size; ++member) {
-      if (((out_of_range >> member) & 1) == 0) report(grid, member, found[member], tally, sink);
+    if (any_path && backward) {
+      const T negligible = kernel::negligible_mass<T>(group.band, task.shows_cells());
+      tally = table.backward({sink, task.wants_tally(), negligible});
     }
-    return out_of_range;
+    std::uint32_t overflowed = 0;
+    for (int member = 0; member < group.size; ++member) {
+      if (results[member].outcome == Outcome::overflowed) overflowed |= 1U << member;
+      else report(grid, member, results[member], tally, sink);
+    }
+    return overflowed;
   }
 
-  void report(const Grid& grid, int member, double value, Tally tally, Sink<T>* sink) const {
-    Outcome outcome = Outcome::finite;
-    if (std::isnan(value)) {
-      outcome = Outcome::invalid;
-      tally = {value, value};
-    } else if (value == kernel::Format<double>::infinity) {
-      outcome = Outcome::no_path;
-      tally = {0, 0};
-    }
+  void report(const Grid& grid, int member, kernel::Result result, Tally tally,
+              Sink<T>* sink) const {
     const Index index = grid.group.members[member].index;
-    values.set(index, value);
-    gamma_gradient.set(index, 0 - tally.entropy);
-    penalty_gradient.set(index, tally.warps);
-    if (sink != nullptr) sink->close(grid, member, outcome);
+    task.values.set(index, result.value);
+    task.report(index, result.outcome, tally);
+    if (sink != nullptr) sink->close(grid, member, result.outcome);
   }
 };
 

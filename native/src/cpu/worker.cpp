@@ -32,7 +32,7 @@ void Worker::check() {
   }
 }
 
-void Worker::spread_on_threads(int seats, const std::function<void(Worker&, int)>& job) {
+void Worker::spread_on_threads(int threads, const std::function<void(Worker&, int)>& job) {
   std::mutex mutex;
   std::condition_variable finishing;
   std::size_t finished = 0;
@@ -47,20 +47,20 @@ void Worker::spread_on_threads(int seats, const std::function<void(Worker&, int)
       stop_->store(true, std::memory_order_relaxed);
     }
   };
-  const auto assist = [&](int seat) {
+  const auto assist = [&](int thread) {
     Worker worker(stop_);
-    guarded([&] { job(worker, seat); });
+    guarded([&] { job(worker, thread); });
     const std::scoped_lock lock(mutex);
     ++finished;
     finishing.notify_one();
   };
 
-  std::vector<std::thread> threads;
+  std::vector<std::thread> started;
   guarded([&] {
-    threads.reserve(static_cast<std::size_t>(seats));
-    for (int seat = 1; seat < seats; ++seat) {
+    started.reserve(static_cast<std::size_t>(threads));
+    for (int thread = 1; thread < threads; ++thread) {
       try {
-        threads.emplace_back(assist, seat);
+        started.emplace_back(assist, thread);
       } catch (const std::system_error&) {
         break;  // the threads that did start will do
       }
@@ -69,11 +69,11 @@ void Worker::spread_on_threads(int seats, const std::function<void(Worker&, int)
 
     const auto all_finished = [&] {
       std::unique_lock lock(mutex);
-      return finishing.wait_for(lock, poll_interval, [&] { return finished == threads.size(); });
+      return finishing.wait_for(lock, poll_interval, [&] { return finished == started.size(); });
     };
     while (!all_finished()) check();
   });
-  for (std::thread& thread : threads) thread.join();
+  for (std::thread& thread : started) thread.join();
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -26,12 +26,12 @@ class Worker {
   /// Throws if the call is to end: because another thread failed, or the poll did.
   void check();
 
-  /// Runs `job(worker, seat)` here, in seat 0, and on up to `seats` - 1 new threads. The job must
-  /// be one that any number of threads can finish. Rethrows the first exception.
+  /// Runs `job(worker, thread)` here, as thread 0, and on up to `threads` - 1 new threads. The job
+  /// must be one that any number of threads can finish. Rethrows the first exception.
   template <class Job>
-  void spread(int seats, const Job& job) {
-    if (seats == 1) job(*this, 0);
-    else spread_on_threads(seats, std::cref(job));
+  void spread(int threads, const Job& job) {
+    if (threads == 1) job(*this, 0);
+    else spread_on_threads(threads, std::cref(job));
   }
 
  private:
@@ -39,7 +39,7 @@ class Worker {
   static constexpr Index work_between_checks = Index{1} << 20;
 
   explicit Worker(std::atomic<bool>* stop) : stop_(stop) {}
-  void spread_on_threads(int seats, const std::function<void(Worker&, int)>& job);
+  void spread_on_threads(int threads, const std::function<void(Worker&, int)>& job);
 
   FloatMode mode_;
   void (*poll_)(void*) = nullptr;

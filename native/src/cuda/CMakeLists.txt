@@ -20,7 +20,7 @@ else()
   set(absence "SOFTWARP_CUDA was ${wanted}")
 endif()
 
-target_sources(softwarp PRIVATE api.cpp driver.cpp plan.cpp)
+target_sources(softwarp PRIVATE plan.cpp run.cpp)
 if(absence)
   if(wanted AND NOT wanted STREQUAL "AUTO")
     message(FATAL_ERROR "SOFTWARP_CUDA is ${wanted}, but ${absence}")

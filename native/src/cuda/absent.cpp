@@ -3,15 +3,15 @@
 
 namespace softwarp::cuda {
 
-bool built() { return false; }
+bool Queue::built() { return false; }
 
-std::string unavailable_reason() {
+std::string Queue::unavailable_reason() {
   return std::string("this build has no CUDA: ") + SOFTWARP_CUDA_ABSENCE;
 }
 
-Queue::Queue(const char* operation, void* stream, const std::vector<Operand>& /*operands*/)
-    : operation_(operation), stream_(stream) {
-  throw Error(std::string(operation_) + ": " + unavailable_reason());
+Queue::Queue(const char* caller, void* stream, const std::vector<Operand>& /*operands*/)
+    : caller_(caller), stream_(stream) {
+  throw Error(std::string(caller_) + ": " + unavailable_reason());
 }
 
 Queue::~Queue() = default;

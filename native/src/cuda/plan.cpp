@@ -37,79 +37,80 @@ Plan<T>::Plan(const Task<T>& task, double budget)
     strip_ticks_ = std::max<Index>(strip_ticks_, strip.last - strip.first);
   }
   panel_strips_ = fitting_panel(budget);
-  seat_bytes_ = seat_bytes(panel_strips_);
+  pair_bytes_ = pair_bytes(panel_strips_);
 
   const Index most = std::min(task.batch.size, most_blocks / strips_);
-  const double room = std::clamp(budget / seat_bytes_, 1.0, static_cast<double>(most));
+  const double room = std::clamp(budget / pair_bytes_, 1.0, static_cast<double>(most));
   const Index slices = divide_up(task.batch.size, static_cast<Index>(room));
-  seats_ = divide_up(task.batch.size, slices);
+  members_ = divide_up(task.batch.size, slices);
 }
 
 /// The largest panel with which one pair fits, or else the one that needs least.
 template <class T>
 Index Plan<T>::fitting_panel(double budget) const {
-  if (!task_.backward() || seat_bytes(strips_) <= budget) return strips_;
+  if (!task_.backward() || pair_bytes(strips_) <= budget) return strips_;
 
   // Edges fall as 1 / panel, and checkpoints grow with the panel.
-  const Sizes<T> sizes(task_.directions);
+  const Sizes<T> sizes(task_.direction_count);
   const auto edges = static_cast<double>(strips_ * band_.m) * sizes.parts;
   const auto kept = static_cast<double>(divide_up(strip_ticks_, tile_ticks<T>) * sizes.checkpoint);
   const Index leanest = std::clamp<Index>(std::llround(std::sqrt(edges / kept)), 1, strips_);
-  const auto too_large = [&](Index panel) { return seat_bytes(panel) > budget; };
+  const auto too_large = [&](Index panel) { return pair_bytes(panel) > budget; };
   return too_large(leanest) ? leanest : first_where({leanest + 1, strips_}, too_large) - 1;
 }
 
 template <class T>
-double Plan<T>::seat_bytes(Index panel_strips) const {
-  detail::Carver measure(nullptr);
+double Plan<T>::pair_bytes(Index panel_strips) const {
+  detail::Arena measure(nullptr);
   static_cast<void>(lay_out(measure, panel_strips));
   return measure.used();
 }
 
 template <class T>
-Arrays<T> Plan<T>::lay_out(detail::Carver& carver, Index panel_strips) const {
-  const Sizes<T> sizes(task_.directions);
+Arrays<T> Plan<T>::lay_out(detail::Arena& arena, Index panel_strips) const {
+  const Sizes<T> sizes(task_.direction_count);
   Arrays<T> arrays;
   arrays.panel_strips = panel_strips;
   arrays.strip_tiles = divide_up(strip_ticks_, tile_ticks<T>);
   arrays.x_stride = strips_ * strip_rows;
   arrays.y_stride = band_.m + y_margin;
 
-  arrays.ledger = carver.take<Ledger<T>>(1);
+  arrays.info = arena.take<PairInfo<T>>(1);
   if (task_.on_series()) {
-    const Index planes = task_.channels() + (task_.tagged() ? 1 : 0);
-    arrays.x = carver.take<T>(planes, arrays.x_stride);
-    arrays.y = carver.take<T>(planes, arrays.y_stride);
+    const Index planes = task_.channels() + kernel::MetricTraits::of(task_.metric).tags();
+    arrays.x = arena.take<T>(planes, arrays.x_stride);
+    arrays.y = arena.take<T>(planes, arrays.y_stride);
   }
-  arrays.edges = carver.take<T>(divide_up(strips_, panel_strips), band_.m, sizes.parts);
-  arrays.fronts = carver.take<T>(strips_, sizes.front);
-  arrays.lowest = carver.take<T>(strips_);
+  arrays.edges = arena.take<T>(divide_up(strips_, panel_strips), band_.m, sizes.parts);
+  arrays.fronts = arena.take<T>(strips_, sizes.front);
+  arrays.lowest = arena.take<T>(strips_);
   if (!task_.backward()) return arrays;
 
-  if (task_.gradients.x.given()) arrays.gx = carver.take<T>(task_.channels(), arrays.x_stride);
-  if (task_.gradients.y.given()) arrays.gy = carver.take<T>(task_.channels(), arrays.y_stride);
-  if (task_.tallies()) arrays.tallies = carver.take<Tally>(strips_, warp_size);
-  if (task_.directions > 0) arrays.benches = carver.take<T>(strips_, sizes.bench);
-  if (task_.path.given()) arrays.visited = carver.take<kernel::Window>(band_.n);
-  arrays.mass = carver.take<T>(band_.m, sizes.terms);
-  arrays.wakes = carver.take<T>(strips_, sizes.wake);
-  arrays.checkpoints = carver.take<T>(panel_strips, arrays.strip_tiles, sizes.checkpoint);
+  if (task_.gradients.x.given()) arrays.gx = arena.take<T>(task_.channels(), arrays.x_stride);
+  if (task_.gradients.y.given()) arrays.gy = arena.take<T>(task_.channels(), arrays.y_stride);
+  if (task_.wants_tally()) arrays.tallies = arena.take<Tally>(strips_, warp_size);
+  if (task_.direction_count > 0) arrays.tile_buffers = arena.take<T>(strips_, sizes.buffer);
+  if (task_.path.given()) arrays.visited = arena.take<kernel::Window>(band_.n);
+  arrays.mass = arena.take<T>(band_.m, sizes.terms);
+  arrays.carries = arena.take<T>(strips_, sizes.carry);
+  arrays.checkpoints = arena.take<T>(panel_strips, arrays.strip_tiles, sizes.checkpoint);
   return arrays;
 }
 
 template <class T>
 Job<T> Plan<T>::job(Index first_pair, std::byte* workspace) const {
-  detail::Carver carver(workspace);
-  return {task_, first_pair, std::min(seats_, task_.batch.size - first_pair),
-          lay_out(carver, panel_strips_), static_cast<Index>(seat_bytes_)};
+  detail::Arena arena(workspace);
+  return {task_, first_pair, std::min(members_, task_.batch.size - first_pair),
+          lay_out(arena, panel_strips_), static_cast<Index>(pair_bytes_)};
 }
 
 template <class T>
-void Plan<T>::fence(std::byte* workspace) const {
-  if constexpr (detail::carved_gap > 0) {
-    detail::forbid(workspace, static_cast<std::size_t>(bytes()));
-    detail::Carver carver(workspace);
-    for (Index seat = 0; seat < seats_; ++seat) static_cast<void>(lay_out(carver, panel_strips_));
+void Plan<T>::poison_gaps(std::byte* workspace) const {
+  if constexpr (detail::red_zone > 0) {
+    detail::poison(workspace, static_cast<std::size_t>(bytes()));
+    detail::Arena arena(workspace);
+    for (Index member = 0; member < members_; ++member)
+      static_cast<void>(lay_out(arena, panel_strips_));
   }
 }
 

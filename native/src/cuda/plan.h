@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cuda/job.h"
-#include "storage.h"
 
 namespace softwarp::cuda {
 
@@ -12,8 +11,8 @@ class Plan {
   /// Stays within `budget` bytes if it can. The batch must not be empty.
   Plan(const Task<T>& task, double budget);
 
-  [[nodiscard]] double bytes() const { return seat_bytes_ * static_cast<double>(seats_); }
-  [[nodiscard]] Index seats() const { return seats_; }
+  [[nodiscard]] double bytes() const { return pair_bytes_ * static_cast<double>(members_); }
+  [[nodiscard]] Index members() const { return members_; }
   [[nodiscard]] Index strips() const { return strips_; }
   [[nodiscard]] Index panel_strips() const { return panel_strips_; }
 
@@ -21,7 +20,7 @@ class Plan {
   [[nodiscard]] Job<T> job(Index first_pair, std::byte* workspace) const;
 
   /// Lets AddressSanitizer see the gaps between the arrays, where the kernels are emulated.
-  void fence(std::byte* workspace) const;
+  void poison_gaps(std::byte* workspace) const;
 
   /// The span of a wave, for a device that wants `warps` at a time.
   [[nodiscard]] Index span(Index pairs, Index warps) const;
@@ -36,8 +35,8 @@ class Plan {
   [[nodiscard]] Index whole_span() const;
 
  private:
-  [[nodiscard]] Arrays<T> lay_out(detail::Carver& carver, Index panel_strips) const;
-  [[nodiscard]] double seat_bytes(Index panel_strips) const;
+  [[nodiscard]] Arrays<T> lay_out(detail::Arena& arena, Index panel_strips) const;
+  [[nodiscard]] double pair_bytes(Index panel_strips) const;
   [[nodiscard]] Index fitting_panel(double budget) const;
 
   const Task<T>& task_;
@@ -45,8 +44,8 @@ class Plan {
   Index strips_;
   Index strip_ticks_ = 0;  ///< the most that a strip can have
   Index panel_strips_;
-  double seat_bytes_;
-  Index seats_;
+  double pair_bytes_;
+  Index members_;
 };
 
 }  // namespace softwarp::cuda

@@ -1,7 +1,7 @@
 // The device, and the status of each call of the runtime.
 #include <cuda_runtime.h>
 
-#include "checks.h"
+#include "core/text.h"
 #include "cuda/queue.h"
 
 namespace softwarp::cuda {
@@ -15,9 +15,9 @@ std::string failure(const std::string& call, cudaError_t status) {
 
 }  // namespace
 
-bool built() { return true; }
+bool Queue::built() { return true; }
 
-std::string unavailable_reason() {
+std::string Queue::unavailable_reason() {
   int version = 0;
   cudaError_t status = cudaDriverGetVersion(&version);
   if (status != cudaSuccess) return failure("cudaDriverGetVersion", status);
@@ -31,8 +31,8 @@ std::string unavailable_reason() {
   return status == cudaSuccess ? "" : failure("cudaGetDeviceCount", status);
 }
 
-Queue::Queue(const char* operation, void* stream, const std::vector<Operand>& operands)
-    : operation_(operation), stream_(stream) {
+Queue::Queue(const char* caller, void* stream, const std::vector<Operand>& operands)
+    : caller_(caller), stream_(stream) {
   check(cudaGetDevice(&previous_device_), "cudaGetDevice");
   device_ = device_of(operands);
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, device_),
@@ -46,7 +46,6 @@ Queue::~Queue() {
 }
 
 int Queue::device_of(const std::vector<Operand>& operands) const {
-  const detail::Checks checks(operation_);
   const Operand* first = nullptr;
   int device = previous_device_;
   for (const Operand& operand : operands) {
@@ -59,7 +58,8 @@ int Queue::device_of(const std::vector<Operand>& operands) const {
       check(cudaStreamIsCapturing(static_cast<cudaStream_t>(stream_), &capture),
             "cudaStreamIsCapturing");
       if (capture == cudaStreamCaptureStatusNone) {
-        checks.refuse(std::string(operand.name) + " is in host memory, and must be on the device");
+        detail::refuse(caller_,
+                       std::string(operand.name) + " is in host memory, and must be on the device");
       }
     }
     if (memory.type != cudaMemoryTypeDevice) continue;
@@ -67,9 +67,9 @@ int Queue::device_of(const std::vector<Operand>& operands) const {
       first = &operand;
       device = memory.device;
     } else if (memory.device != device) {
-      checks.refuse(std::string(first->name) + " is on device " + std::to_string(device) + " and " +
-                    operand.name + " is on device " + std::to_string(memory.device) +
-                    "; move them to one");
+      detail::refuse(caller_, std::string(first->name) + " is on device " + std::to_string(device) +
+                                  " and " + operand.name + " is on device " +
+                                  std::to_string(memory.device) + "; move them to one");
     }
   }
   return device;
@@ -78,7 +78,7 @@ int Queue::device_of(const std::vector<Operand>& operands) const {
 void Queue::check(int status, const char* call, const char* kernel) const {
   if (status == cudaSuccess) return;
   const std::string what = kernel == nullptr ? call : std::string(call) + " of " + kernel;
-  throw Error(std::string(operation_) + ": " + failure(what, static_cast<cudaError_t>(status)));
+  throw Error(std::string(caller_) + ": " + failure(what, static_cast<cudaError_t>(status)));
 }
 
 }  // namespace softwarp::cuda

@@ -1,4 +1,4 @@
-// The boundary between the driver, which is plain C++, and what nvcc compiles. A build without
+// The boundary between plain C++ and what nvcc compiles. A build without
 // CUDA has absent.cpp behind it.
 #pragma once
 
@@ -18,8 +18,12 @@ struct Operand {
 /// A stream, whose device is the current one for as long as this lives.
 class Queue {
  public:
+  /// See the functions of these names in softwarp/cuda.h.
+  static bool built();
+  static std::string unavailable_reason();
+
   /// Refuses operands that are not all on one device. Null ones are passed over.
-  Queue(const char* operation, void* stream, const std::vector<Operand>& operands);
+  Queue(const char* caller, void* stream, const std::vector<Operand>& operands);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
   ~Queue();  // NOLINT(performance-trivially-destructible): only that of absent.cpp is
@@ -41,7 +45,7 @@ class Queue {
  private:
   [[nodiscard]] int device_of(const std::vector<Operand>& operands) const;
 
-  const char* operation_;
+  const char* caller_;
   void* stream_;
   int previous_device_ = 0;
   int device_ = 0;

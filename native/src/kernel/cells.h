@@ -5,10 +5,13 @@
 // A cell type turns the states of its three predecessors and its cost into its own state, and
 // gives the transition weights: the probability that a path came by each of the three. A sweep
 // that has no use for the weights does not pay for them, as the compiler drops that work.
+//
+// It also declares all that a back end must know of it: the sizes of its State, Cost and Weight,
+// whether it is `hard`, its `boundary` states, and the `value` R of a state in memory.
 #pragma once
 
 #include "kernel/elementary.h"
-#include "kernel/rule.h"
+#include "kernel/parameters.h"
 
 namespace softwarp::kernel {
 
@@ -42,11 +45,9 @@ SOFTWARP_INLINE Moves<Pack<V, 1>> shares(V diagonal, V up, V left) {
 /// where p = exp(-w / gamma). Z is held as mantissa * 2^exponent, both floating-point, so it keeps
 /// its relative precision however large R grows. No path reaches a cell whose exponent is -inf.
 ///
-/// Unless `Divided`, it gives the three terms for weights, and leaves `shares` to whoever reads
-/// them.
+/// Unless `Divided`, the weights are the three terms of the sum, and their reader applies `shares`.
 template <class L, bool Penalised, bool Divided = true>
 struct SoftCell {
-  using Lanes = L;
   using T = typename L::Real;
   using V = typename L::Vector;
   using State = Pack<V, 2>;
@@ -54,8 +55,10 @@ struct SoftCell {
   using Weight = Pack<V, 1>;
   static constexpr int mantissa = 0;
   static constexpr int exponent = 1;
+  static constexpr bool hard = false;
+  static constexpr bool divided = Divided;
 
-  Rule<T> rule;
+  Parameters<T> parameters;
 
   SOFTWARP_INLINE State operator()(Moves<State> from, const Cost& cost,
                                    Moves<Weight>& weights) const {
@@ -71,7 +74,7 @@ struct SoftCell {
     else weights = {{diagonal}, {up}, {left}};
 
     // `up` is the last of the three to be ready, so it joins last.
-    const Rounded<V> bits = L::round(cost[0] * L::splat(rule.rate));
+    const Rounded<V> bits = L::round(cost[0] * L::splat(parameters.rate));
     const V factor = exp2_fraction<L>(bits.fraction);
     return {L::fma(up, factor, (diagonal + left) * factor), add_bits(top, bits.whole)};
   }
@@ -82,10 +85,24 @@ struct SoftCell {
     state = {parts.mantissa, add_bits(state[exponent], parts.exponent)};
   }
 
+  static SOFTWARP_INLINE T boundary(bool origin, int part) {
+    if (part == mantissa) return 1;
+    return part == exponent && !origin ? -Format<T>::infinity : 0;
+  }
+
+  /// If not, only the hard cell can tell a pair with no path from one whose exponent overflowed.
+  static SOFTWARP_INLINE bool in_range(const T* state, int stride) {
+    return state[exponent * stride] > -Format<T>::largest / 2;
+  }
+
+  static SOFTWARP_INLINE double value(const Parameters<T>& parameters, const T* state, int stride) {
+    return parameters.value(state[mantissa * stride], state[exponent * stride]);
+  }
+
  private:
   SOFTWARP_INLINE void penalise(State& state) const {
-    state = {state[mantissa] * L::splat(rule.penalty_mantissa),
-             state[exponent] + L::splat(rule.penalty_exponent)};
+    state = {state[mantissa] * L::splat(parameters.penalty_mantissa),
+             state[exponent] + L::splat(parameters.penalty_exponent)};
   }
 
   static SOFTWARP_INLINE V add_bits(V stored, V bits) {
@@ -98,20 +115,21 @@ struct SoftCell {
 /// diagonal, then up, then left.
 template <class L>
 struct HardCell {
-  using Lanes = L;
   using T = typename L::Real;
   using V = typename L::Vector;
   using State = Pack<V, 1>;
   using Cost = Pack<V, 1>;
   using Weight = Pack<V, 1>;
+  static constexpr bool hard = true;
+  static constexpr bool divided = true;
 
-  Rule<T> rule;
+  Parameters<T> parameters;
 
   SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
                                    Moves<Weight>& weights) const {
     const V zero = L::splat(0);
     const V one = L::splat(1);
-    const V penalty = L::splat(rule.penalty);
+    const V penalty = L::splat(parameters.penalty);
     const V side = L::min(from.up[0], from.left[0]);
     const V sideways = side + penalty < from.diagonal[0] ? one : zero;
     const V left = side < from.up[0] ? sideways : zero;
@@ -124,30 +142,38 @@ struct HardCell {
   }
 
   static SOFTWARP_INLINE void normalise(State& /*state*/) {}
+
+  static SOFTWARP_INLINE T boundary(bool origin, int /*part*/) {
+    return origin ? 0 : Format<T>::infinity;
+  }
+
+  static SOFTWARP_INLINE double value(const Parameters<T>& /*parameters*/, const T* state,
+                                      int /*stride*/) {
+    return state[0];
+  }
 };
 
-/// The hard cell, for a shape that leaves one path. That has no gamma to blur the rounding of a
-/// long sum, so the state is R and then what rounding left out of it, which joins the next cost.
+/// The hard cell with a compensated sum, for a shape that leaves one path. The state is R, and then
+/// what rounding left out of R, which joins the next cost.
 template <class L>
-struct SinglePathCell {
-  using Lanes = L;
+struct SinglePathCell : HardCell<L> {
   using T = typename L::Real;
   using V = typename L::Vector;
   using State = Pack<V, 2>;
-  using Cost = Pack<V, 1>;
-  using Weight = Pack<V, 1>;
+  using typename HardCell<L>::Cost;
+  using typename HardCell<L>::Weight;
   static constexpr int total = 0;
   static constexpr int left_out = 1;
-
-  Rule<T> rule;
+  using HardCell<L>::parameters;
 
   SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
                                    Moves<Weight>& weights) const {
     const State before = lower(from.diagonal, lower(from.up, from.left));
     const V step = cost[0] + before[left_out];
-    const V sum = HardCell<L>{rule}({{from.diagonal[total]}, {from.up[total]}, {from.left[total]}},
-                                    {step}, weights)[0];
-    const V added = before[total] < from.diagonal[total] ? step + L::splat(rule.penalty) : step;
+    const V sum = HardCell<L>{parameters}(
+        {{from.diagonal[total]}, {from.up[total]}, {from.left[total]}}, {step}, weights)[0];
+    const V added =
+        before[total] < from.diagonal[total] ? step + L::splat(parameters.penalty) : step;
     const V error = added - (sum - before[total]);
     return {sum, magnitude<L>(error) < L::splat(Format<T>::infinity) ? error : L::splat(0)};
   }
@@ -159,15 +185,6 @@ struct SinglePathCell {
     return {L::min(a[total], b[total]), a[total] < b[total] ? a[left_out] : b[left_out]};
   }
 };
-
-/// Part `part` of the state of a cell that no path reaches, or of the cell before the first.
-template <class T>
-SOFTWARP_INLINE T boundary_state(bool hard, bool reached, int part) {
-  constexpr T infinity = Format<T>::infinity;
-  if (hard) return reached ? 0 : infinity;
-  if (part == 0) return 1;
-  return part == 1 && !reached ? -infinity : 0;
-}
 
 /// The entropy of a cell's choice of move. Summed under the alignment it is -d value / d gamma.
 template <class L, class V>

@@ -8,7 +8,7 @@ namespace softwarp::kernel {
 /// Exactly 0 if the three are equal, even where they are too small to be halved exactly. Infinite
 /// terms that cancel give +inf, so that only bad data gives NaN.
 template <class T>
-SOFTWARP_INLINE T less_selves(T cross, T first, T second) {
+SOFTWARP_INLINE T minus_self_terms(T cross, T first, T second) {
   const T result = cross - (first == second ? first : first / 2 + second / 2);
   return result != result && cross == cross ? T{Format<T>::infinity} : result;
 }
@@ -21,7 +21,7 @@ inline constexpr double divergence_rounding = 4;
 /// rounding alone becomes 0.
 template <class T>
 SOFTWARP_INLINE double divergence_of(double xy, double xx, double yy, double gamma, double steps) {
-  const double value = less_selves(xy, xx, yy);
+  const double value = minus_self_terms(xy, xx, yy);
   constexpr double unit = divergence_rounding * Format<T>::epsilon;
   const double rounding = ::fmax(unit * ::fmax(::fabs(xx), ::fabs(yy)), unit * gamma * steps);
   return value < 0 && value > -rounding ? 0 : value;

@@ -39,22 +39,20 @@ SOFTWARP_INLINE Moves<Pack<V, Terms>> unless_dead_end(Moves<Pack<V, Terms>> w, V
 /// The soft cell with K directions. Its state is the soft cell's, then terms 1 and up of log Z;
 /// its cost is the cost, then the directions.
 template <class L, int K>
-struct JetCell {
+struct JetCell : SoftCell<L, true> {
   static constexpr int terms = 1 << K;
-  using Lanes = L;
   using T = typename L::Real;
   using V = typename L::Vector;
   using State = Pack<V, 1 + terms>;
   using Cost = Pack<V, 1 + K>;
   using Weight = Pack<V, terms>;
-
-  Rule<T> rule;
+  using SoftCell<L, true>::parameters;
 
   SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
                                    Moves<Weight>& weights) const {
     Moves<typename Soft::Weight> w;
     const auto z =
-        Soft{rule}({plain(from.diagonal), plain(from.up), plain(from.left)}, {cost[0]}, w);
+        Soft{parameters}({plain(from.diagonal), plain(from.up), plain(from.left)}, {cost[0]}, w);
     State next;
     next[0] = z[0];
     next[1] = z[1];

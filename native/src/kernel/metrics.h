@@ -2,23 +2,32 @@
 // |x|^2 + |y|^2 - 2 x.y is quicker, and wrong for series with an offset.)
 //
 //   first(d), add(sum, d)   the sum, from the differences d = x - y
-//   cost(sum, tags)         the cost
-//   pull(mass, sum, tags)   the alignment, times d cost / d sum up to a constant
+//   cost(sum, tags)         the cost, unless that is the `plain_sum`
+//   pull(mass, sum, tags)   with it: the alignment, times d cost / d sum up to a constant
 //   slope(d)                d sum / d x up to a constant, from d = shrink * x - shrink * y
 //   gain                    the product of those constants
 //
-// Shrinking keeps d finite, so a cell whose cost overflowed adds 0 to a gradient and not NaN. A
-// tagged metric reads steps that were rescaled beforehand, each with one more number, its tag.
+// Shrinking keeps d finite, so a cell whose cost overflowed adds 0 to a gradient and not NaN.
 #pragma once
 
 #include "kernel/lanes.h"
+#include "softwarp/options.h"
 
 namespace softwarp::kernel {
+
+/// How a metric wants the series rescaled. Each rescaled step has one more number, its tag.
+enum class Scaling : std::uint8_t {
+  none,
+  by_pair,  ///< both series times `euclidean_scale`; the tag of x is its inverse
+  by_step,  ///< each step to length 1 with tag 1, or zero with tag 0
+};
 
 template <class L>
 struct SquaredEuclidean {
   using V = typename L::Vector;
-  static constexpr bool tagged = false;
+  static constexpr const char* name = "sqeuclidean";
+  static constexpr Scaling scaling = Scaling::none;
+  static constexpr bool plain_sum = true;
   static constexpr typename L::Real shrink = 0.5;
   static constexpr typename L::Real gain = 4;
 
@@ -28,9 +37,9 @@ struct SquaredEuclidean {
 };
 
 template <class L>
-struct Manhattan {
+struct Manhattan : SquaredEuclidean<L> {
   using V = typename L::Vector;
-  static constexpr bool tagged = false;
+  static constexpr const char* name = "manhattan";
   static constexpr typename L::Real shrink = 1;
   static constexpr typename L::Real gain = 1;
 
@@ -43,11 +52,12 @@ struct Manhattan {
   }
 };
 
-/// Both series are multiplied by `euclidean_scale`, and the tag of x is its inverse.
 template <class L>
 struct Euclidean : SquaredEuclidean<L> {
   using V = typename L::Vector;
-  static constexpr bool tagged = true;
+  static constexpr const char* name = "euclidean";
+  static constexpr Scaling scaling = Scaling::by_pair;
+  static constexpr bool plain_sum = false;
   static constexpr typename L::Real gain = 2;
 
   static SOFTWARP_INLINE V cost(V sum, V x_tag, V /*y_tag*/) { return L::sqrt(sum) * x_tag; }
@@ -56,12 +66,14 @@ struct Euclidean : SquaredEuclidean<L> {
   }
 };
 
-/// Steps have length 1 and tag 1, or are zero with tag 0. 1 - cos is then half the squared
-/// distance, which does not cancel for nearly parallel steps.
+/// For steps of length 1, 1 - cos is half the squared distance, which does not cancel where they
+/// are nearly parallel.
 template <class L>
 struct Cosine : SquaredEuclidean<L> {
   using V = typename L::Vector;
-  static constexpr bool tagged = true;
+  static constexpr const char* name = "cosine";
+  static constexpr Scaling scaling = Scaling::by_step;
+  static constexpr bool plain_sum = false;
   static constexpr typename L::Real gain = 2;
 
   static SOFTWARP_INLINE V cost(V sum, V x_tag, V y_tag) {
@@ -72,10 +84,52 @@ struct Cosine : SquaredEuclidean<L> {
   }
 };
 
+/// Calls `function(metric)`, where only its type counts. The build fails if one has no case here.
+template <class L, class Function>
+SOFTWARP_INLINE constexpr void with_metric(Metric metric, const Function& function) {
+  switch (metric) {
+    case Metric::sqeuclidean: return function(SquaredEuclidean<L>{});
+    case Metric::euclidean: return function(Euclidean<L>{});
+    case Metric::manhattan: return function(Manhattan<L>{});
+    case Metric::cosine: return function(Cosine<L>{});
+  }
+}
+
+/// What a metric declares, for code that is not compiled once for each.
+struct MetricTraits {
+  const char* name = nullptr;  ///< null for a number that is no metric
+  Scaling scaling = Scaling::none;
+  double gain = 0;
+
+  static SOFTWARP_INLINE constexpr MetricTraits of(Metric metric) {
+    MetricTraits traits;
+    with_metric<ScalarArithmetic<double>>(metric, [&](auto type) {
+      using Type = decltype(type);
+      traits = {Type::name, Type::scaling, Type::gain};
+    });
+    return traits;
+  }
+
+  [[nodiscard]] SOFTWARP_INLINE constexpr int tags() const {
+    return scaling == Scaling::none ? 0 : 1;
+  }
+};
+
+inline constexpr int metric_count = [] {
+  int count = 0;
+  while (MetricTraits::of(static_cast<Metric>(count)).name != nullptr) ++count;
+  return count;
+}();
+
+/// With one channel the Euclidean distance is |d|, which needs no root and no scaling.
+SOFTWARP_INLINE Metric simplest_metric(Metric metric, Index channels) {
+  return metric == Metric::euclidean && channels == 1 ? Metric::manhattan : metric;
+}
+
 /// The power of two that lifts a pair's largest magnitude as high as the sum of squares allows.
 /// Neither large nor small differences are then lost in being squared.
 template <class T>
-SOFTWARP_INLINE T euclidean_scale(T largest, std::int64_t channels) {
+SOFTWARP_INLINE T euclidean_scale(T largest, Index channels) {
   constexpr int bias = Format<T>::bias;
   if (!(largest > 0 && largest <= Format<T>::largest)) return 1;
   const int room = (bias - 6 - ::ilogb(static_cast<double>(channels))) / 2;
@@ -89,15 +143,15 @@ struct Length {
   double relative = 0;
 
   template <class T>
-  static SOFTWARP_INLINE Length of(const T* step, std::int64_t stride, std::int64_t channels) {
+  static SOFTWARP_INLINE Length of(const T* step, Index stride, Index channels) {
     Length length;
-    for (std::int64_t c = 0; c < channels; ++c) {
+    for (Index c = 0; c < channels; ++c) {
       const double size = ::fabs(static_cast<double>(step[c * stride]));
       if (size > length.largest) length.largest = size;
     }
     if (length.largest == 0) return length;
     double sum = 0;
-    for (std::int64_t c = 0; c < channels; ++c) {
+    for (Index c = 0; c < channels; ++c) {
       const double part = step[c * stride] / length.largest;
       sum += part * part;
     }
@@ -110,5 +164,21 @@ struct Length {
     return largest == 0 ? 0 : value / largest / relative;
   }
 };
+
+/// Takes a gradient in a step of length 1 back to the step that it was scaled from, which only the
+/// part at right angles can turn.
+template <class T>
+SOFTWARP_INLINE void from_unit_length(const T* step, Index stride, Index channels, T* gradient,
+                                      Index gradient_stride) {
+  const Length length = Length::of(step, stride, channels);
+  double along = 0;
+  for (Index c = 0; c < channels; ++c) {
+    along += length.divide(step[c * stride]) * gradient[c * gradient_stride];
+  }
+  for (Index c = 0; c < channels; ++c) {
+    T& slope = gradient[c * gradient_stride];
+    slope = static_cast<T>(length.divide(slope - along * length.divide(step[c * stride])));
+  }
+}
 
 }  // namespace softwarp::kernel

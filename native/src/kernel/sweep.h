@@ -17,9 +17,9 @@ struct Front {
   State above;            ///< the cell over its first row
 };
 
-/// The same for the backward sweep: mass on its way to cells that are yet to be visited.
+/// The same for the backward sweep: mass on its way to cells that it is yet to visit.
 template <class Mass>
-struct Wake {
+struct Carry {
   Mass rows[lane_rows];  ///< for the next column to the left
   Mass above;            ///< for the cell over that column's first row
   Mass rising;           ///< for the last row of the lane above
@@ -72,14 +72,14 @@ SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>
   }
 }
 
-/// The transpose of the forward sweep: takes `wake` back over the same ticks, last one first. A
+/// The transpose of the forward sweep: takes `carry` back over the same ticks, last one first. A
 /// cell's alignment is the mass that reaches it, which it passes on by its transition weights.
 ///
 /// below, above          the mass that enters and leaves the strip, [tick][term][pitch]
 /// weights(tick, row)    gives the Moves<Mass> that the forward sweep kept
 /// absorb(tick, row, e)  is handed the alignment
 template <class Layout, class Mass, class T, class Weights, class Absorb>
-SOFTWARP_INLINE void sweep_backward(Wake<Mass>& wake, int ticks, const T* below, T* above,
+SOFTWARP_INLINE void sweep_backward(Carry<Mass>& carry, int ticks, const T* below, T* above,
                                     const Weights& weights, const Absorb& absorb) {
   using L = typename Layout::Lanes;
   for (int tick = ticks - 1; tick >= 0; --tick) {
@@ -88,8 +88,8 @@ SOFTWARP_INLINE void sweep_backward(Wake<Mass>& wake, int ticks, const T* below,
     Mass nothing;
     SOFTWARP_UNROLL
     for (int term = 0; term < Mass::size; ++term) {
-      mass[term] = wake.rows[lane_rows - 1][term] +
-                   Layout::from_below(wake.rising[term], below + column + term * Layout::pitch);
+      mass[term] = carry.rows[lane_rows - 1][term] +
+                   Layout::from_below(carry.rising[term], below + column + term * Layout::pitch);
       nothing[term] = L::splat(0);
     }
 
@@ -98,12 +98,12 @@ SOFTWARP_INLINE void sweep_backward(Wake<Mass>& wake, int ticks, const T* below,
     for (int row = lane_rows - 1; row >= 0; --row) {
       const Moves<Mass> w = unless_dead_end<L>(weights(tick, row), mass[0]);
       absorb(tick, row, mass);
-      wake.rows[row] = multiply_add<L>(mass, w.left, diagonal);
+      carry.rows[row] = multiply_add<L>(mass, w.left, diagonal);
       diagonal = multiply_add<L>(mass, w.diagonal, nothing);
-      mass = multiply_add<L>(mass, w.up, row > 0 ? wake.rows[row - 1] : wake.above);
+      mass = multiply_add<L>(mass, w.up, row > 0 ? carry.rows[row - 1] : carry.above);
     }
-    wake.above = diagonal;
-    wake.rising = mass;
+    carry.above = diagonal;
+    carry.rising = mass;
 
     SOFTWARP_UNROLL
     for (int term = 0; term < Mass::size; ++term) {

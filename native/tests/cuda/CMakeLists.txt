@@ -8,17 +8,19 @@ find_package(pybind11 CONFIG REQUIRED)
 set(CMAKE_CXX_STANDARD 17)
 set(src ${CMAKE_CURRENT_SOURCE_DIR}/../../src)
 set(device ${src}/cuda/float32.cu ${src}/cuda/float64.cu ${src}/cuda/queue.cu)
-set(host ${src}/cuda/api.cpp ${src}/cuda/driver.cpp ${src}/cuda/plan.cpp ${src}/checks.cpp)
+set(host ${src}/api/checks.cpp ${src}/api/cuda.cpp ${src}/cuda/plan.cpp ${src}/cuda/run.cpp
+    ${src}/../bindings/cuda.cpp)
 set(shim simt.cpp runtime.cpp)
 
-add_library(emulation OBJECT ${device} ${host} ${shim} ${src}/memory_limit.cpp ${src}/workspace.cpp)
-target_include_directories(emulation PUBLIC . ${src} ${src}/../include)
+add_library(emulation OBJECT ${device} ${host} ${shim}
+            ${src}/core/memory_limit.cpp ${src}/core/workspace.cpp)
+target_include_directories(emulation PUBLIC . ${src} ${src}/.. ${src}/../include)
 target_compile_definitions(emulation PUBLIC SOFTWARP_HIDDEN)
 target_compile_options(emulation PUBLIC -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno
                        -Wall -Wextra -Wno-unknown-pragmas)
 target_link_options(emulation PUBLIC -fsanitize=address)
 
-pybind11_add_module(softwarp_emulated NO_EXTRAS module.cpp ${src}/../python/streams.cpp)
+pybind11_add_module(softwarp_emulated NO_EXTRAS module.cpp ${src}/../bindings/python/streams.cpp)
 add_executable(test_streams test_streams.cpp ../runner.cpp)
 target_link_libraries(softwarp_emulated PRIVATE emulation)
 target_link_libraries(test_streams PRIVATE emulation)

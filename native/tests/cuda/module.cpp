@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "../../python/streams.h"
+#include "bindings/python/streams.h"
 #include "simt.h"
 
 // After the shim, which gives it CUDA's words.

@@ -4,17 +4,17 @@ import sys
 
 import numpy as np
 
-from softwarp._adapters.containers import arrays_in, held_tensor, is_a
-from softwarp._adapters.interface import Adapter
 from softwarp._adapters.numpy import NumpyAdapter
+from softwarp._core.adapter import Adapter
+from softwarp._core.containers import arrays_in, held_tensor, is_a
 
-__all__ = ["NUMPY", "Adapter", "adapter_for"]
+__all__ = ["NUMPY", "adapter_for"]
 
 NUMPY = NumpyAdapter()
 _PLAIN = frozenset({np.ndarray, float, int, str, type(None)})
 
 
-def adapter_for(*arguments: object, operation: str = "softwarp") -> Adapter:
+def adapter_for(*arguments: object, caller: str = "softwarp") -> Adapter:
     """Return the adapter of the library whose arrays are among the arguments, or in lists there."""
     chosen: Adapter = NUMPY
     for argument in arrays_in([given for given in arguments if type(given) not in _PLAIN]):
@@ -25,7 +25,7 @@ def adapter_for(*arguments: object, operation: str = "softwarp") -> Adapter:
             chosen = adapter
         elif adapter is not NUMPY and adapter is not chosen:
             raise TypeError(
-                f"{operation}: got arrays of both {_library(chosen)} and {_library(adapter)}, and "
+                f"{caller}: got arrays of both {chosen.name} and {adapter.name}, and "
                 "no gradient passes between them; convert one, or pass it as a NumPy array"
             )
     return chosen
@@ -56,7 +56,3 @@ def _owner(value: object) -> Adapter:
 def _is_tensorflow(value: object) -> bool:
     names = "Tensor", "Variable", "RaggedTensor", "SparseTensor", "IndexedSlices"
     return any(is_a(value, "tensorflow", name) for name in names)
-
-
-def _library(adapter: Adapter) -> str:
-    return type(adapter).__module__.rpartition(".")[2]

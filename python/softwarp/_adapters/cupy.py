@@ -1,66 +1,28 @@
 """CuPy arrays: the NumPy adapter, on the arrays' device and CuPy's current stream there."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import cupy
 import numpy as np
 
-from softwarp import _cuda
-from softwarp._adapters import coercion
-from softwarp._adapters.batching import flatten_cost_options
-from softwarp._adapters.containers import arrays_in, stacked
 from softwarp._adapters.numpy import NumpyAdapter
-from softwarp._options import Array, Options, Shape
+from softwarp._core import coercion, streams
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, Named
+from softwarp._core.containers import arrays_in, stacked
 
 
-def _describe(array: Array) -> _cuda.Span:
-    item = array.itemsize
-    if any(stride % item for stride in array.strides):
-        raise ValueError("softwarp: an array's strides are not aligned to its elements")
-    strides = tuple([stride // item for stride in array.strides])
-    return _cuda.Span(array.data.ptr, array.dtype.name, array.shape, strides)
+class _CurrentStream:
+    """See `Stream`."""
 
+    xp: Any = cupy
 
-def _reserve(size: int) -> Array:
-    # The pool hands a freed block only to later work on the same stream, so it can go at once.
-    return cupy.empty(size, np.uint8)
+    def __init__(self) -> None:
+        self.handle, self.empty = cupy.cuda.get_current_stream().ptr, cupy.empty
 
-
-class _OnCurrentStream:
-    """The functions of `softwarp._native`."""
-
-    def __getattr__(self, name: str) -> Callable[..., int]:
-        function = getattr(_cuda.native, name)
-        stream = cupy.cuda.get_current_stream().ptr
-        site = _cuda.Site(_describe, stream, _reserve, _cuda.workspace_limit())
-        return lambda *arguments: function(*arguments, site)
-
-
-def _on_device(method: Callable[..., Any]) -> Any:
-    """Run a primitive on the device of its first array, with its lengths and ranges there too."""
-
-    @functools.wraps(method)
-    def placed(self: NumpyAdapter, first: Array, *arguments: Any) -> Any:
-        def moved(options: Options) -> Options:
-            second = arguments[0]
-            m = second.shape[-2] if isinstance(second, cupy.ndarray) else first.shape[-1]
-            return _cuda.with_indices_moved(options, first.shape[-2], m, cupy.asarray)
-
-        for argument in arguments:
-            for other in argument if isinstance(argument, tuple) else (argument,):
-                if isinstance(other, cupy.ndarray) and other.device.id != first.device.id:
-                    names = [a.operation for a in arguments if type(a) is Options]
-                    operation = names[0] if names else method.__name__
-                    raise ValueError(
-                        f"{operation}: got arrays on both device {first.device.id} and device "
-                        f"{other.device.id}; move them to one"
-                    )
-        with first.device:
-            return method(self, first, *[moved(a) if type(a) is Options else a for a in arguments])
-
-    return placed
+    def describe(self, array: Array) -> streams.DeviceArray:
+        return streams.DeviceArray(array.data.ptr, array.dtype, array.shape, array.strides)
 
 
 def _converted(array: Array, dtype: Any) -> Array:
@@ -70,7 +32,7 @@ def _converted(array: Array, dtype: Any) -> Array:
         return array.astype(dtype)
 
 
-def _joined(operation: str, name: str, value: Any) -> Any:
+def _joined(caller: str, name: str, value: Any) -> Any:
     """Stack a list that has CuPy arrays in it."""
     found = [array for array in arrays_in(value) if isinstance(array, cupy.ndarray)]
     if not found or isinstance(value, cupy.ndarray):
@@ -79,10 +41,10 @@ def _joined(operation: str, name: str, value: Any) -> Any:
     def convert(entry: Any) -> Array:
         if isinstance(entry, cupy.ndarray):
             return entry
-        return cupy.asarray(coercion.array_of(operation, name, entry))
+        return cupy.asarray(coercion.array_of(caller, name, entry))
 
     with found[0].device:
-        return stacked(cupy, operation, name, value, convert)
+        return stacked(cupy, caller, name, value, convert)
 
 
 def _stand_in(value: Any) -> Any:
@@ -90,36 +52,20 @@ def _stand_in(value: Any) -> Any:
     return np.zeros((1,) * value.ndim, value.dtype) if isinstance(value, cupy.ndarray) else value
 
 
-def _best_path(self: NumpyAdapter, x: Array, y: Array, options: Options) -> Array:
-    value = cupy.empty(1, np.float64)
-    path = cupy.empty((len(x) + len(y) - 1, 2), np.int64)
-    self.library.best_path(x, y, flatten_cost_options(cupy, (), options), value, path)
-    steps = int((path[:, 0] >= 0).sum())  # it decides a shape, so the host must wait for it
-    if steps == 0:
-        bad = "an argument holds NaN, an infinity, or a length or range that is not possible"
-        too_large = "the cost of every path from x to y overflows"
-        raise ValueError(f"best_path: {bad if np.isnan(value.get()[0]) else too_large}")
-    return path[:steps].copy()
-
-
 class CupyAdapter(NumpyAdapter):
     """See `Adapter`."""
 
+    name = "cupy"
     xp: Any = cupy
-    library: Any = _OnCurrentStream()
 
     @staticmethod
-    def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
-        return cupy.empty(shape, dtype)
-
-    @staticmethod
-    def reals(operation: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
-        arrays = [_joined(operation, *named) for named in zip(names, arrays, strict=True)]
-        checked = coercion.reals(operation, names, [_stand_in(array) for array in arrays])
+    def reals(caller: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
+        arrays = [_joined(caller, *named) for named in zip(names, arrays, strict=True)]
+        checked = coercion.reals(caller, names, [_stand_in(array) for array in arrays])
         devices = [array.device for array in arrays if isinstance(array, cupy.ndarray)]
         if not devices:
             raise TypeError(
-                f"{operation}: {names[0]} is on the host and an option is a CuPy array; "
+                f"{caller}: {names[0]} is on the host and an option is a CuPy array; "
                 "move one of them"
             )
         with devices[0]:
@@ -131,36 +77,37 @@ class CupyAdapter(NumpyAdapter):
             ]
 
     @staticmethod
-    def integers(operation: str, name: str, value: Any) -> Array:
-        value = _joined(operation, name, value)
+    def integers(caller: str, name: str, value: Any) -> Array:
+        value = _joined(caller, name, value)
         if not isinstance(value, cupy.ndarray):
-            return coercion.integers(operation, name, value)
+            return coercion.integers(caller, name, value)
         if value.dtype.kind not in "iu" and value.size > 0:
-            raise TypeError(f"{operation}: {name} must hold integers, got dtype {value.dtype}")
+            raise TypeError(f"{caller}: {name} must hold integers, got dtype {value.dtype}")
         return _converted(value, np.int64)
 
     @staticmethod
-    def scalar(operation: str, name: str, value: Any) -> Any:
+    def scalar(caller: str, name: str, value: Any) -> Any:
         if not isinstance(value, cupy.ndarray):
-            return coercion.scalar(operation, name, value)
+            return coercion.scalar(caller, name, value)
         if value.ndim != 0:
-            raise ValueError(f"{operation}: {name} must be a scalar, got shape {value.shape}")
+            raise ValueError(f"{caller}: {name} must be a scalar, got shape {value.shape}")
         if value.dtype.kind not in "iuf":
-            raise TypeError(f"{operation}: {name} must be a real number, got dtype {value.dtype}")
+            raise TypeError(f"{caller}: {name} must be a real number, got dtype {value.dtype}")
         return value if value.dtype == np.float32 else _converted(value, np.float64)
 
     def on_host(self, array: Array) -> Array | None:
         return array.get() if isinstance(array, cupy.ndarray) else array
 
-    softmin = _on_device(NumpyAdapter.softmin)
-    softmin_weights = _on_device(NumpyAdapter.softmin_weights)
-    value = _on_device(NumpyAdapter.value)
-    value_and_grad = _on_device(NumpyAdapter.value_and_grad)
-    listed = _on_device(NumpyAdapter.listed)
-    alignment = _on_device(NumpyAdapter.alignment)
-    best_path = _on_device(_best_path)
-    value_from_cost = _on_device(NumpyAdapter.value_from_cost)
-    derivative = _on_device(NumpyAdapter.derivative)
+    def run(self, call: Call) -> Named:
+        device = call.first.device
+        for other in call.operands.values():
+            if isinstance(other, cupy.ndarray) and other.device.id != device.id:
+                raise ValueError(
+                    f"{call.options['caller']}: got arrays on both device {device.id} and device "
+                    f"{other.device.id}; move them to one"
+                )
+        with device:
+            return streams.run(_CurrentStream(), call)
 
 
 CUPY = CupyAdapter()

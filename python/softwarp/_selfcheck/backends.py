@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import softwarp as sw
-from softwarp._options import Array
+from softwarp._core.arrays import Array
 from softwarp._selfcheck.cases import Case, sharded_cases
 from softwarp.gradcheck import Report
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
 import softwarp as sw
-from softwarp._options import Metric
+from softwarp._core.options import DEFAULTS, METRIC_NAMES
 from softwarp._selfcheck.backends import LIBRARIES, Backend
 from softwarp._selfcheck.cases import cases
 from softwarp.gradcheck import Report
@@ -52,8 +52,9 @@ def _reports(backend: Backend, dtype: str) -> Iterator[tuple[str, Report]]:
     for name, case in everything.items():
         if case.vjp is not None:
             yield name, backend.check(case, dtype)
-    for metric in list(Metric)[1:]:
-        yield f"soft_dtw, {metric.name}", backend.check(cases(metric.name)["soft_dtw"], dtype)
+    for metric in METRIC_NAMES:
+        if metric != DEFAULTS["metric"]:
+            yield f"soft_dtw, {metric}", backend.check(cases(metric)["soft_dtw"], dtype)
 
 
 def _row(backend: Backend, dtype: str) -> list[str]:

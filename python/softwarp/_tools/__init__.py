@@ -1,1 +1,1 @@
-"""The work on whole data sets: all pairs, barycenters and clustering."""
+"""The work on whole data sets, and what the loss classes share."""

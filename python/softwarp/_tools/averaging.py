@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp import _native
-from softwarp._extras import needs
-from softwarp._options import Metric, Options
+from softwarp._adapters import NUMPY
+from softwarp._core.call import Call
+from softwarp._core.extras import needs
+from softwarp._core.options import Options
+from softwarp._operations.metrics import METRICS
+from softwarp._operations.values import SOFT_DTW_IN_DOUBLE
 from softwarp._tools.dataset import DataSet
 
 Floats = NDArray[np.float64]
@@ -27,7 +30,6 @@ _SINGLE_PAYS = 2**17
 class Goal(NamedTuple):
     """What to minimise, and when to stop."""
 
-    operation: str
     options: Options
     divergence: bool
     tol: float
@@ -73,8 +75,9 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
 
     The start is a series, or the length at which to take the data's mean.
     """
-    operation, options, divergence, tol, max_iter = goal
-    with needs(operation, "barycenter"):
+    options, divergence, tol, max_iter = goal
+    caller = options["caller"]
+    with needs(caller, "barycenter"):
         from scipy.optimize import minimize
 
     data = data._replace(series=np.asarray(data.series, np.float64))
@@ -88,7 +91,7 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
         data = data._replace(series=data.series.astype(np.float32))
     first, slope = _objective(start, data, weights, options, divergence)
     if not (math.isfinite(first) and math.isfinite(enough)):
-        raise ValueError(f"{operation}: the costs overflow float64; scale the series down")
+        raise ValueError(f"{caller}: the costs overflow float64; scale the series down")
 
     # L-BFGS first tries a step of length 1, so measure steps and values in those of a good guess.
     steepness = math.hypot(*slope.flat)
@@ -150,15 +153,13 @@ def _objective(
     series: Floats, data: DataSet, weights: Floats, options: Options, divergence: bool
 ) -> tuple[float, Floats]:
     """Return the value, less the data's own terms of a divergence, and its gradient."""
-    x = series.astype(data.series.dtype)[None]
-    values, slopes = np.empty(data.size), np.empty((data.size, *series.shape), x.dtype)
-    against = options._replace(y_lengths=data.lengths)
-    _native.from_series(x, data.series, None, against, False, values, slopes, None, None, None)
-    value, gradient = _weighted(weights, values), _weighted(weights, slopes)
+    x, against = series.astype(data.series.dtype)[None], options | {"y_lengths": data.lengths}
+    cross = NUMPY.run(Call(SOFT_DTW_IN_DOUBLE, {"x": x, "y": data.series}, against, ("x",)))
+    value, gradient = _weighted(weights, cross["values"]), _weighted(weights, cross["grad_x"])
     if divergence:
-        own, first, second = np.empty(1), np.empty_like(x), np.empty_like(x)
-        _native.from_series(x, x, None, options, False, own, first, second, None, None)
-        value, gradient = value - own[0] / 2, gradient - first[0] / 2 - second[0] / 2
+        own = NUMPY.run(Call(SOFT_DTW_IN_DOUBLE, {"x": x[0], "y": x[0]}, options, ("x", "y")))
+        value = value - own["values"] / 2
+        gradient = gradient - own["grad_x"] / 2 - own["grad_y"] / 2
     return float(value), gradient
 
 
@@ -177,25 +178,25 @@ def _spread(data: DataSet, weights: Floats, options: Options) -> float:
     length = typical_length(data, weights)
     middle = mean(data, weights, length)
     flat = _unwarped(middle.mean(axis=0, keepdims=True), data, weights, options)
-    return _unwarped(middle, data, weights, options) + min(options.gamma * length, flat)
+    return _unwarped(middle, data, weights, options) + min(options["gamma"] * length, flat)
 
 
 def _unwarped(series: Floats, data: DataSet, weights: Floats, options: Options) -> float:
     """Return the mean cost of the straightest path from a series to the data."""
-    straight = options._replace(
-        gamma=0.0, warp_penalty=0.0, radius=0, ranges=None, y_lengths=data.lengths
+    straight = options | {"gamma": 0.0, "warp_penalty": 0.0, "band": 0, "y_lengths": data.lengths}
+    arrays = {"x": series, "y": np.asarray(data.series, np.float64)}
+    return float(
+        _weighted(weights, NUMPY.run(Call(SOFT_DTW_IN_DOUBLE, arrays, straight))["values"])
     )
-    values, y = np.empty(data.size), np.asarray(data.series, np.float64)
-    _native.from_series(series[None], y, None, straight, False, values, None, None, None, None)
-    return float(_weighted(weights, values))
 
 
 def _inverse_curvature(data: DataSet, weights: Floats, start: Floats, options: Options) -> float:
     """Guess the ratio of a good step to the gradient."""
     matches = _MATCHES_PER_STEP * max(1, float(_weighted(weights, data.steps)) / len(start))
-    if options.metric == Metric.sqeuclidean:
+    degree = METRICS[options["metric"]].degree
+    if degree == 2:
         return 1 / (2 * matches)
-    if options.metric == Metric.cosine:
+    if degree == 0:
         return float(np.square(start).sum(axis=1).mean()) / matches
     # A distance's gradient has no scale, so take it from how far away the data are.
     away = _unwarped(start, data, weights, options) / len(start) / start.shape[1]
@@ -210,9 +211,9 @@ def _single_resolves(
         return False
     in_use = np.arange(data.series.shape[1])[:, None] < data.steps[:, None, None]
     largest = np.abs(data.series).max(where=in_use, initial=np.abs(start).max())
-    if options.metric == Metric.cosine or not 1e-9 < largest < 1e9:
+    if METRICS[options["metric"]].degree == 0 or not 1e-9 < largest < 1e9:
         return False
-    per_step = options.gamma + abs(options.warp_penalty)
+    per_step = options["gamma"] + abs(options["warp_penalty"])
     terms = _unwarped(np.zeros_like(start[:1]), data, weights, options)
     terms += _unwarped(start, data, weights, options)
     terms += per_step * max(len(start), data.series.shape[1])

@@ -5,9 +5,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from softwarp import _settings
 from softwarp._adapters import adapter_for
-from softwarp._options import Array, SeriesOptions
+from softwarp._core import settings
+from softwarp._core.arrays import Array
+from softwarp._core.options import SeriesOptions
 from softwarp._tools import averaging
 from softwarp._tools.averaging import Floats
 from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
@@ -70,7 +71,7 @@ def barycenter(
     >>> sw.barycenter(peaks, init=[0, 0, 1, 0, 0], gamma=0.1).round(1) + 0
     array([0., 0., 4., 0., 0.])
     """
-    tol, max_iter = _settings.tolerance(_NAME, tol), _settings.count(_NAME, "max_iter", max_iter)
+    tol, max_iter = settings.tolerance(_NAME, tol), settings.count(_NAME, "max_iter", max_iter)
     given = {name: to_host(_NAME, name, value) for name, value in options.items()}
     if given.pop("y_lengths", None) is not None:
         raise TypeError(f"{_NAME}: there is no y_lengths; x_lengths gives the lengths in X")
@@ -83,7 +84,7 @@ def barycenter(
 
     start = _start(data, shares, length, init)
     *_, checked = pair_up(_NAME, DataSet(start[None]), data, given, divergence, ("init", "X"))
-    goal = averaging.Goal(_NAME, checked, divergence, tol, max_iter)
+    goal = averaging.Goal(checked, divergence, tol, max_iter)
     found = averaging.search(goal, data, start, shares)
     if found.trouble is not None:
         warnings.warn(f"{_NAME}: did not converge: {found.trouble}", RuntimeWarning, stacklevel=2)
@@ -118,7 +119,7 @@ def _shares(weights: Array | None, count: int) -> Floats:
 
 def _start(data: DataSet, shares: Floats, length: int | None, init: Array | None) -> Floats:
     if length is not None:
-        length = _settings.count(_NAME, "length", length)
+        length = settings.count(_NAME, "length", length)
     if init is None:
         return averaging.mean(data, shares, length or averaging.typical_length(data, shares))
     start = _floats("init", init)

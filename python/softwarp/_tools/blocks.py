@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._options import Array, Options
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, result_of
+from softwarp._core.options import INDICES, Options, is_array
+from softwarp._operations.values import SOFT_DTW_IN_DOUBLE
 from softwarp._tools.dataset import DataSet
 
 MOST_PAIRS = 2**18
@@ -73,12 +76,9 @@ def _diagonal(count: int) -> Array:
 
 
 def _listed(x: DataSet, y: DataSet, pairs: Array, options: Options) -> Array:
-    adapter: Any = adapter_for(x.series)
+    adapter, caller = adapter_for(x.series), options["caller"]
     # Arrays that came over a network may lie at any address, so they are converted again.
-    series = adapter.reals("cdist", ("X", "Y"), (x.series, y.series))
-    x_lengths, y_lengths, ranges = (
-        None if indices is None else adapter.integers("cdist", "an index", indices)
-        for indices in (x.lengths, y.lengths, options.ranges)
-    )
-    options = options._replace(x_lengths=x_lengths, y_lengths=y_lengths, ranges=ranges)
-    return adapter.listed(*series, pairs, options)
+    first, second = adapter.reals(caller, ("X", "Y"), (x.series, y.series))
+    options = options | {"x_lengths": x.lengths, "y_lengths": y.lengths, "pairs": pairs}
+    options |= {k: adapter.integers(caller, k, options[k]) for k in INDICES if is_array(options[k])}
+    return result_of(adapter, Call(SOFT_DTW_IN_DOUBLE, {"x": first, "y": second}, options))

@@ -9,14 +9,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from softwarp import _settings
-from softwarp._adapters import Adapter, adapter_for
-from softwarp._adapters.divergence import divergence_of, less_selves
+from softwarp._adapters import adapter_for
 from softwarp._adapters.framework import Framework
-from softwarp._adapters.metrics import without_padding
-from softwarp._adapters.numpy import allocate
-from softwarp._extras import needs
-from softwarp._options import Array, Options, SeriesOptions
+from softwarp._core import settings
+from softwarp._core.adapter import Adapter
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, result_of
+from softwarp._core.extras import needs
+from softwarp._core.memory import allocate
+from softwarp._core.options import Options, SeriesOptions, has_ranges, is_symmetric
+from softwarp._operations.divergence import divergence_of, minus_self_terms
+from softwarp._operations.metrics import without_padding
+from softwarp._operations.values import DIVERGENCE, SOFT_DTW
 from softwarp._tools import blocks
 from softwarp._tools.dataset import DataSet, check_lengths, pair_up, read
 from softwarp._tools.executors import as_executor, completed
@@ -77,7 +81,7 @@ def cdist(
     """
     given: dict[str, Any] = dict(options)
     x_lengths, y_lengths = given.pop("x_lengths", None), given.pop("y_lengths", None)
-    progress = _settings.switch("cdist", "progress", progress)
+    progress = settings.switch("cdist", "progress", progress)
     executor = as_executor("cdist", executor)
     x = y = read("cdist", "X", X, x_lengths, differentiable=True)
     if Y is not None or y_lengths is not None:
@@ -92,8 +96,8 @@ def cdist(
                 f"cdist: an executor takes NumPy data, and this is {type(x.series).__name__}; "
                 "convert it, or leave the executor out"
             )
-        checked = checked._replace(threads=checked.threads or 1)
-    symmetric = same and checked.ranges is None
+        checked = checked | {"threads": checked["threads"] or 1}
+    symmetric = same and is_symmetric(checked)
     if isinstance(adapter, Framework):
         return _differentiable(adapter, x, y, checked, divergence, symmetric)
 
@@ -129,25 +133,27 @@ class _Matrix:
         self._adapter = adapter_for(x.series)
         self._xp = self._adapter.xp
         self._steps = [self._xp.asarray(data.steps) for data in (x, y)]
-        empty = allocate if self._xp is np else self._xp.empty
+        empty = functools.partial(allocate, options["caller"]) if self._xp is np else self._xp.empty
         self._out = empty((x.size, y.size), x.series.dtype)
 
     def of_two_sets(self, divergence: bool) -> Array:
         if self._x.size and self._y.size:
-            selves = (self._selves(self._x), self._selves(self._y)) if divergence else None
-            self._fill(False, selves)
+            self_terms = (
+                (self._self_terms(self._x), self._self_terms(self._y)) if divergence else None
+            )
+            self._fill(False, self_terms)
         return self._out
 
     def of_one_set(self, divergence: bool) -> Array:
-        own = self._selves(self._x)
+        own = self._self_terms(self._x)
         self._advance(self._x.size)
         self._fill(True, (own, own) if divergence else None)
         diagonal = self._xp.arange(self._x.size)
-        values = less_selves(self._adapter, own, own, own) if divergence else own
+        values = minus_self_terms(self._adapter, own, own, own) if divergence else own
         self._store((diagonal, diagonal), values)
         return self._out
 
-    def _selves(self, data: DataSet) -> Array:
+    def _self_terms(self, data: DataSet) -> Array:
         values = self._xp.empty(data.size, np.float64)
         parts = (slice(k, k + self._block_pairs) for k in range(0, data.size, self._block_pairs))
         tasks = (
@@ -159,7 +165,7 @@ class _Matrix:
                 values[part] = result
         return values
 
-    def _fill(self, symmetric: bool, selves: tuple[Array, Array] | None) -> None:
+    def _fill(self, symmetric: bool, self_terms: tuple[Array, Array] | None) -> None:
         x, y = self._x, self._y
         tasks = (
             (block, self._task(block))
@@ -168,17 +174,19 @@ class _Matrix:
         shorter_side = max(1, min(x.size, y.size, math.isqrt(self._block_pairs)))
         with self._results(tasks, shorter_side + self._block_pairs // shorter_side) as results:
             for block, values in results:
-                if selves is not None:
-                    values = self._divergences(block, values, selves)
+                if self_terms is not None:
+                    values = self._divergences(block, values, self_terms)
                 self._store((block.rows, block.columns), values)
                 if symmetric:
                     self._store((block.columns, block.rows), values.T)
                 self._advance(block.pairs)
 
-    def _divergences(self, block: blocks.Block, cross: Array, selves: tuple[Array, Array]) -> Array:
-        xx, yy = selves[0][block.rows, None], selves[1][block.columns]
+    def _divergences(
+        self, block: blocks.Block, cross: Array, self_terms: tuple[Array, Array]
+    ) -> Array:
+        xx, yy = self_terms[0][block.rows, None], self_terms[1][block.columns]
         steps = self._steps[0][block.rows, None] + self._steps[1][block.columns]
-        gamma = self._adapter.cast(self._options.gamma, cross)
+        gamma = self._adapter.cast(self._options["gamma"], cross)
         return divergence_of(self._adapter, cross, xx, yy, self._out, gamma, steps)
 
     def _task(self, block: blocks.Block) -> Callable[[], Array]:
@@ -203,12 +211,16 @@ def _differentiable(
     """Leave the pairs to a framework's broadcasting, in one call."""
     x, x_guessed = _with_tensor_lengths(adapter, "x_lengths", x, options)
     y, y_guessed = _with_tensor_lengths(adapter, "y_lengths", y, options)
-    options = options._replace(
-        x_lengths=None if x.lengths is None else x.lengths[..., None],
-        y_lengths=y.lengths,
-        guessed=(x_guessed, y_guessed and not symmetric),
+    lengths = {
+        "x_lengths": None if x.lengths is None else x.lengths[..., None],
+        "y_lengths": y.lengths,
+    }
+    guessed = ("x",) * x_guessed + ("y",) * (y_guessed and not symmetric)
+    operation, arrays = (
+        DIVERGENCE if divergence else SOFT_DTW,
+        {"x": x.series[:, None], "y": y.series},
     )
-    values = adapter.value(x.series[:, None], y.series, options, divergence)
+    values = result_of(adapter, Call(operation, arrays, options | lengths, guessed=guessed))
     if not symmetric:
         return values
     index = adapter.steps(values, 0)  # a pair and its mirror image may differ in the last bit
@@ -223,9 +235,9 @@ def _with_tensor_lengths(
         lengths = adapter.integers("cdist", name, data.lengths)
         check_lengths("cdist", name, lengths, data.series.shape[0])
         return data._replace(lengths=lengths), False
-    if not data.traced or options.ranges is not None:
+    if not data.traced or has_ranges(options):
         return data, False
-    # Nothing traced can be refused. A NaN that is not padding stays in use, and gives NaN.
+    # Traced entries cannot be checked, so a NaN that is not padding stays in use and gives NaN.
     xp, series = adapter.xp, data.series
     padding = xp.all(xp.isnan(series), axis=-1)
     last = xp.amax(xp.where(padding, 0, adapter.steps(series, 1)), axis=-1)

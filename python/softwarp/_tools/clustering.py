@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._adapters import NUMPY
-from softwarp._adapters.divergence import divergence_of
+from softwarp._operations.divergence import divergence_of
 from softwarp._tools import averaging, blocks
 from softwarp._tools.averaging import Floats
 from softwarp._tools.dataset import DataSet
@@ -30,7 +30,7 @@ class KMeans:
 
     def __init__(self, goal: averaging.Goal, data: DataSet) -> None:
         self._goal, self._data = goal, data
-        self._selves = blocks.self_values(data, goal.options)
+        self._self_terms = blocks.self_values(data, goal.options)
 
     def seeds(self, clusters: int, random: np.random.RandomState) -> list[int]:
         """Choose series by greedy k-means++. The divergence plays the squared distance."""
@@ -95,9 +95,11 @@ class KMeans:
         values: Floats = blocks.block_values(centers, self._data, False, self._goal.options)
         if divergence:
             own = blocks.self_values(centers, self._goal.options)
-            gamma, steps = self._goal.options.gamma, centers.steps[:, None] + self._data.steps
-            terms = values, own[:, None], self._selves
+            gamma, steps = self._goal.options["gamma"], centers.steps[:, None] + self._data.steps
+            terms = values, own[:, None], self._self_terms
             values = divergence_of(NUMPY, *terms, centers.series, gamma, steps)
         if not np.isfinite(values).all():
-            raise ValueError(f"{self._goal.operation}: the costs overflow; scale the series down")
+            raise ValueError(
+                f"{self._goal.options['caller']}: the costs overflow; scale the series down"
+            )
         return values

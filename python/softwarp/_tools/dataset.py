@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp import _settings
-from softwarp._adapters import Adapter, adapter_for, coercion
-from softwarp._adapters.batching import differ
-from softwarp._adapters.containers import is_a, refuse_non_array
-from softwarp._adapters.padding import warn_of_guess
-from softwarp._arguments import check_ranges, series_arguments
-from softwarp._options import Array, Options
+from softwarp._adapters import adapter_for
+from softwarp._core import coercion, settings
+from softwarp._core.adapter import Adapter
+from softwarp._core.arrays import Array, differ
+from softwarp._core.containers import is_a, refuse_non_array
+from softwarp._core.host import warn_of_guess
+from softwarp._core.options import Options, check_ragged
+from softwarp._functions.arguments import series_call
+from softwarp._operations.values import DIVERGENCE, SOFT_DTW
 from softwarp._tools.host import peek, to_host
 
 _FORMS = "(count, steps, channels), (count, steps), or a list of series"
@@ -50,7 +52,7 @@ class DataSet(NamedTuple):
 
 
 def read(
-    operation: str,
+    caller: str,
     name: str,
     data: Any,
     lengths: Any = None,
@@ -64,11 +66,11 @@ def read(
     """
     data, listed = _unpacked(data), None
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        adapter = adapter_for(*data, operation=operation)
-        series, univariate, listed = _padded(operation, name, adapter, data)
+        adapter = adapter_for(*data, caller=caller)
+        series, univariate, listed = _padded(caller, name, adapter, data)
     else:
         adapter = adapter_for(data)
-        series, univariate = _whole(operation, name, adapter, data)
+        series, univariate = _whole(caller, name, adapter, data)
     if series.shape[0] == 0:
         return DataSet(series, None, univariate)
 
@@ -76,32 +78,32 @@ def read(
     if missing is None or (lengths is not None and peek(lengths) is None):
         return DataSet(series, lengths, univariate, True, listed)
     if lengths is not None:
-        lengths = _given_lengths(operation, lengths_name, peek(lengths), *series.shape[:2])
+        lengths = _given_lengths(caller, lengths_name, peek(lengths), *series.shape[:2])
     from_model = differentiable and adapter.is_differentiated(series)
     ends = np.full(len(missing), missing.shape[1]) if listed is None else np.array(listed)
     if missing.any() and not (from_model and lengths is not None and (lengths <= ends).all()):
-        lengths = _lengths_before_nan(operation, name, missing, lengths)
+        lengths = _lengths_before_nan(caller, name, missing, lengths)
         if from_model and (lengths < ends).any():
-            warn_of_guess(operation, lengths_name, stacklevel=3)
+            warn_of_guess(caller, lengths_name, stacklevel=3)
     if lengths is not None:
         longest = int(lengths.max())
         series, lengths = series[:, :longest], None if lengths.min() == longest else lengths
     return DataSet(series, lengths, univariate)
 
 
-def finite_on_host(operation: str, name: str, data: DataSet) -> DataSet:
+def finite_on_host(caller: str, name: str, data: DataSet) -> DataSet:
     """Bring a data set to NumPy, and refuse it if it is empty or holds an infinity."""
-    series = to_host(operation, name, data.series)
+    series = to_host(caller, name, data.series)
     if data.size == 0:
-        raise ValueError(f"{operation}: {name} holds no series, and needs at least one")
+        raise ValueError(f"{caller}: {name} holds no series, and needs at least one")
     _refuse_any(
-        np.isinf(series), data.steps, operation, name, "is infinite", "every value must be finite"
+        np.isinf(series), data.steps, caller, name, "is infinite", "every value must be finite"
     )
     return data._replace(series=series)
 
 
 def pair_up(
-    operation: str,
+    caller: str,
     x: DataSet,
     y: DataSet,
     given: Mapping[str, Any],
@@ -109,27 +111,27 @@ def pair_up(
     names: tuple[str, str] = ("X", "Y"),
 ) -> tuple[Adapter, DataSet, DataSet, Options]:
     """Return the adapter, both data sets in one type, and the options, which hold no lengths."""
-    _settings.switch(operation, "divergence", divergence)
+    settings.switch(caller, "divergence", divergence)
     channels = x.series.shape[2], y.series.shape[2]
     if differ(*channels):
         raise ValueError(
-            f"{operation}: the series of {names[0]} have {channels[0]} channels, and those of "
+            f"{caller}: the series of {names[0]} have {channels[0]} channels, and those of "
             f"{names[1]} have {channels[1]}; a data set is {_FORMS}"
         )
-    adapter, x_series, y_series, options = series_arguments(
-        operation, x.series[:, None], y.series, given
-    )
-    ragged = x.lengths is not None or y.lengths is not None
-    check_ranges(operation, options.ranges, divergence, ragged)
-    return adapter, x._replace(series=x_series[:, 0]), y._replace(series=y_series), options
+    operation = DIVERGENCE if divergence else SOFT_DTW
+    adapter, call = series_call(operation, caller, x.series[:, None], y.series, given)
+    if x.lengths is not None or y.lengths is not None:
+        check_ragged(call.options)
+    x, y = x._replace(series=call.arrays["x"][:, 0]), y._replace(series=call.arrays["y"])
+    return adapter, x, y, call.options
 
 
-def check_lengths(operation: str, name: str, lengths: Array, count: int) -> None:
+def check_lengths(caller: str, name: str, lengths: Array, count: int) -> None:
     """Refuse lengths that are neither one number nor one per series."""
     shape = tuple(lengths.shape)
     if len(shape) > 1 or (len(shape) == 1 and differ(shape[0], count)):
         raise ValueError(
-            f"{operation}: {name} has shape {shape}, and must have one entry for each of "
+            f"{caller}: {name} has shape {shape}, and must have one entry for each of "
             f"{count} series"
         )
 
@@ -150,24 +152,22 @@ def _unpacked(data: Any) -> Any:
     return data
 
 
-def _whole(operation: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
-    refuse_non_array(operation, name, data)
+def _whole(caller: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
+    refuse_non_array(caller, name, data)
     if not (hasattr(data, "shape") or hasattr(data, "__array__")):
-        raise TypeError(
-            f"{operation}: {name} is of type {type(data).__name__}, and must be {_FORMS}"
-        )
-    (series,) = adapter.reals(operation, (name,), (data,))
+        raise TypeError(f"{caller}: {name} is of type {type(data).__name__}, and must be {_FORMS}")
+    (series,) = adapter.reals(caller, (name,), (data,))
     shape = tuple(series.shape)
     if len(shape) not in (2, 3):
         advice = f"; for one series, pass [{name}]" if len(shape) == 1 else ""
-        raise ValueError(f"{operation}: {name} has shape {shape}, and must be {_FORMS}{advice}")
+        raise ValueError(f"{caller}: {name} has shape {shape}, and must be {_FORMS}{advice}")
     if 0 in shape[1:]:
-        raise ValueError(f"{operation}: series 0 of {name} is empty: {name} has shape {shape}")
+        raise ValueError(f"{caller}: series 0 of {name} is empty: {name} has shape {shape}")
     return (series[:, :, None], True) if len(shape) == 2 else (series, False)
 
 
 def _padded(
-    operation: str, name: str, adapter: Adapter, data: Sequence[Any]
+    caller: str, name: str, adapter: Adapter, data: Sequence[Any]
 ) -> tuple[Array, bool, list[int]]:
     """Pad with NaN, in one concatenation that any library can differentiate.
 
@@ -176,21 +176,21 @@ def _padded(
     if len(data) == 0:
         return np.empty((0, 1, 1)), False, []
     names = [f"series {k} of {name}" for k in range(len(data))]
-    members = adapter.reals(operation, names, data)
+    members = adapter.reals(caller, names, data)
     shapes = [tuple(member.shape) for member in members]
     channels = (*shapes[0], 1, 1)[1]
     for label, shape in zip(names, shapes, strict=True):
         if len(shape) not in (1, 2):
             advice = f"; for one series, pass [{name}]" if len(shape) == 0 else ""
             raise ValueError(
-                f"{operation}: {label} has shape {shape}, and must be (steps,) or "
+                f"{caller}: {label} has shape {shape}, and must be (steps,) or "
                 f"(steps, channels){advice}"
             )
         if 0 in shape:
-            raise ValueError(f"{operation}: {label} is empty: it has shape {shape}")
+            raise ValueError(f"{caller}: {label} is empty: it has shape {shape}")
         if (*shape, 1)[1] != channels:
             raise ValueError(
-                f"{operation}: {label} has {(*shape, 1)[1]} channels, and series 0 has "
+                f"{caller}: {label} has {(*shape, 1)[1]} channels, and series 0 has "
                 f"{channels}; each series is (steps,) or (steps, channels)"
             )
 
@@ -204,38 +204,38 @@ def _padded(
     return series, all(len(shape) == 1 for shape in shapes), steps
 
 
-def _given_lengths(operation: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:
-    lengths = coercion.integers(operation, name, value)
-    check_lengths(operation, name, lengths, count)
+def _given_lengths(caller: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:
+    lengths = coercion.integers(caller, name, value)
+    check_lengths(caller, name, lengths, count)
     lengths = np.full(count, lengths)
     wrong = np.flatnonzero((lengths < 1) | (lengths > steps))
     if len(wrong):
         raise ValueError(
-            f"{operation}: {name}[{wrong[0]}] is {lengths[wrong[0]]}, and must be from 1 to {steps}"
+            f"{caller}: {name}[{wrong[0]}] is {lengths[wrong[0]]}, and must be from 1 to {steps}"
         )
     return lengths
 
 
 def _lengths_before_nan(
-    operation: str, name: str, missing: NDArray[np.bool_], lengths: NDArray[Any] | None
+    caller: str, name: str, missing: NDArray[np.bool_], lengths: NDArray[Any] | None
 ) -> NDArray[Any]:
     rule = "only trailing steps that are NaN in every channel are padding"
     if lengths is None:
         present = np.asarray(~missing.all(axis=2))
         empty = np.flatnonzero(~present.any(axis=1))
         if len(empty):
-            raise ValueError(f"{operation}: series {empty[0]} of {name} is empty: it is all NaN")
+            raise ValueError(f"{caller}: series {empty[0]} of {name} is empty: it is all NaN")
         lengths = present.shape[1] - present[:, ::-1].argmax(axis=1)
     else:
         rule = "that is within the length given for it"
-    _refuse_any(missing, lengths, operation, name, "has NaN", rule)
+    _refuse_any(missing, lengths, caller, name, "has NaN", rule)
     return lengths
 
 
 def _refuse_any(
-    bad: NDArray[np.bool_], lengths: NDArray[Any], operation: str, name: str, fault: str, rule: str
+    bad: NDArray[np.bool_], lengths: NDArray[Any], caller: str, name: str, fault: str, rule: str
 ) -> None:
     in_use = bad.any(axis=2) & (np.arange(bad.shape[1]) < lengths[:, None])
     if in_use.any():
         series, step = np.unravel_index(in_use.argmax(), in_use.shape)
-        raise ValueError(f"{operation}: series {series} of {name} {fault} at step {step}; {rule}")
+        raise ValueError(f"{caller}: series {series} of {name} {fault} at step {step}; {rule}")

@@ -10,8 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from softwarp import _settings
-from softwarp._options import Array, Options
+from softwarp._core import settings
+from softwarp._core.arrays import Array
+from softwarp._core.options import OPTIONS, Options
 from softwarp._tools import averaging
 from softwarp._tools.cdist import all_pairs
 from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
@@ -40,7 +41,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> tuple[DataSet, DataSet, Options]:
         if isinstance(self.band, list | tuple) or getattr(self.band, "ndim", 0) != 0:
             raise ValueError(f"{self._name}: band must be a radius or None, got an array")
-        keywords = "gamma", "metric", "band", "warp_penalty", "threads"
+        keywords = [name for name in OPTIONS if hasattr(self, name)]
         given = {key: to_host(self._name, key, getattr(self, key)) for key in keywords}
         return pair_up(self._name, x, y, given, self.divergence, names)[1:]
 
@@ -50,10 +51,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _goal(self, X: Array, limit: str) -> tuple[DataSet, averaging.Goal]:
         """Return the training set and how to average it, within the parameter named `limit`."""
-        tol = _settings.tolerance(self._name, self.tol)
-        max_iter = _settings.count(self._name, limit, getattr(self, limit))
+        tol = settings.tolerance(self._name, self.tol)
+        max_iter = settings.count(self._name, limit, getattr(self, limit))
         data, options = self._training(X)
-        return data, averaging.Goal(self._name, options, self.divergence, tol, max_iter)
+        return data, averaging.Goal(options, self.divergence, tol, max_iter)
 
     def _against(self, queries: DataSet, fitted: DataSet) -> NDArray[Any]:
         """Return ``(queries, fitted)`` values, with the fitted series first as in training."""
@@ -66,7 +67,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _length(self, data: DataSet) -> int:
         if self.length is None:
             return averaging.typical_length(data)
-        return _settings.count(self._name, "length", self.length)
+        return settings.count(self._name, "length", self.length)
 
     def _warn(self, message: str) -> None:
         warnings.warn(f"{self._name}: {message}", ConvergenceWarning, stacklevel=3)

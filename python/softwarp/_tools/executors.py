@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 Key = TypeVar("Key")
 
 
-def as_executor(operation: str, executor: Any) -> Executor | None:
+def as_executor(caller: str, executor: Any) -> Executor | None:
     """Return an executor, or a Dask client in the guise of one."""
     if executor is None or isinstance(executor, Executor):
         return executor
@@ -18,7 +18,7 @@ def as_executor(operation: str, executor: Any) -> Executor | None:
         wrapped: Executor = executor.get_executor(pure=False)
         return wrapped
     raise TypeError(
-        f"{operation}: executor must be a concurrent.futures.Executor or a Dask client, "
+        f"{caller}: executor must be a concurrent.futures.Executor or a Dask client, "
         f"got {executor!r:.60}"
     )
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from softwarp._adapters import NUMPY, adapter_for
-from softwarp._adapters.containers import LISTS, held_tensor
+from softwarp._core.containers import LISTS, held_tensor
 
 
 def peek(value: Any) -> Any:
@@ -15,12 +15,12 @@ def peek(value: Any) -> Any:
     return adapter.on_host(adapter.constant(held_tensor(value)))
 
 
-def to_host(operation: str, name: str, value: Any) -> Any:
+def to_host(caller: str, name: str, value: Any) -> Any:
     """`peek`, for work that cannot go on without the entries."""
     entries = peek(value)
     if entries is None and value is not None:
         raise TypeError(
-            f"{operation}: {name} is traced, and its values are needed; call this outside of "
+            f"{caller}: {name} is traced, and its values are needed; call this outside of "
             "compiled and mapped code"
         )
     return entries

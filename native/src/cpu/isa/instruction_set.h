@@ -10,35 +10,27 @@
 
 namespace softwarp::cpu {
 
-template <class Layout, template <class> class Of, class T = typename Layout::T>
-constexpr MetricKernels<T> metric_kernels() {
-  using Metric = Of<typename Layout::Lanes>;
-  return {cost_tile<Layout, Metric, T>, gradient_tile<Layout, Metric, T>, Metric::gain,
-          Metric::tagged};
-}
-
-template <class Layout, class Cell, bool Divide, class T = typename Layout::T>
-constexpr CellKernels<T> cell_kernels() {
-  return {forward_tile<Layout, Cell, T>, backward_tile<Layout, Cell::Weight::size, Divide, T>};
-}
-
-template <class Layout, int Directions, class T = typename Layout::T>
+template <class Layout, bool Jets, class T = typename Layout::T>
 constexpr LayoutKernels<T> layout_kernels() {
   using L = typename Layout::Lanes;
-  if constexpr (Directions > 0) {
-    LayoutKernels<T> kernels = layout_kernels<Layout, Directions - 1>();
-    kernels.soft[Directions] = cell_kernels<Layout, kernel::JetCell<L, Directions>, false>();
-    return kernels;
-  } else {
-    return {
-        cell_kernels<Layout, kernel::HardCell<L>, false>(),
-        cell_kernels<Layout, kernel::SinglePathCell<L>, false>(),
-        cell_kernels<Layout, kernel::SoftCell<L, false, false>, true>(),
-        {cell_kernels<Layout, kernel::SoftCell<L, true, false>, true>()},
-        {metric_kernels<Layout, kernel::SquaredEuclidean>(),
-         metric_kernels<Layout, kernel::Euclidean>(), metric_kernels<Layout, kernel::Manhattan>(),
-         metric_kernels<Layout, kernel::Cosine>()}};
+  LayoutKernels<T> kernels{};
+  for (int k = 0; k < kernel::cell_kinds; ++k) {
+    kernel::with_cell<L, false>(static_cast<kernel::CellKind>(k), [&](auto cell) {
+      using Cell = decltype(cell);
+      constexpr int terms = Cell::Weight::size;
+      if constexpr (Jets || terms == 1) {
+        kernels.cells[k] = {forward_tile<Layout, Cell, T>,
+                            backward_tile<Layout, terms, !Cell::divided, T>};
+      }
+    });
   }
+  for (int k = 0; k < kernel::metric_count; ++k) {
+    kernel::with_metric<L>(static_cast<Metric>(k), [&](auto metric) {
+      using Type = decltype(metric);
+      kernels.metrics[k] = {cost_tile<Layout, Type, T>, gradient_tile<Layout, Type, T>};
+    });
+  }
+  return kernels;
 }
 
 template <class L, class T = typename L::Real>
@@ -46,13 +38,13 @@ constexpr Kernels<T> kernels_of() {
   static_assert(L::count <= max_lanes && tile_ticks % L::count == 0);
   Kernels<T> kernels{L::count,
                      L::unit,
-                     layout_kernels<kernel::Skewed<L>, max_directions>(),
+                     layout_kernels<kernel::Skewed<L>, true>(),
                      {},
                      forbid_tile<L, T>,
                      gather_tile<L, T>,
                      scatter_tile<L, T>,
                      tally_tile<L, T>};
-  if constexpr (L::count > 1) kernels.across = layout_kernels<kernel::Across<L>, 0>();
+  if constexpr (L::count > 1) kernels.across = layout_kernels<kernel::Across<L>, false>();
   return kernels;
 }
 

@@ -42,30 +42,33 @@ SOFTWARP_INLINE void each_sum(const SeriesTile<T>& tile, const Finish& finish) {
   }
 }
 
-template <class Layout, class T>
+template <class Layout, class Metric, class T>
 SOFTWARP_INLINE auto x_tag(const SeriesTile<T>& tile, int row) {
   using L = typename Layout::Lanes;
-  return L::load(tile.x + (tile.channels * lane_rows + row) * L::count);
+  if constexpr (Metric::scaling == kernel::Scaling::none) return L::splat(0);
+  else return L::load(tile.x + (tile.channels * lane_rows + row) * L::count);
 }
 
-template <class Layout, class T>
+template <class Layout, class Metric, class T>
 SOFTWARP_INLINE auto y_tag(const SeriesTile<T>& tile, int tick) {
-  return Layout::Lanes::load(tile.y + tile.channels * tile.y_stride + tick * Layout::pitch);
+  using L = typename Layout::Lanes;
+  if constexpr (Metric::scaling == kernel::Scaling::none) return L::splat(0);
+  else return L::load(tile.y + tile.channels * tile.y_stride + tick * Layout::pitch);
 }
 
 template <class Layout, class Metric, class T>
 void cost_tile(const SeriesTile<T>& tile, T* costs) {
   using L = typename Layout::Lanes;
   each_sum<Layout, Metric>(tile, [&](int tick, int row, typename L::Vector sum) SOFTWARP_LAMBDA {
-    if constexpr (Metric::tagged) {
-      sum = Metric::cost(sum, x_tag<Layout>(tile, row), y_tag<Layout>(tile, tick));
+    if constexpr (!Metric::plain_sum) {
+      sum = Metric::cost(sum, x_tag<Layout, Metric>(tile, row), y_tag<Layout, Metric>(tile, tick));
     }
     L::store(costs + tile_offset<L>(tick, row), sum);
   });
 }
 
-/// One channel. The sums for y ride up the lanes with their column, so each column adds its rows
-/// from the bottom up, whatever the layout.
+/// One channel. A column's sum moves from lane to lane with that column, so its rows are added
+/// from the bottom up in every layout.
 template <class Layout, class Metric, bool ForX, bool ForY, class T>
 SOFTWARP_INLINE void add_slopes(const T* x, const T* y, int ticks, const T* alignment, T* gx,
                                 T* gy) {
@@ -109,11 +112,11 @@ SOFTWARP_INLINE void add_slopes(const T* x, const T* y, int ticks, const T* alig
 template <class Layout, class Metric, class T>
 void gradient_tile(const SeriesTile<T>& tile, T* alignment, T* gx, T* gy) {
   using L = typename Layout::Lanes;
-  if constexpr (Metric::tagged) {
+  if constexpr (!Metric::plain_sum) {
     each_sum<Layout, Metric>(tile, [&](int tick, int row, typename L::Vector sum) SOFTWARP_LAMBDA {
       T* mass = alignment + tile_offset<L>(tick, row);
-      L::store(mass, Metric::pull(L::load(mass), sum, x_tag<Layout>(tile, row),
-                                  y_tag<Layout>(tile, tick)));
+      L::store(mass, Metric::pull(L::load(mass), sum, x_tag<Layout, Metric>(tile, row),
+                                  y_tag<Layout, Metric>(tile, tick)));
     });
   }
 

@@ -23,7 +23,7 @@ SOFTWARP_INLINE void store_pack(const kernel::Pack<V, Size>& pack, T*& to) {
   for (int k = 0; k < Size; ++k, to += L::count) L::store(to, pack[k]);
 }
 
-/// Calls `visit` on each pack of a front or a wake, in the order in which they lie in memory.
+/// Calls `visit` on each pack of a front or a carry, in the order in which they lie in memory.
 template <class State, class Visit>
 SOFTWARP_INLINE void each_pack(State& state, const Visit& visit) {
   SOFTWARP_UNROLL
@@ -57,7 +57,7 @@ void forward_tile(const ForwardTile<T>& tile) {
   kernel::Front<typename Cell::State> front;
   const T* from = tile.front;
   each_pack(front, [&](auto& state) SOFTWARP_LAMBDA { load_pack<L>(state, from); });
-  kernel::sweep_forward<Layout>(Cell{*tile.rule}, front, tile.ticks, tile.phase, tile.above,
+  kernel::sweep_forward<Layout>(Cell{*tile.parameters}, front, tile.ticks, tile.phase, tile.above,
                                 tile.below, cost, keep);
   T* to = tile.front;
   each_pack(front, [&](const auto& state) SOFTWARP_LAMBDA { store_pack<L>(state, to); });
@@ -92,42 +92,42 @@ void backward_tile(const BackwardTile<T>& tile) {
   const T* const weights = tile.weights;
   T* const alignment = tile.alignment;
 
-  kernel::Wake<Mass> wake;
-  const T* from = tile.wake;
-  each_pack(wake, [&](Mass& mass) SOFTWARP_LAMBDA { load_pack<L>(mass, from); });
-  load_pack<L>(wake.rising, from);
+  kernel::Carry<Mass> carry;
+  const T* from = tile.carry;
+  each_pack(carry, [&](Mass& mass) SOFTWARP_LAMBDA { load_pack<L>(mass, from); });
+  load_pack<L>(carry.rising, from);
   kernel::sweep_backward<Layout>(
-      wake, tile.ticks, tile.below, tile.above,
+      carry, tile.ticks, tile.below, tile.above,
       [=](int tick, int row)
           SOFTWARP_LAMBDA { return load_weights<L, Mass, Divide>(weights, tick, row); },
       [=](int tick, int row, const Mass& mass)
           SOFTWARP_LAMBDA { L::store(alignment + tile_offset<L>(tick, row), mass[Terms - 1]); });
-  T* to = tile.wake;
-  each_pack(wake, [&](const Mass& mass) SOFTWARP_LAMBDA { store_pack<L>(mass, to); });
-  store_pack<L>(wake.rising, to);
+  T* to = tile.carry;
+  each_pack(carry, [&](const Mass& mass) SOFTWARP_LAMBDA { store_pack<L>(mass, to); });
+  store_pack<L>(carry.rising, to);
 }
 
 template <class L, class T>
 Tally tally_tile(const T* weights, const T* alignment, int ticks) {
   using V = typename L::Vector;
   V entropy = L::splat(0);
-  V warps = L::splat(0);
+  V side_moves = L::splat(0);
   for (int tick = 0; tick < ticks; ++tick) {
     for (int row = 0; row < lane_rows; ++row) {
       const auto w = load_weights<L, kernel::Pack<V, 1>, true>(weights, tick, row);
       const V mass = L::load(alignment + tile_offset<L>(tick, row));
       entropy = L::fma(mass, kernel::entropy<L, V>({w.diagonal[0], w.up[0], w.left[0]}), entropy);
-      warps = L::fma(mass, w.up[0] + w.left[0], warps);
+      side_moves = L::fma(mass, w.up[0] + w.left[0], side_moves);
     }
   }
 
   T lanes[2][L::count];
   L::store(lanes[0], entropy);
-  L::store(lanes[1], warps);
+  L::store(lanes[1], side_moves);
   Tally tally{0, 0};
   for (int lane = 0; lane < L::count; ++lane) {
     tally.entropy += lanes[0][lane];
-    tally.warps += lanes[1][lane];
+    tally.side_moves += lanes[1][lane];
   }
   return tally;
 }

@@ -1,5 +1,5 @@
 // Between a tile and the rows of a matrix. Neighbouring lanes take neighbouring ticks of one slot,
-// which lie side by side in a row. They therefore touch each other's cells of the bench.
+// which lie side by side in a row. They therefore touch each other's cells of the buffer.
 #pragma once
 
 #include "cuda/device/tile.cuh"
@@ -15,7 +15,7 @@ SOFTWARP_DEVICE void each_entry(const Tile<T>& tile, const View<Entry, 3>& matri
   const int tick = lane() % tile_ticks<T>;
   const Index down = matrices.strides[1];
   const Index across = matrices.strides[2];
-  const Index corner = (tile.job.first_pair + tile.seat) * matrices.strides[0] + tile.top * down +
+  const Index corner = (tile.job.first_pair + tile.member) * matrices.strides[0] + tile.top * down +
                        (tile.first + tick) * across;
 #pragma unroll 1
   for (int first = lane() / tile_ticks<T>; first < strip_rows; first += warp_size) {
@@ -32,18 +32,18 @@ SOFTWARP_DEVICE void each_entry(const Tile<T>& tile, const View<Entry, 3>& matri
 /// Writes the costs, +inf outside the band, and the directions. Returns the least cost that this
 /// lane saw if that is negative, counting NaN as -inf.
 template <int Directions, class T, int Planes>
-SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, Bench<T, Planes>& bench) {
+SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
   constexpr T infinity = kernel::Format<T>::infinity;
   T lowest = 0;
-  each_entry(tile, tile.job.task.planes[0], [&](int tick, int slot, const T* entry) {
+  each_entry(tile, tile.job.task.cost, [&](int tick, int slot, const T* entry) {
     const T cost = entry == nullptr ? T{infinity} : *entry;
-    bench.cell(tick, slot) = cost;
+    buffer.cell(tick, slot) = cost;
     lowest = Warp<T>::min(Warp<T>::max(cost, -infinity), lowest);
   });
 #pragma unroll 1
   for (int plane = 1; plane < 1 + Directions; ++plane) {
-    each_entry(tile, tile.job.task.planes[plane], [&](int tick, int slot, const T* entry) {
-      bench.cell(tick, slot, plane) = entry == nullptr ? 0 : *entry;
+    each_entry(tile, tile.job.task.directions[plane - 1], [&](int tick, int slot, const T* entry) {
+      buffer.cell(tick, slot, plane) = entry == nullptr ? 0 : *entry;
     });
   }
   return lowest;
@@ -51,13 +51,13 @@ SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, Bench<T, Planes>& bench) {
 
 /// Writes the alignment, or the last term of its jet times (-1 / gamma)^Directions.
 template <int Directions, class T, int Planes>
-SOFTWARP_DEVICE void matrix_alignment(const Tile<T>& tile, const kernel::Rule<T>& rule,
-                                      Bench<T, Planes>& bench) {
-  const auto factor = static_cast<T>(rule.bits_per_cost * M_LN2);
+SOFTWARP_DEVICE void matrix_alignment(const Tile<T>& tile, const kernel::Parameters<T>& parameters,
+                                      TileBuffer<T, Planes>& buffer) {
+  const T factor = parameters.direction_factor();
   each_entry(tile, tile.job.task.matrix, [&](int tick, int slot, T* entry) {
     if (entry == nullptr) return;
     // One factor at a time: their product may overflow, and must not meet a 0 if it does.
-    T value = bench.cell(tick, slot);
+    T value = buffer.cell(tick, slot);
     for (int k = 1; k < 1 + Directions; ++k) value = Warp<T>::fma(value, factor, 0);
     *entry = value;
   });
@@ -65,13 +65,13 @@ SOFTWARP_DEVICE void matrix_alignment(const Tile<T>& tile, const kernel::Rule<T>
 
 /// Widens each row's window of visited columns by a tile of a hard alignment.
 template <class T, int Planes>
-SOFTWARP_DEVICE void note_path(const Tile<T>& tile, Bench<T, Planes>& bench) {
-  kernel::Window* visited = tile.job.at(tile.seat, tile.job.arrays.visited) + tile.top;
+SOFTWARP_DEVICE void note_path(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
+  kernel::Window* visited = tile.job.at(tile.member, tile.job.arrays.visited) + tile.top;
 #pragma unroll 1
   for (int cell = lane(); cell < tile.ticks * strip_rows; cell += warp_size) {
     const int tick = cell / strip_rows;
     const int slot = cell % strip_rows;
-    if (bench.cell(tick, slot) == 0) continue;
+    if (buffer.cell(tick, slot) == 0) continue;
     const Index j = tile.first + tick - delay_of_slot(slot);
     kernel::Window& columns = visited[row_of_slot(slot)];
     columns = {lesser(columns.begin, j), greater(columns.end, j + 1)};

@@ -2,18 +2,8 @@
 #pragma once
 
 #include "cuda/device/tile.cuh"
-#include "kernel/metrics.h"
 
 namespace softwarp::cuda {
-
-/// Calls `function` with the kernel's type for a metric.
-template <class T, class Function>
-SOFTWARP_DEVICE void with_metric(Metric metric, const Function& function) {
-  if (metric == Metric::sqeuclidean) function(kernel::SquaredEuclidean<Warp<T>>{});
-  else if (metric == Metric::manhattan) function(kernel::Manhattan<Warp<T>>{});
-  else if (metric == Metric::euclidean) function(kernel::Euclidean<Warp<T>>{});
-  else function(kernel::Cosine<Warp<T>>{});
-}
 
 /// A lane's cells of some ticks, in registers.
 template <class T, int Ticks>
@@ -31,15 +21,15 @@ SOFTWARP_DEVICE void each_cell(const Visit& visit) {
 /// Where this lane's rows and columns of a tile are in one plane of the packed series.
 template <class T>
 SOFTWARP_DEVICE T* rows_in(T* packed, const Tile<T>& tile, Index plane) {
-  return tile.job.at(tile.seat, packed) + plane * tile.job.arrays.x_stride + tile.top + lane();
+  return tile.job.at(tile.member, packed) + plane * tile.job.arrays.x_stride + tile.top + lane();
 }
 
 template <class T>
 SOFTWARP_DEVICE T* columns_in(T* packed, const Tile<T>& tile, Index plane) {
-  return tile.job.at(tile.seat, packed) + plane * tile.job.arrays.y_stride + tile.first + lane();
+  return tile.job.at(tile.member, packed) + plane * tile.job.arrays.y_stride + tile.first + lane();
 }
 
-/// What they hold, for some ticks from `from` on.
+/// The numbers of those rows and columns, for some ticks from `from` on.
 template <class T, int Ticks>
 struct Plane {
   kernel::Pack<T, lane_rows> x;
@@ -75,7 +65,7 @@ SOFTWARP_DEVICE void each_sum(const Tile<T>& tile, const Finish& finish) {
         sums[tick][row] = Metric::add(sums[tick][row], steps.x[row] - steps.y[tick]);
       });
     }
-    if constexpr (Metric::tagged) steps = {tile, channels, from};
+    if constexpr (Metric::scaling != kernel::Scaling::none) steps = {tile, channels, from};
     each_cell<block>([&](int tick, int row) {
       finish(from + tick, row, sums[tick][row], steps.x[row], steps.y[tick]);
     });
@@ -84,16 +74,16 @@ SOFTWARP_DEVICE void each_sum(const Tile<T>& tile, const Finish& finish) {
 
 /// Writes this lane's costs, +inf outside the band.
 template <class T, int Planes>
-SOFTWARP_DEVICE void series_costs(const Tile<T>& tile, Bench<T, Planes>& bench) {
+SOFTWARP_DEVICE void series_costs(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
   kernel::Pack<Ticks, lane_rows> inside;
 #pragma unroll
   for (int row = 0; row < lane_rows; ++row) inside[row] = tile.ticks_of(row * warp_size + lane());
-  with_metric<T>(tile.job.task.metric, [&](auto metric) {
+  kernel::with_metric<Warp<T>>(tile.job.task.metric, [&](auto metric) {
     using Metric = decltype(metric);
     each_sum<Metric>(
         tile, [&](int tick, int row, T sum, [[maybe_unused]] T x_tag, [[maybe_unused]] T y_tag) {
-          if constexpr (Metric::tagged) sum = Metric::cost(sum, x_tag, y_tag);
-          bench.own(tick, row) = inside[row].contain(tick) ? sum : T{kernel::Format<T>::infinity};
+          if constexpr (!Metric::plain_sum) sum = Metric::cost(sum, x_tag, y_tag);
+          buffer.own(tick, row) = inside[row].contain(tick) ? sum : T{kernel::Format<T>::infinity};
         });
   });
 }
@@ -146,17 +136,18 @@ SOFTWARP_DEVICE void add_slopes(const Tile<T>& tile, Index channel,
 }
 
 template <class T, int Planes>
-SOFTWARP_DEVICE void series_gradients(const Tile<T>& tile, Bench<T, Planes>& bench) {
-  with_metric<T>(tile.job.task.metric, [&](auto metric) {
+SOFTWARP_DEVICE void series_gradients(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
+  kernel::with_metric<Warp<T>>(tile.job.task.metric, [&](auto metric) {
     using Metric = decltype(metric);
-    if constexpr (Metric::tagged) {
+    if constexpr (!Metric::plain_sum) {
       each_sum<Metric>(tile, [&](int tick, int row, T sum, T x_tag, T y_tag) {
-        bench.own(tick, row) = Metric::pull(bench.own(tick, row), sum, x_tag, y_tag);
+        buffer.own(tick, row) = Metric::pull(buffer.own(tick, row), sum, x_tag, y_tag);
       });
     }
     Cells<T, tile_ticks<T>> mass;
-    each_cell<tile_ticks<T>>(
-        [&](int tick, int row) { mass[tick][row] = tick < tile.ticks ? bench.own(tick, row) : 0; });
+    each_cell<tile_ticks<T>>([&](int tick, int row) {
+      mass[tick][row] = tick < tile.ticks ? buffer.own(tick, row) : 0;
+    });
 #pragma unroll 1
     for (Index channel = 0; channel < tile.job.task.channels(); ++channel) {
       add_slopes<Metric>(tile, channel, mass);

@@ -1,4 +1,4 @@
-// What the forward and the backward kernel share: a warp's seat at one strip of one pair.
+// What the forward and the backward kernel share: a warp at one strip of one pair.
 #pragma once
 
 #include <type_traits>
@@ -9,7 +9,7 @@
 
 namespace softwarp::cuda {
 
-/// Calls `visit(number, place)` on each number of a front or a wake, with this lane's place for it
+/// Calls `visit(number, place)` on each number of a front or a carry, with this lane's place for it
 /// in memory, which is laid out [pack][number][lane].
 template <class T, int Size, class Visit>
 SOFTWARP_DEVICE void each_number(kernel::Pack<T, Size>& pack, int index, const Visit& visit) {
@@ -24,7 +24,7 @@ SOFTWARP_DEVICE void each_number(State& state, const Visit& visit) {
   each_number(state.above, lane_rows, visit);
 }
 
-/// `K` is the number of directions. With `Weights`, a sweep leaves its weights on the bench.
+/// `K` is the number of directions. With `Weights`, a sweep leaves its weights in the buffer.
 template <class T, int K, bool Weights>
 class Sweeper {
  public:
@@ -32,11 +32,11 @@ class Sweeper {
   static constexpr int parts = Sizes<T>(K).parts;
   using Layout = kernel::Skewed<Warp<T>>;
   using Front = kernel::Front<kernel::Pack<T, parts>>;
-  using Planes = Bench<T, Weights ? 3 * terms : 1 + K>;
+  using Planes = TileBuffer<T, Weights ? 3 * terms : 1 + K>;
 
   /// The block's shared memory. The edges of a tile are [tick][part] or [tick][term].
-  struct Desk {
-    std::conditional_t<K == 0, Planes, T> bench;
+  struct SharedMemory {
+    std::conditional_t<K == 0, Planes, T> buffer;
     T above[tile_ticks<T> * parts];
     T below[tile_ticks<T> * parts];
     T mass_below[tile_ticks<T> * terms];
@@ -45,77 +45,79 @@ class Sweeper {
   };
 
   const Job<T>& job;
-  const Index seat;
-  const Ledger<T>& ledger;
+  const Index member;
+  const PairInfo<T>& info;
   const Strip strip;
-  Desk& desk;
+  SharedMemory& shared_memory;
 
-  SOFTWARP_DEVICE Sweeper(const Job<T>& whole, Index place, const Ledger<T>& known, Index number)
+  SOFTWARP_DEVICE Sweeper(const Job<T>& whole, Index place, const PairInfo<T>& known, Index number)
       : job(whole),
-        seat(place),
-        ledger(known),
+        member(place),
+        info(known),
         strip(Strip::of<T>(known.band, number)),
-        desk(shared<Desk>()) {}
+        shared_memory(shared<SharedMemory>()) {}
 
   /// Sets the windows, and shows each lane what the others wrote for an earlier strip.
-  SOFTWARP_DEVICE void sit() const {
-    desk.windows.move_to(ledger.band, strip);
+  SOFTWARP_DEVICE void begin_strip() const {
+    shared_memory.windows.move_to(info.band, strip);
     __syncwarp();
   }
 
   [[nodiscard]] SOFTWARP_DEVICE bool last_strip() const {
-    return strip.top() + strip_rows >= ledger.band.n;
+    return strip.top() + strip_rows >= info.band.n;
   }
 
   /// The numbers in a state that are in use.
-  [[nodiscard]] SOFTWARP_DEVICE int live_parts() const {
-    if (ledger.single_path) return kernel::SinglePathCell<Warp<T>>::State::size;
-    return ledger.hard ? 1 : parts;
-  }
+  [[nodiscard]] SOFTWARP_DEVICE int live_parts() const { return info.recurrence.cell.parts; }
 
   [[nodiscard]] SOFTWARP_DEVICE Tile<T> tile(int first) const {
-    return {job, seat, strip.top(), first, lesser(tile_ticks<T>, strip.last - first), desk.windows};
+    return {job,
+            member,
+            strip.top(),
+            first,
+            lesser(tile_ticks<T>, strip.last - first),
+            shared_memory.windows};
   }
 
-  [[nodiscard]] SOFTWARP_DEVICE Planes& bench() const {
-    if constexpr (K == 0) return desk.bench;
-    else return *reinterpret_cast<Planes*>(of_strip(job.arrays.benches, Sizes<T>(K).bench));
+  [[nodiscard]] SOFTWARP_DEVICE Planes& buffer() const {
+    if constexpr (K == 0) return shared_memory.buffer;
+    else return *reinterpret_cast<Planes*>(of_strip(job.arrays.tile_buffers, Sizes<T>(K).buffer));
   }
 
   template <class Item>
   SOFTWARP_DEVICE Item* of_strip(Item* array, int size) const {
-    return job.at(seat, array) + strip.number * size;
+    return job.at(member, array) + strip.number * size;
   }
 
   /// The strip's first checkpoint. Its others follow.
   [[nodiscard]] SOFTWARP_DEVICE T* checkpoints() const {
     const Index before = strip.number % job.arrays.panel_strips * job.arrays.strip_tiles;
-    return job.at(seat, job.arrays.checkpoints) + before * Sizes<T>(K).checkpoint;
+    return job.at(member, job.arrays.checkpoints) + before * Sizes<T>(K).checkpoint;
   }
 
   [[nodiscard]] SOFTWARP_DEVICE Index checkpoint_offset(const Tile<T>& tile) const {
     return Index{(tile.first - strip.first) / tile_ticks<T>} * Sizes<T>(K).checkpoint;
   }
 
-  /// Puts a tile's costs on the bench, and returns what matrix_costs does.
+  /// Puts a tile's costs in the buffer, and returns what matrix_costs does.
   [[nodiscard]] SOFTWARP_DEVICE T fill(const Tile<T>& tile) const {
     if constexpr (K == 0) {
       if (job.task.on_series()) {
-        series_costs(tile, bench());
+        series_costs(tile, buffer());
         return 0;
       }
     }
-    return matrix_costs<K>(tile, bench());
+    return matrix_costs<K>(tile, buffer());
   }
 
-  /// Takes the front over those costs, from the desk's edge above to its edge below.
+  /// Takes the front over those costs, from the edge above to the edge below in shared memory.
   SOFTWARP_DEVICE void advance(Front& front, int ticks) const {
-    using L = Warp<T>;
-    if (ledger.single_path) sweep_narrow(kernel::SinglePathCell<L>{ledger.rule}, front, ticks);
-    else if (ledger.hard) sweep_narrow(kernel::HardCell<L>{ledger.rule}, front, ticks);
-    else if constexpr (K > 0) sweep(kernel::JetCell<L, K>{ledger.rule}, front, ticks);
-    else if (ledger.rule.penalty == 0) sweep(kernel::SoftCell<L, false>{ledger.rule}, front, ticks);
-    else sweep(kernel::SoftCell<L, true>{ledger.rule}, front, ticks);
+    kernel::with_cell<Warp<T>>(info.recurrence.kind, [&](auto type) {
+      using Cell = decltype(type);
+      if constexpr (Cell::hard) sweep_narrow(Cell{info.recurrence.parameters}, front, ticks);
+      else if constexpr (Cell::Weight::size == terms)
+        sweep(Cell{info.recurrence.parameters}, front, ticks);
+    });
   }
 
  private:
@@ -142,7 +144,7 @@ class Sweeper {
   SOFTWARP_DEVICE void sweep(const Cell& cell, kernel::Front<typename Cell::State>& front,
                              int ticks) const {
     using Weight = typename Cell::Weight;
-    Planes& planes = bench();
+    Planes& planes = buffer();
     const auto cost = [&](int tick, int row) {
       typename Cell::Cost numbers;
 #pragma unroll
@@ -159,8 +161,8 @@ class Sweeper {
       }
     };
     static_assert(tile_ticks<T> % kernel::normalising_period == 0, "so the phase is 0");
-    kernel::sweep_forward<Layout, Cell, T>(cell, front, ticks, 0, desk.above, desk.below, cost,
-                                           keep);
+    kernel::sweep_forward<Layout, Cell, T>(cell, front, ticks, 0, shared_memory.above,
+                                           shared_memory.below, cost, keep);
   }
 };
 

@@ -35,7 +35,7 @@ struct Windows {
 /// costs and directions, then the weights, and then the alignment in plane 0. One more number per
 /// tick puts the ticks of a slot in different banks.
 template <class T, int Planes>
-struct Bench {
+struct TileBuffer {
   T numbers[tile_ticks<T>][Planes * strip_rows + 1];
 
   SOFTWARP_DEVICE T& cell(int tick, int slot, int plane = 0) {
@@ -49,7 +49,7 @@ struct Bench {
 template <class T>
 struct Tile {
   const Job<T>& job;
-  Index seat;
+  Index member;
   Index top;  ///< the strip's first row
   int first;  ///< the tick, which is the top lane's column
   int ticks;

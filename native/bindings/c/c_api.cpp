@@ -1,0 +1,197 @@
+// The C API: each call names its arrays for run.h, and lets no exception out.
+#include "softwarp/c_api.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "api/checks.h"
+#include "bindings/c/options.h"
+#include "bindings/run.h"
+
+namespace {
+
+using namespace softwarp;
+using Array = const softwarp_array*;
+using Arrays = std::initializer_list<std::pair<std::string_view, Array>>;
+
+// Not a string, so that a lack of memory can be reported without any.
+thread_local std::array<char, 512> last_error{};
+
+softwarp_status fail(softwarp_status status, const char* prefix, const char* message) {
+  std::snprintf(last_error.data(), last_error.size(), "%s%s", prefix, message);
+  return status;
+}
+
+template <class Body>
+softwarp_status guarded(const char* caller, const Body& body) {
+  try {
+    body();
+    return SOFTWARP_OK;
+  } catch (const std::invalid_argument& error) {
+    return fail(SOFTWARP_INVALID_ARGUMENT, "", error.what());
+  } catch (const OutOfMemory& error) {
+    return fail(SOFTWARP_OUT_OF_MEMORY, "", error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(SOFTWARP_OUT_OF_MEMORY, caller, ": out of memory");
+  } catch (const binding::Interrupted&) {
+    return fail(SOFTWARP_INTERRUPTED, caller, ": interrupted by options.poll");
+  } catch (const std::exception& error) {
+    return fail(SOFTWARP_SYSTEM_ERROR, "softwarp: ", error.what());
+  }
+}
+
+/// The first array must be given. `more(arguments)` may add to them.
+template <class More>
+softwarp_status run(const char* caller, std::string_view operation, Arrays arrays,
+                    const softwarp_options* given, const More& more) {
+  return guarded(caller, [&] {
+    binding::Arguments arguments;
+    arguments.caller = caller;
+    if (arrays.begin()->second == nullptr) arguments.refuse(arrays.begin()->first, " is null");
+    for (const auto& [name, array] : arrays) {
+      if (array != nullptr) arguments.add(name, *array);
+    }
+    more(arguments);
+    if (given == nullptr) return binding::run_on_cpu(operation, arguments, {});
+    softwarp_options known = binding::completed(caller, *given);
+    binding::run_on_cpu(operation, arguments, binding::options_of(known, arguments));
+  });
+}
+
+softwarp_status run(const char* caller, std::string_view operation, Arrays arrays,
+                    const softwarp_options* given) {
+  return run(caller, operation, arrays, given, [](binding::Arguments& /*arguments*/) {});
+}
+
+softwarp_status on_series(const char* operation, Array x, Array y, Array values, Array grad_x,
+                          Array grad_y, Array grad_gamma, Array grad_warp_penalty,
+                          const softwarp_options* options) {
+  const Arrays arrays = {{"x", x},
+                         {"y", y},
+                         {"values", values},
+                         {"grad_x", grad_x},
+                         {"grad_y", grad_y},
+                         {"grad_gamma", grad_gamma},
+                         {"grad_warp_penalty", grad_warp_penalty}};
+  return run(operation, operation, arrays, options);
+}
+
+template <std::size_t Rank>
+softwarp_array contiguous(const void* data, int32_t dtype, const std::array<Index, Rank>& shape) {
+  softwarp_array array{data, dtype, Rank, {}, {}};
+  const View<const char, Rank> view(nullptr, shape);
+  std::copy_n(view.shape.begin(), Rank, array.shape);
+  std::copy_n(view.strides.begin(), Rank, array.strides);
+  return array;
+}
+
+}  // namespace
+
+const char* softwarp_last_error() { return last_error.data(); }
+
+softwarp_array softwarp_array1(const void* data, int32_t dtype, int64_t size) {
+  return contiguous<1>(data, dtype, {size});
+}
+
+softwarp_array softwarp_array2(const void* data, int32_t dtype, int64_t rows, int64_t columns) {
+  return contiguous<2>(data, dtype, {rows, columns});
+}
+
+softwarp_array softwarp_array3(const void* data, int32_t dtype, int64_t batch, int64_t rows,
+                               int64_t columns) {
+  return contiguous<3>(data, dtype, {batch, rows, columns});
+}
+
+softwarp_workspace* softwarp_workspace_create() {
+  softwarp_workspace* workspace = nullptr;
+  guarded("workspace_create", [&] { workspace = new softwarp_workspace; });
+  return workspace;
+}
+
+void softwarp_workspace_destroy(softwarp_workspace* workspace) { delete workspace; }
+
+size_t softwarp_workspace_bytes(const softwarp_workspace* workspace) {
+  return workspace == nullptr ? 0 : workspace->inner.bytes();
+}
+
+softwarp_status softwarp_options_init(softwarp_options* options, size_t size) {
+  return guarded("options_init", [&] { binding::write_defaults(options, size); });
+}
+
+softwarp_status softwarp_softmin(Array a, double gamma, Array values, Array weights) {
+  return run("softmin", "softmin", {{"a", a}, {"values", values}, {"weights", weights}}, nullptr,
+             [&](binding::Arguments& arguments) { arguments.add("gamma", gamma); });
+}
+
+softwarp_status softwarp_soft_dtw(Array x, Array y, Array values, const softwarp_options* options) {
+  return on_series("soft_dtw", x, y, values, nullptr, nullptr, nullptr, nullptr, options);
+}
+
+softwarp_status softwarp_soft_dtw_value_and_grad(Array x, Array y, Array values, Array grad_x,
+                                                 Array grad_y, Array grad_gamma,
+                                                 Array grad_warp_penalty,
+                                                 const softwarp_options* options) {
+  return on_series("soft_dtw", x, y, values, grad_x, grad_y, grad_gamma, grad_warp_penalty,
+                   options);
+}
+
+softwarp_status softwarp_divergence(Array x, Array y, Array values,
+                                    const softwarp_options* options) {
+  return on_series("divergence", x, y, values, nullptr, nullptr, nullptr, nullptr, options);
+}
+
+softwarp_status softwarp_divergence_value_and_grad(Array x, Array y, Array values, Array grad_x,
+                                                   Array grad_y, Array grad_gamma,
+                                                   Array grad_warp_penalty,
+                                                   const softwarp_options* options) {
+  return on_series("divergence", x, y, values, grad_x, grad_y, grad_gamma, grad_warp_penalty,
+                   options);
+}
+
+softwarp_status softwarp_alignment(Array x, Array y, Array out, const softwarp_options* options) {
+  return run("alignment", "alignment", {{"x", x}, {"y", y}, {"out", out}}, options);
+}
+
+softwarp_status softwarp_best_path(Array x, Array y, Array path, int64_t* steps,
+                                   const softwarp_options* options) {
+  double value = 0;
+  return run("best_path", "best_path", {{"x", x}, {"y", y}, {"path", path}}, options,
+             [&](binding::Arguments& arguments) {
+               arguments.add("values", softwarp_array1(&value, SOFTWARP_FLOAT64, 1));
+               if (steps != nullptr)
+                 arguments.add("steps", softwarp_array1(steps, SOFTWARP_INT64, 1));
+             });
+}
+
+softwarp_status softwarp_soft_dtw_from_cost(Array cost, Array values,
+                                            const softwarp_options* options) {
+  return softwarp_soft_dtw_from_cost_value_and_grad(cost, values, nullptr, nullptr, nullptr,
+                                                    options);
+}
+
+softwarp_status softwarp_soft_dtw_from_cost_value_and_grad(Array cost, Array values,
+                                                           Array grad_cost, Array grad_gamma,
+                                                           Array grad_warp_penalty,
+                                                           const softwarp_options* options) {
+  const Arrays arrays = {{"cost", cost},
+                         {"values", values},
+                         {"grad_cost", grad_cost},
+                         {"grad_gamma", grad_gamma},
+                         {"grad_warp_penalty", grad_warp_penalty}};
+  return run("soft_dtw_from_cost", "from_cost", arrays, options);
+}
+
+softwarp_status softwarp_alignment_from_cost(Array cost, Array out,
+                                             const softwarp_options* options) {
+  return run("alignment_from_cost", "derivative", {{"cost", cost}, {"out", out}}, options);
+}
+
+softwarp_status softwarp_derivative_from_cost(Array cost, Array directions, int32_t count,
+                                              Array out, const softwarp_options* options) {
+  return run("derivative_from_cost", "derivative", {{"cost", cost}, {"out", out}}, options,
+             [&](binding::Arguments& arguments) {
+               detail::Checks(arguments.caller).directions(directions, count);
+               for (int k = 0; k < count; ++k)
+                 arguments.add(binding::direction_names[k], directions[k]);
+             });
+}

@@ -1,0 +1,57 @@
+// From Python's dicts of numbers, strings and arrays to named arguments.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include "bindings/run.h"
+
+namespace softwarp::python {
+
+namespace py = pybind11;
+
+/// The string keeps the bytes, and ends them with a zero.
+inline std::string_view text_of(py::handle string) {
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(string.ptr(), &size);
+  if (bytes == nullptr) throw py::error_already_set();
+  return {bytes, static_cast<std::size_t>(size)};
+}
+
+/// None is an argument that is left out, and `array_of` reads whatever is no number or string.
+/// Nothing is copied, so the dicts must outlive the call.
+template <class ArrayOf>
+void add_all(binding::Arguments& arguments, std::initializer_list<py::handle> dicts,
+             const ArrayOf& array_of) {
+  arguments.batch_is_optional = true;
+  for (const py::handle dict : dicts) {
+    for (const auto [key, value] : py::reinterpret_borrow<py::dict>(dict)) {
+      if (value.is_none()) continue;
+      const std::string_view name = text_of(key);
+      if (name == "caller") arguments.caller = text_of(value).data();
+      else if (PyUnicode_Check(value.ptr())) arguments.add(name, text_of(value));
+      else if (PyLong_Check(value.ptr())) arguments.add(name, value.template cast<Index>());
+      else if (PyFloat_Check(value.ptr())) arguments.add(name, PyFloat_AsDouble(value.ptr()));
+      else arguments.add(name, array_of(value));
+    }
+  }
+}
+
+/// `strides` are in bytes. A type that the library lacks gets no name, and so is refused later.
+inline softwarp_array array_at(const void* data, char kind, Index item_size, std::size_t rank,
+                               const Index* shape, const Index* strides) {
+  softwarp_array array{data, 0, static_cast<int>(rank), {}, {}};
+  if (kind == 'f' && item_size == 4) array.dtype = SOFTWARP_FLOAT32;
+  else if (kind == 'f' && item_size == 8) array.dtype = SOFTWARP_FLOAT64;
+  else if (kind == 'i' && item_size == 8) array.dtype = SOFTWARP_INT64;
+  else return array;
+  for (std::size_t axis = 0; axis < std::min(rank, std::size(array.shape)); ++axis) {
+    array.shape[axis] = shape[axis];
+    array.strides[axis] = strides[axis] / item_size;
+    if (shape[axis] > 1 && strides[axis] % item_size != 0) {
+      throw py::value_error("softwarp: an array's strides are not aligned to its elements");
+    }
+  }
+  return array;
+}
+
+}  // namespace softwarp::python

@@ -1,0 +1,47 @@
+// Running a task on each device, with the checks that only that device needs.
+#pragma once
+
+#include "api/tasks.h"
+#include "cpu/run.h"
+#include "cuda/run.h"
+#include "softwarp/workspace.h"
+
+namespace softwarp::detail {
+
+/// Of the options, it reads how the machine may be used. A path needs its value, as a double, and
+/// its steps.
+template <class T>
+void run_on_cpu(const Task<T>& task, const Options& options) {
+  const Checks check(task.caller);
+  check.indices(task.batch);
+  cpu::run(task, options);
+  if (!task.path.given()) return;
+  if (std::isnan(task.values.doubles(0))) check.refuse("x or y holds NaN or an infinity");
+  if (task.steps(0) == 0) check.refuse("the cost of every path from x to y overflows");
+}
+
+template <class T>
+void run_on_cpu(const Softmin<T>& task, const Options& /*options*/) {
+  cpu::run(task);
+}
+
+/// Returns the bytes of workspace that it uses.
+template <class T>
+std::size_t run_on_stream(const Task<T>& task, const cuda::Launch& launch) {
+  if (task.batch.size == 0) return 0;
+  const double bytes = cuda::workspace_bytes(task, static_cast<double>(launch.workspace_bytes));
+  if (bytes >= 0x1p52) throw OutOfMemory(bytes);
+  const auto needed = static_cast<std::size_t>(bytes);
+  if (launch.size_only) return needed;
+  Checks(task.caller).workspace(launch, needed);
+  cuda::run(task, launch);
+  return needed;
+}
+
+template <class T>
+std::size_t run_on_stream(const Softmin<T>& task, const cuda::Launch& launch) {
+  if (!launch.size_only && task.a.shape[0] > 0) cuda::run(task, launch);
+  return 0;
+}
+
+}  // namespace softwarp::detail

@@ -1,0 +1,144 @@
+// From the arguments of each operation to one checked task, for both devices and every binding.
+#pragma once
+
+#include "api/checks.h"
+#include "core/task.h"
+
+namespace softwarp::detail {
+
+template <class T>
+class Tasks {
+ public:
+  using Input = View<const T, 3>;
+
+  /// Of `launch`, only gamma and the warp penalty are read.
+  Tasks(const char* caller, const Options& options, const cuda::Launch& launch = {})
+      : caller_(caller),
+        check_(caller),
+        options_(options),
+        gamma_{options.gamma, launch.gamma},
+        warp_penalty_{options.warp_penalty, launch.warp_penalty} {}
+
+  [[nodiscard]] Softmin<T> softmin(const View<const T, 2>& a, const Values& values,
+                                   const View<T, 2>& weights) const {
+    check_.addressable("a", a);
+    if (a.shape[1] == 0) check_.refuse("a has no entries along the axis");
+    check_.gamma(gamma_.given);
+    check_.optional_values("values", values, a.shape[0]);
+    check_.optional("weights", weights, a.shape);
+    return {caller_, a, gamma_, values, weights};
+  }
+
+  [[nodiscard]] Task<T> soft_dtw(const Input& x, const Input& y, const Values& values,
+                                 const Gradients<T>& gradients) const {
+    Task<T> task = of_series(x, y, options_);
+    const Batch& batch = task.batch;
+    set_numbers(task, values, gradients);
+    check_.optional("gradients.x", gradients.x, {batch.size, batch.n, x.shape[2]});
+    check_.optional("gradients.y", gradients.y, {batch.size, batch.m, x.shape[2]});
+    return task;
+  }
+
+  [[nodiscard]] Task<T> divergence(const Input& x, const Input& y, const Values& values,
+                                   const Gradients<T>& gradients) const {
+    check_.fits_self_terms(options_);
+    Task<T> task = soft_dtw(x, y, values, gradients);
+    task.divergence = true;
+    return task;
+  }
+
+  [[nodiscard]] Task<T> alignment(const Input& x, const Input& y, const View<T, 3>& out) const {
+    Task<T> task = of_series(x, y, options_);
+    set_matrix(task, "out", out);
+    return task;
+  }
+
+  [[nodiscard]] Task<T> best_path(const View<const T, 2>& x, const View<const T, 2>& y,
+                                  const Values& value, const View<Index, 2>& path,
+                                  const View<Index, 1>& steps) const {
+    if (options_.pairs.given()) check_.refuse("pairs cannot be used with a single pair");
+    const auto batch_of_one = [](const View<const T, 2>& one) {
+      return Input(one.data, {1, one.shape[0], one.shape[1]}, {0, one.strides[0], one.strides[1]});
+    };
+    Options hard = options_;
+    hard.gamma = 0;
+    Task<T> task = of_series(batch_of_one(x), batch_of_one(y), hard);
+    check_.optional_values("value", value, 1);
+    check_.required("path", path, {task.batch.n + task.batch.m - 1, 2});
+    check_.optional("steps", steps, {1});
+    task.gamma = {};
+    task.values = value;
+    task.path = path;
+    task.steps = steps;
+    return task;
+  }
+
+  [[nodiscard]] Task<T> from_cost(const Input& cost, const Values& values,
+                                  const CostGradients<T>& gradients) const {
+    Task<T> task = of_costs(cost);
+    set_numbers(task, values, {{}, {}, gradients.gamma, gradients.warp_penalty});
+    if (gradients.cost.given()) set_matrix(task, "gradients.cost", gradients.cost);
+    return task;
+  }
+
+  [[nodiscard]] Task<T> derivative(const Input& cost, const Input* directions, int count,
+                                   const View<T, 3>& out) const {
+    Task<T> task = of_costs(cost);
+    check_.directions(directions, count);
+    for (int k = 0; k < count; ++k) {
+      check_.required("each direction", directions[k], cost.shape);
+      task.directions[k] = directions[k];
+    }
+    task.direction_count = count;
+    set_matrix(task, "out", out);
+    return task;
+  }
+
+ private:
+  [[nodiscard]] Task<T> of_batch(const Batch& batch) const {
+    Task<T> task;
+    task.caller = caller_;
+    task.batch = batch;
+    task.gamma = gamma_;
+    task.warp_penalty = warp_penalty_;
+    return task;
+  }
+
+  [[nodiscard]] Task<T> of_series(const Input& x, const Input& y, const Options& options) const {
+    check_.addressable("x", x);
+    check_.addressable("y", y);
+    Task<T> task = of_batch(check_.series(x.shape, y.shape, options));
+    task.metric = kernel::simplest_metric(options.metric, x.shape[2]);
+    task.x = x;
+    task.y = y;
+    return task;
+  }
+
+  [[nodiscard]] Task<T> of_costs(const Input& cost) const {
+    check_.addressable("cost", cost);
+    Task<T> task = of_batch(check_.costs(cost.shape, options_));
+    task.cost = cost;
+    return task;
+  }
+
+  void set_numbers(Task<T>& task, const Values& values, const Gradients<T>& gradients) const {
+    check_.required_values("values", values, task.batch.size);
+    check_.optional_values("gradients.gamma", gradients.gamma, task.batch.size);
+    check_.optional_values("gradients.warp_penalty", gradients.warp_penalty, task.batch.size);
+    task.values = values;
+    task.gradients = gradients;
+  }
+
+  void set_matrix(Task<T>& task, const char* name, const View<T, 3>& out) const {
+    check_.required(name, out, {task.batch.size, task.batch.n, task.batch.m});
+    task.matrix = out;
+  }
+
+  const char* caller_;
+  Checks check_;
+  const Options& options_;
+  Number gamma_;
+  Number warp_penalty_;
+};
+
+}  // namespace softwarp::detail

@@ -1,0 +1,59 @@
+// The pairs of one call.
+#pragma once
+
+#include "kernel/band.h"
+#include "softwarp/options.h"
+
+namespace softwarp::detail {
+
+struct Pair {
+  Index index;  ///< in the outputs
+  Index x;      ///< in the inputs
+  Index y;
+  Index n;  ///< the steps in use
+  Index m;
+};
+
+/// Made by api/checks.h. For cost matrices, x and y both count the matrices.
+struct Batch {
+  Index size = 0;
+  Index x_count = 0;
+  Index y_count = 0;
+  Index n = 0;  ///< with the padding
+  Index m = 0;
+  View<const Index, 2> pairs;
+  View<const Index, 1> x_lengths;
+  View<const Index, 1> y_lengths;
+  Index radius = -1;
+  View<const Index, 2> ranges;
+
+  [[nodiscard]] SOFTWARP_INLINE Pair operator[](Index index) const {
+    Pair pair{index, x_count == 1 ? 0 : index, y_count == 1 ? 0 : index, n, m};
+    if (pairs.data != nullptr) {
+      pair.x = pairs(index, 0);
+      pair.y = pairs(index, 1);
+    }
+    if (x_lengths.data != nullptr) pair.n = x_lengths(pair.x);
+    if (y_lengths.data != nullptr) pair.m = y_lengths(pair.y);
+    return pair;
+  }
+
+  [[nodiscard]] SOFTWARP_INLINE kernel::Band band(const Pair& pair) const {
+    if (ranges.data == nullptr) return kernel::Band::of_radius(pair.n, pair.m, radius);
+    return {pair.n, pair.m, -1, ranges.data, ranges.strides[0], ranges.strides[1]};
+  }
+
+  [[nodiscard]] bool ragged() const { return x_lengths.given() || y_lengths.given(); }
+
+  /// Each series of x against itself, or each of y.
+  [[nodiscard]] Batch x_with_itself() const { return with_itself(x_count, n, x_lengths); }
+  [[nodiscard]] Batch y_with_itself() const { return with_itself(y_count, m, y_lengths); }
+
+ private:
+  [[nodiscard]] Batch with_itself(Index count, Index steps,
+                                  const View<const Index, 1>& lengths) const {
+    return {count, count, count, steps, steps, {}, lengths, lengths, radius, {}};
+  }
+};
+
+}  // namespace softwarp::detail

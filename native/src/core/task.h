@@ -1,0 +1,98 @@
+// One checked call, as both back ends take it.
+#pragma once
+
+#include "core/batch.h"
+#include "kernel/metrics.h"
+#include "kernel/recurrence.h"
+#include "softwarp/cuda.h"
+
+namespace softwarp::detail {
+
+/// gamma or the warp penalty, which a call on a stream may leave on the device.
+struct Number {
+  double given = 0;
+  cuda::Scalar on_device;
+
+  [[nodiscard]] SOFTWARP_INLINE const void* address() const {
+    if (on_device.as_float != nullptr) return on_device.as_float;
+    return on_device.as_double;
+  }
+
+  [[nodiscard]] SOFTWARP_INLINE double get() const {
+    if (on_device.as_float != nullptr) return *on_device.as_float;
+    return on_device.as_double == nullptr ? given : *on_device.as_double;
+  }
+};
+
+/// The costs come from x and y, or else from `cost`. The alignment goes to at most one of the
+/// series' gradients, `matrix` and `path`. api/tasks.h makes a task for each operation.
+template <class T>
+struct Task {
+  const char* caller = nullptr;  ///< the function that errors name
+  Batch batch;
+  Number gamma;
+  Number warp_penalty;
+  Metric metric = Metric::sqeuclidean;
+  bool divergence = false;  ///< core/divergence.h splits such a task into three plain ones
+
+  View<const T, 3> x;
+  View<const T, 3> y;
+  View<const T, 3> cost;
+  View<const T, 3> directions[max_directions];
+  int direction_count = 0;
+
+  Values values;
+  Gradients<T> gradients;
+  View<T, 3> matrix;  ///< the alignment, or its derivative along the directions
+  View<Index, 2> path;
+  View<Index, 1> steps;  ///< may get the number of rows of `path` that are written
+
+  [[nodiscard]] SOFTWARP_INLINE bool on_series() const { return x.data != nullptr; }
+  [[nodiscard]] SOFTWARP_INLINE Index channels() const { return on_series() ? x.shape[2] : 1; }
+
+  [[nodiscard]] SOFTWARP_INLINE bool wants_series_gradients() const {
+    return gradients.x.given() || gradients.y.given();
+  }
+  [[nodiscard]] SOFTWARP_INLINE bool wants_tally() const {
+    return gradients.gamma.given() || gradients.warp_penalty.given();
+  }
+  [[nodiscard]] SOFTWARP_INLINE bool shows_cells() const {
+    return matrix.data != nullptr || path.data != nullptr;
+  }
+  [[nodiscard]] bool backward() const {
+    return wants_series_gradients() || wants_tally() || shows_cells();
+  }
+
+  /// Writes a pair's gradients in gamma and the warp penalty.
+  SOFTWARP_INLINE void report(Index pair, kernel::Outcome outcome, kernel::Tally tally) const {
+    constexpr double nan = kernel::Format<double>::nan;
+    if (outcome == kernel::Outcome::invalid) tally = {nan, nan};
+    if (outcome == kernel::Outcome::no_path) tally = {0, 0};
+    gradients.gamma.set(pair, 0 - tally.entropy);
+    gradients.warp_penalty.set(pair, tally.side_moves);
+  }
+
+  /// Writes the path of the one pair, from the columns that it visits in each row.
+  SOFTWARP_INLINE void write_path(const kernel::Window* visited, Index rows) const {
+    Index count = 0;
+    for (Index i = 0; i < rows; ++i) {
+      for (Index j = visited[i].begin; j < visited[i].end; ++j, ++count) {
+        path(count, 0) = i;
+        path(count, 1) = j;
+      }
+    }
+    if (steps.data != nullptr) steps(0) = count;
+  }
+};
+
+/// The soft minimum of each row.
+template <class T>
+struct Softmin {
+  const char* caller;
+  View<const T, 2> a;
+  Number gamma;
+  Values values;
+  View<T, 2> weights;
+};
+
+}  // namespace softwarp::detail

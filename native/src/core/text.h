@@ -1,0 +1,24 @@
+// The wording of errors.
+#pragma once
+
+#include <locale>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace softwarp::detail {
+
+/// Joins words and numbers, whatever locale the program has set.
+template <class... Parts>
+[[gnu::cold]] std::string text(const Parts&... parts) {
+  std::ostringstream stream;
+  stream.imbue(std::locale::classic());
+  (stream << ... << parts);
+  return stream.str();
+}
+
+[[noreturn]] inline void refuse(const char* caller, const std::string& reason) {
+  throw std::invalid_argument(text(caller, ": ", reason));
+}
+
+}  // namespace softwarp::detail

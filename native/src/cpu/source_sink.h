@@ -1,0 +1,69 @@
+// Where a table's costs come from, and where its alignment goes.
+//
+// Both see one tile at a time. Threads that share a pair call them at once, each with its own
+// scratch, on different rows, and never on the same columns.
+#pragma once
+
+#include "core/task.h"
+#include "cpu/grid.h"
+
+namespace softwarp::cpu {
+
+/// One thread's memory for a source or a sink.
+template <class T>
+struct TileScratch {
+  Windows windows;
+  T* runs;    ///< [slot][tile_ticks]
+  T* lowest;  ///< [lane]; the source lowers it to the least cost seen, or -inf for bad data
+};
+
+template <class T>
+class Source {
+ public:
+  /// Prepares for a group. Sets `valid[member]` to false if it sees bad data already.
+  virtual void open(const Grid& grid, bool* valid) = 0;
+
+  /// Writes a tile of costs, +inf outside the band, and then a tile for each direction.
+  virtual void fill(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
+                    T* costs) const = 0;
+
+ protected:
+  ~Source() = default;
+};
+
+template <class T>
+class Sink {
+ public:
+  virtual void open(const Grid& grid) = 0;
+
+  /// Gets each strip's tiles last one first, less those with no mass. May overwrite the tile.
+  virtual void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
+                      T* alignment) = 0;
+
+  /// Finishes one pair's output. Only a finite outcome is sure to follow an `open`.
+  virtual void close(const Grid& grid, int member, Outcome outcome) = 0;
+
+ protected:
+  ~Sink() = default;
+};
+
+/// Sets the top left `rows` x `columns` of one pair's output.
+template <class T>
+void fill_block(const View<T, 3>& out, Index pair, Index rows, Index columns, T value) {
+  if (out.strides[2] == 1 && out.strides[1] == columns) {
+    std::fill_n(&out(pair, 0, 0), rows * columns, value);
+    return;
+  }
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < columns; ++j) out(pair, i, j) = value;
+  }
+}
+
+/// Zeroes one pair's output, but for NaN in the part in use if the pair is invalid.
+template <class T>
+void blank(const View<T, 3>& out, Index pair, Index rows, Index columns, Outcome outcome) {
+  fill_block(out, pair, out.shape[1], out.shape[2], T{0});
+  if (outcome == Outcome::invalid) fill_block(out, pair, rows, columns, kernel::Format<T>::nan);
+}
+
+}  // namespace softwarp::cpu

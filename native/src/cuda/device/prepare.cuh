@@ -1,0 +1,96 @@
+// The first kernel of a job: one block for each pair checks what the host could not, and writes its
+// PairInfo. No later kernel reads a length, a range or a series of a pair that is invalid.
+#pragma once
+
+#include "cuda/device/warp.cuh"
+#include "cuda/job.h"
+
+namespace softwarp::cuda {
+
+inline constexpr int prepare_threads = 128;
+
+SOFTWARP_DEVICE bool is_finite(double value) {
+  return ::fabs(value) <= kernel::Format<double>::largest;
+}
+
+SOFTWARP_DEVICE bool is_gamma(double value) { return value >= 0 && is_finite(value); }
+
+/// Returns whether a pair's indices and lengths are possible. If not, it spans the padding too.
+SOFTWARP_DEVICE bool find_pair(const detail::Batch& batch, Index index, detail::Pair& pair) {
+  pair = {index, 0, 0, batch.n, batch.m};
+  if (batch.pairs.data != nullptr) {
+    const Index x = batch.pairs(index, 0);
+    const Index y = batch.pairs(index, 1);
+    if (x < 0 || x >= batch.x_count || y < 0 || y >= batch.y_count) return false;
+  }
+  const detail::Pair found = batch[index];
+  if (found.n < 1 || found.n > batch.n || found.m < 1 || found.m > batch.m) return false;
+  pair = found;
+  return true;
+}
+
+/// Whether this thread's rows of a band of ranges are in order, and linked to the rows before.
+SOFTWARP_DEVICE bool ranges_leave_a_path(const kernel::Band& band) {
+  bool linked = true;
+  for (Index i = threadIdx.x; i < band.n; i += prepare_threads) {
+    const kernel::Window row = band.row(i);
+    const kernel::Window last = i == 0 ? kernel::Window{0, 0} : band.row(i - 1);
+    linked = linked && row.begin >= last.begin && row.begin <= last.end && row.begin < row.end &&
+             row.end >= last.end && (i + 1 < band.n || row.end == band.m);
+  }
+  return linked;
+}
+
+/// Of this thread's share of a series, counting NaN as +inf.
+template <class T>
+SOFTWARP_DEVICE T largest_magnitude(const View<const T, 3>& all, Index series, Index steps) {
+  T largest = 0;
+  for (Index i = threadIdx.x; i < steps; i += prepare_threads) {
+    for (Index channel = 0; channel < all.shape[2]; ++channel) {
+      const T size = kernel::magnitude<Warp<T>>(all(series, i, channel));
+      largest = Warp<T>::max(Warp<T>::min(size, kernel::Format<T>::infinity), largest);
+    }
+  }
+  return largest;
+}
+
+template <class T>
+using Magnitudes = kernel::Pack<T, prepare_threads>;
+
+template <class T>
+__global__ void __launch_bounds__(prepare_threads)
+    prepare_kernel(const __grid_constant__ Job<T> job) {
+  const Task<T>& task = job.task;
+  PairInfo<T> info{};
+  const bool found = find_pair(task.batch, job.first_pair + blockIdx.x, info.pair);
+  const detail::Pair& pair = info.pair;
+  info.band = task.batch.band(pair);
+
+  // Any fault is passed on as an infinite magnitude.
+  T largest = 0;
+  if (!found || (info.band.ranges != nullptr && !ranges_leave_a_path(info.band))) {
+    largest = kernel::Format<T>::infinity;
+  } else if (task.on_series()) {
+    largest = greater(largest_magnitude(task.x, pair.x, pair.n),
+                      largest_magnitude(task.y, pair.y, pair.m));
+  }
+  auto& magnitudes = shared<Magnitudes<T>>();
+  magnitudes[static_cast<int>(threadIdx.x)] = largest;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  for (int k = 1; k < prepare_threads; ++k) largest = greater(largest, magnitudes[k]);
+
+  const double gamma = task.gamma.get();
+  const double warp_penalty = task.warp_penalty.get();
+  info.outcome = Outcome::invalid;
+  if (is_finite(largest) && is_gamma(gamma) && is_finite(warp_penalty)) {
+    info.outcome = Outcome::pending;
+    const auto parameters = kernel::Parameters<T>::make(gamma, warp_penalty, Warp<T>::unit);
+    info.recurrence = kernel::Recurrence<T>::of(parameters, info.band, task.direction_count);
+    const bool scaled = kernel::MetricTraits::of(task.metric).scaling == kernel::Scaling::by_pair;
+    info.scale = scaled ? kernel::euclidean_scale(largest, task.channels()) : 1;
+  }
+  job.info(blockIdx.x) = info;
+}
+
+}  // namespace softwarp::cuda

@@ -1,0 +1,19 @@
+// The CUDA back end. The batch must not be empty.
+#pragma once
+
+#include "core/task.h"
+
+namespace softwarp::cuda {
+
+/// What a task takes: no more than `budget`, unless no less will do.
+template <class T>
+double workspace_bytes(const detail::Task<T>& task, double budget);
+
+/// The launch has at least the workspace that the task takes with that as its budget.
+template <class T>
+void run(const detail::Task<T>& task, const Launch& launch);
+
+template <class T>
+void run(const detail::Softmin<T>& task, const Launch& launch);
+
+}  // namespace softwarp::cuda

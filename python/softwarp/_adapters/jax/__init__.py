@@ -1,0 +1,168 @@
+"""JAX arrays.
+
+The kernel is a primitive, as ``custom_vjp`` has no forward mode and ``custom_jvp`` no second
+reverse pass. JAX derives reverse mode from the forward rule, which is linear in its tangents.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir, partial_eval
+
+from softwarp._adapters.framework import Framework
+from softwarp._adapters.jax import kernel, sharding
+from softwarp._core.arrays import Array, broadcast_axes
+from softwarp._core.batching import output_shapes, vectorised
+from softwarp._core.call import Call, Named, Template
+from softwarp._core.options import DIFFERENTIABLE
+
+_KERNEL = Primitive("softwarp")
+_KERNEL.multiple_results = True
+
+
+def _abstract(*operands: Any, template: Template) -> list[Any]:
+    call = template.filled(operands)
+    return [sharding.output_type(call.first, shape) for shape in output_shapes(call).values()]
+
+
+def _jvp(
+    operands: Sequence[Array], tangents: Sequence[Any], *, template: Template
+) -> tuple[list[Array], list[Array]]:
+    call = template.filled(operands)
+    named = zip(template.operands, tangents, strict=True)
+    moving = {name: a for name, a in named if name in call.inputs and type(a) is not ad.Zero}
+    outputs = JAX.run(call.wanting(moving))
+    results = [outputs[name] for name in call.output_names]
+    if not moving:
+        return results, [jnp.zeros_like(result) for result in results]
+    if call.operation.gives_gradients and not call.wanted:
+        # This order reads neither gamma nor the penalty, so no new value may compile it again.
+        zeros = {name: 0.0 for name in DIFFERENTIABLE if name not in template.operands}
+        changes = _push_at_once(*call.on(zeros).split(), outputs, moving)
+    else:
+        changes = call.operation.push(JAX, call, outputs, moving)
+    return results, [changes[name] for name in call.output_names]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _push_at_once(template: Template, operands: Any, outputs: Named, tangents: Named) -> Named:
+    """Apply the rule as one jitted function: outside ``jit``, JAX linearises each step anew."""
+    return template.operation.push(JAX, template.filled(operands), outputs, tangents)
+
+
+def _transpose(cotangents: Sequence[Any], *operands: Any, template: Template) -> list[Array | None]:
+    named = zip(template.operands, operands, strict=True)
+    linear = {name: operand for name, operand in named if ad.is_undefined_primal(operand)}
+    if len(linear) != 1 or template.wanted:
+        raise NotImplementedError(
+            "softwarp: only a derivative is linear, in one direction at a time"
+        )
+    ((name, operand),), (cotangent,) = linear.items(), cotangents
+    gradient = None
+    if type(cotangent) is not ad.Zero:
+        gradient = template.operation.transpose(JAX, template.filled(operands), name, cotangent)
+        gradient = JAX.sum_to(gradient, operand.aval)
+    return [gradient if other == name else None for other in template.operands]
+
+
+def _batch(
+    operands: Sequence[Array], axes: Sequence[Any], *, template: Template
+) -> tuple[list[Array], list[int]]:
+    call = template.filled(operands)
+    mapped = {k: axis for k, axis in zip(template.operands, axes, strict=True) if axis is not None}
+    whole = vectorised(jnp, call, mapped)
+    if whole is not None:
+        outputs = JAX.run(whole)
+    else:
+        stacks = {
+            k: sharding.gathered(jnp.moveaxis(call.operands[k], a, 0)) for k, a in mapped.items()
+        }
+        outputs = jax.lax.map(lambda one: JAX.run(call.on(one)), stacks)
+    return [outputs[name] for name in call.output_names], [0] * len(outputs)
+
+
+def _prune(used: Sequence[bool], equation: Any) -> tuple[list[bool], Any]:
+    """Drop the gradients that nothing reads, as in the forward pass of a checkpoint."""
+    if not any(used):
+        return [False] * len(equation.invars), None
+    template = equation.params["template"]
+    _, *gradients_used = used
+    wanted = tuple(itertools.compress(template.wanted, gradients_used))
+    return [True] * len(equation.invars), equation.replace(
+        outvars=list(itertools.compress(equation.outvars, [True, *gradients_used])),
+        params={**equation.params, "template": template._replace(wanted=wanted)},
+    )
+
+
+_KERNEL.def_impl(kernel.eager)
+_KERNEL.def_abstract_eval(_abstract)
+ad.primitive_jvps[_KERNEL] = _jvp
+ad.primitive_transposes[_KERNEL] = _transpose
+batching.primitive_batchers[_KERNEL] = _batch
+partial_eval.dce_rules[_KERNEL] = _prune
+for _platform, _lowering in kernel.PLATFORMS.items():
+    mlir.register_lowering(_KERNEL, mlir.lower_fun(_lowering), platform=_platform)
+
+
+class JaxAdapter(Framework):
+    """See `Framework`."""
+
+    name = "jax"
+    xp: Any = jnp
+    transposes_push = True
+
+    def tensor(self, caller: str, name: str, value: Any) -> Array | None:
+        return value if isinstance(value, jax.Array) else None
+
+    def dtype_name(self, tensor: Array) -> str:
+        return str(tensor.dtype)
+
+    def default_float(self) -> str:
+        return str(jax.dtypes.canonicalize_dtype(float))
+
+    def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
+        available = jax.dtypes.canonicalize_dtype(dtype)
+        if isinstance(array, jax.Array):
+            return array if array.dtype == available else array.astype(available)
+        if dtype == "int64":  # wrapping around could turn a bad length into a good one
+            array = np.clip(array, np.iinfo(available).min, np.iinfo(available).max)
+        return jnp.asarray(np.array(array, available))
+
+    def run_kernel(self, call: Call) -> Named:
+        template, operands = call.split()
+        outputs = _KERNEL.bind(*sharding.alike(operands), template=template)
+        return dict(zip(call.output_names, outputs, strict=True))
+
+    def steps(self, like: Array, axis: int) -> Array:
+        return jnp.arange(like.shape[axis])
+
+    def cast(self, value: float | Array, like: Array) -> Array:
+        return jnp.asarray(value, like.dtype)
+
+    def constant(self, array: Array) -> Array:
+        return jax.lax.stop_gradient(array)
+
+    def sum_to(self, array: Array, like: Array) -> Array:
+        if array.shape == like.shape:
+            return array
+        return jnp.sum(array, axis=broadcast_axes(array.shape, like.shape)).reshape(like.shape)
+
+    def is_differentiated(self, array: Array) -> bool:
+        return isinstance(array, jax.core.Tracer)
+
+    def in_host_memory(self, array: Array) -> bool:
+        # Under jit, XLA fuses most arrays away.
+        return jax.default_backend() == "cpu" and self.on_host(array) is not None
+
+    def on_host(self, array: Array) -> Array | None:
+        array = self.constant(array) if isinstance(array, jax.core.Tracer) else array
+        return None if isinstance(array, jax.core.Tracer) else np.asarray(array)
+
+
+JAX = JaxAdapter()

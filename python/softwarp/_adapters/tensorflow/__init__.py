@@ -1,0 +1,162 @@
+"""TensorFlow tensors and variables.
+
+A kernel's outputs are attached to its inputs afterwards, by ``tf.custom_gradient``. TensorFlow
+fills in zeros for the cotangent of an unused output, so the result and its gradients are attached
+apart: a first derivative then never pays for a second.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.autograph.core import config as autograph
+from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
+
+from softwarp._adapters.framework import Framework, result_on_host
+from softwarp._adapters.tensorflow.kernel import (
+    is_saving_a_rule,
+    needs_plain_operations,
+    opaque,
+    run_untracked,
+    through_numpy,
+    view,
+)
+from softwarp._adapters.tensorflow.names import NAMES, is_tensor
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, Named, gradient_name, pull_back
+from softwarp._core.containers import PAD
+from softwarp._core.host import check_indices
+from softwarp._core.options import INDICES
+
+# No code of ours branches on a tensor, and rewriting it would add seconds to the first trace.
+autograph.CONVERSION_RULES += tuple(
+    autograph.DoNotConvert(f"softwarp.{layer}")
+    for layer in ("_core", "_operations", "_adapters", "_functions", "_tools")
+)
+
+
+def _watched(call: Call) -> list[str]:
+    """Return the inputs that a tape or a forward accumulator is following."""
+    return [k for k, a in call.inputs.items() if is_tensor(a) and PossibleTapeGradientTypes([a])]
+
+
+def _check_constants(call: Call) -> None:
+    """Refuse the bad lengths and ranges that are known now. The plain sweep can only give NaN."""
+    known = {k: tf.get_static_value(a) for k, a in call.operands.items() if k in INDICES}
+    check_indices(call.on({name: np.asarray(a) for name, a in known.items() if a is not None}))
+
+
+class TensorFlowAdapter(Framework):
+    """See `Framework`.
+
+    The rules of a call to the plain sweep get an adapter that keeps to it, as they may be traced
+    later, where nothing shows that XLA will compile them.
+    """
+
+    name = "tensorflow"
+    xp: Any = NAMES
+
+    def __init__(self, plain: bool) -> None:
+        self._plain = plain
+
+    def tensor(self, caller: str, name: str, value: Any) -> Array | None:
+        if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
+            raise TypeError(f"{caller}: {name} is ragged or sparse, and must be dense; {PAD}")
+        if type(value) in (float, int) or not tf.is_tensor(value):
+            return None
+        tensor = tf.convert_to_tensor(value)
+        if tensor.shape.rank is None:
+            raise ValueError(
+                f"{caller}: the number of axes of {name} is unknown; state it with "
+                "tf.ensure_shape, which takes None for each unknown extent"
+            )
+        return tensor
+
+    def dtype_name(self, tensor: Array) -> str:
+        return str(tensor.dtype.name)
+
+    def default_float(self) -> str:
+        return "float32"
+
+    def convert(self, array: Array, dtype: str, beside: Array | None = None) -> Array:
+        if not is_tensor(array):
+            return tf.constant(array.astype(dtype))
+        return array if array.dtype.name == dtype else tf.cast(array, dtype)
+
+    def run_kernel(self, call: Call) -> Named:
+        wider = call.wanting(_watched(call))
+        if not tf.executing_eagerly():
+            # The graph of a gradient reaches only the tensors of the graph that it differentiates.
+            wider = wider.on({name: tf.identity(a) for name, a in wider.operands.items()})
+        adapter = _PLAIN if needs_plain_operations(wider.first) else self
+        if adapter._plain:
+            _check_constants(call)
+        raw = run_untracked(self, wider, adapter._plain)
+        result = {call.operation.result: raw[call.operation.result]}
+
+        def gradients(inputs: Sequence[str] = wider.wanted) -> Named:
+            return adapter._attach(wider, {k: raw[k] for k in map(gradient_name, inputs)}, dict)
+
+        if tf.executing_eagerly():
+            # On demand, as forward mode differentiates at once whatever is attached.
+            return adapter._attach(wider, result, gradients) | gradients(call.wanted)
+        # Nested tapes differentiate all that a gradient's graph takes from this one, so that must
+        # be attached here.
+        attached = gradients()
+        return adapter._attach(wider, result, lambda: attached) | attached
+
+    def _attach(self, call: Call, outputs: Named, gradients: Callable[[], Named]) -> Named:
+        """Return some outputs with `pull_back` as their gradient, which may read ``gradients()``."""
+        # A graph may be differentiated later in any input, and drops what nobody uses.
+        tensors = {name: a for name, a in call.inputs.items() if is_tensor(a)}
+        needed = _watched(call) if tf.executing_eagerly() else list(tensors)
+        if not outputs or not needed:
+            return outputs
+
+        def pull(*cotangents: Array) -> list[Array | None]:
+            named = zip(outputs, cotangents, strict=True)
+            given = {name: tf.convert_to_tensor(a) for name, a in named if a is not None}
+            found = pull_back(self, call, gradients(), given, needed)
+            if is_saving_a_rule():
+                found = {name: opaque(gradient) for name, gradient in found.items()}
+            return [found.get(name) for name in needed]
+
+        attached = tf.custom_gradient(lambda *_: (list(outputs.values()), pull))
+        return dict(zip(outputs, attached(*[tensors[name] for name in needed]), strict=True))
+
+    def steps(self, like: Array, axis: int) -> Array:
+        return tf.range(tf.shape(like, tf.int64)[axis])
+
+    def cast(self, value: Array, like: Array) -> Array:
+        if not is_tensor(value):
+            return tf.constant(value, like.dtype)
+        return value if value.dtype is like.dtype else tf.cast(value, like.dtype)
+
+    def constant(self, array: Array) -> Array:
+        return tf.stop_gradient(array)
+
+    def sum_to(self, array: Array, like: Array) -> Array:
+        if array.shape.is_fully_defined() and array.shape == like.shape:
+            return array
+        _, axes = tf.raw_ops.BroadcastGradientArgs(s0=tf.shape(array), s1=tf.shape(like))
+        return tf.ensure_shape(tf.reshape(tf.reduce_sum(array, axes), tf.shape(like)), like.shape)
+
+    def is_differentiated(self, array: Array) -> bool:
+        return bool(PossibleTapeGradientTypes([array]))
+
+    def in_host_memory(self, array: Array) -> bool:
+        return "CPU:" in getattr(array, "backing_device", "")
+
+    def on_host(self, array: Array) -> Array | None:
+        return view(array) if hasattr(array, "backing_device") else None
+
+    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
+        if tf.executing_eagerly():
+            return super().indices_from_host(call, shape)
+        (indices,) = through_numpy(result_on_host, call, [tf.int64])
+        return tf.ensure_shape(tf.stop_gradient(indices), shape)
+
+
+TENSORFLOW = TensorFlowAdapter(plain=False)
+_PLAIN = TensorFlowAdapter(plain=True)

@@ -1,0 +1,1 @@
+"""What every layer above shares: options, calls, and the one route to native code."""

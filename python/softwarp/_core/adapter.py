@@ -1,0 +1,70 @@
+"""What an array library must supply. Everything else is written once, above this."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, Named
+
+
+class Adapter(Protocol):
+    """Conversions, a few primitives, and `run`. ``caller`` and ``name`` are for error messages."""
+
+    name: str
+    """That of the library's module."""
+
+    xp: Any
+    """The library's functions, under NumPy's names. Use those that every library has.
+
+    Of an array's own attributes only ``shape`` and ``dtype`` are safe.
+    """
+
+    def steps(self, like: Array, axis: int) -> Array:
+        """Return the integers that index an axis, on the array's device."""
+
+    def cast(self, value: float | Array, like: Array) -> Array:
+        """Return a number or an array with the dtype and device of another."""
+
+    def constant(self, array: Array) -> Array:
+        """Return the array with no gradient."""
+
+    def sum_to(self, array: Array, like: Array) -> Array:
+        """Undo the broadcasting of ``like``, as its gradient must."""
+
+    def is_differentiated(self, array: Array) -> bool:
+        """Return whether a gradient may reach an array whose entries are known."""
+
+    def in_host_memory(self, array: Array) -> bool:
+        """Return whether the work on an array is known to take the process's own memory."""
+
+    def on_host(self, array: Array) -> Array | None:
+        """Return the entries as a NumPy array, not to be written, or None while they are traced."""
+
+    def quiet(self) -> AbstractContextManager[Any]:
+        """Return a context in which overflow and NaN raise no warning."""
+
+    def reals(self, caller: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
+        """Convert arrays to the one float type that they are computed in."""
+
+    def integers(self, caller: str, name: str, array: Any) -> Array:
+        """Convert lengths or ranges."""
+
+    def scalar(self, caller: str, name: str, value: Any) -> float | Array:
+        """Convert a gamma or a warp penalty that is not a Python number."""
+
+    def run(self, call: Call) -> Named:
+        """Return the outputs of a call."""
+
+
+class Autodiff(Adapter, Protocol):
+    """The adapter of a library that differentiates, which operations choose a way to run in."""
+
+    transposes_push: bool
+    """Whether reverse mode comes from `Operation.push`, which must then be linear at every step."""
+
+    def run_kernel(self, call: Call) -> Named:
+        """Run a call natively, with its operation's rules as its derivatives."""
+
+    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
+        """Return an integer result of some such shape, or None if the operands cannot be read."""

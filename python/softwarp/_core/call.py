@@ -1,0 +1,185 @@
+"""The one description of a call: an operation, its arrays and its options, all by name.
+
+    inputs    what can be differentiated: gamma, the warp penalty and the operation's arrays
+    operands  what a framework traces: those arrays, and the options that are arrays too
+    outputs   the result, and then the gradient in each input that is wanted
+
+The batch axes of the operands broadcast, and every output has all of them. So a gradient is per
+pair, even in an input that the pairs share. In a mapping of tangents, cotangents or gradients, a
+name that is missing stands for zero.
+"""
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from softwarp._core.arrays import Array, Shape
+from softwarp._core.options import DIFFERENTIABLE, INDICES, Options, is_array
+
+if TYPE_CHECKING:
+    from softwarp._core.adapter import Adapter, Autodiff
+
+Named: TypeAlias = dict[str, Array]
+
+
+def gradient_name(name: str) -> str:
+    """Return the name of the output that holds the gradient in an input."""
+    return "grad_" + name
+
+
+class Operation(abc.ABC):
+    """What one kind of call computes, in the names of native/bindings/operations.h.
+
+    The derivative rules run operations again through the adapter, so they can themselves be
+    differentiated.
+    """
+
+    name: str
+    result = "values"
+    array_rank = 2
+    """The axes of each of its arrays that are not batch axes."""
+    gives_gradients = False
+    """Whether the result is one number per pair, whose gradients can come with it."""
+    dtypes: Mapping[str, np.dtype[Any]] = MappingProxyType({})
+    """Of the outputs that do not have the arrays' type."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def check(self, options: Options) -> None:  # noqa: B027
+        """Refuse options that are fine by themselves, and that this cannot honour."""
+
+    @abc.abstractmethod
+    def shapes(self, call: "Call") -> dict[str, Shape]:
+        """Return the shape of each output, for one pair."""
+
+    @abc.abstractmethod
+    def flattened(self, xp: Any, call: "Call", batch: Shape) -> "Call":
+        """Return the call with at most one batch axis, as the library takes it."""
+
+    def extents(self, call: "Call") -> tuple[Any, Any]:
+        """Return the rows and columns of a pair's costs, with the padding."""
+        raise NotImplementedError(f"{self} has no costs")
+
+    def finished(self, call: "Call", outputs: Named) -> Named:
+        """Return the outputs as the caller gets them, from those that the library wrote."""
+        return outputs
+
+    def in_framework(self, adapter: "Autodiff", call: "Call") -> Named:
+        """Return the outputs in a library that differentiates."""
+        return adapter.run_kernel(call)
+
+    def push(self, adapter: "Autodiff", call: "Call", outputs: Named, tangents: Named) -> Named:
+        """Return the outputs' tangents. Of ``outputs``, only the gradients are read."""
+        raise NotImplementedError(f"{self} has no forward rule")
+
+    def pull(
+        self,
+        adapter: "Adapter",
+        call: "Call",
+        outputs: Named,
+        cotangents: Named,
+        needed: Sequence[str],
+    ) -> Named:
+        """Return the gradients in the inputs ``needed``, per pair."""
+        raise NotImplementedError(f"{self} has no reverse rule")
+
+    def transpose(self, adapter: "Adapter", call: "Call", name: str, cotangent: Array) -> Array:
+        """Return the gradient, per pair, in an input in which the result is linear."""
+        raise NotImplementedError(f"softwarp: {self} is not linear in {name}")
+
+
+class Call(NamedTuple):
+    """One call of an operation, on checked arguments."""
+
+    operation: Operation
+    arrays: Named
+    options: Options
+    wanted: tuple[str, ...] = ()
+    """The inputs whose gradients come with the result."""
+    guessed: tuple[str, ...] = ()
+    """The series whose lengths were taken from trailing NaN while they were traced."""
+
+    @property
+    def first(self) -> Array:
+        """An array with the dtype and the device of all."""
+        return next(iter(self.arrays.values()))
+
+    @property
+    def inputs(self) -> Named:
+        """Including gamma and the warp penalty where they are Python floats."""
+        return {name: self.options[name] for name in DIFFERENTIABLE} | self.arrays
+
+    @property
+    def operands(self) -> Named:
+        """The inputs that are arrays, and then the index arrays."""
+        options = self.options
+        numbers = {name: options[name] for name in DIFFERENTIABLE if is_array(options[name])}
+        indices = {name: options[name] for name in INDICES if is_array(options[name])}
+        return {**numbers, **self.arrays, **indices}
+
+    @property
+    def output_names(self) -> list[str]:
+        """In the order in which a framework holds them."""
+        return [self.operation.result, *map(gradient_name, self.wanted)]
+
+    def on(self, operands: Mapping[str, Any]) -> "Call":
+        """Return the same call, with other values for some arrays or options."""
+        arrays, options = dict(self.arrays), dict(self.options)
+        for name, value in operands.items():
+            (arrays if name in arrays else options)[name] = value
+        return Call(self.operation, arrays, options, self.wanted, self.guessed)
+
+    def wanting(self, names: Iterable[str]) -> "Call":
+        """Return the call that gives these gradients too, if its operation can."""
+        if not self.operation.gives_gradients:
+            return self
+        more = (*self.wanted, *names)
+        wanted = tuple([name for name in (*DIFFERENTIABLE, *self.arrays) if name in more])
+        return Call(self.operation, self.arrays, self.options, wanted, self.guessed)
+
+    def split(self) -> tuple["Template", list[Array]]:
+        """Part the operands from the rest, as a framework's primitive takes them."""
+        operands = self.operands
+        constants = tuple([item for item in self.options.items() if item[0] not in operands])
+        template = Template(self.operation, tuple(operands), constants, self.wanted, self.guessed)
+        return template, list(operands.values())
+
+
+class Template(NamedTuple):
+    """A call without its operands. It has a hash, and keeps no array alive."""
+
+    operation: Operation
+    operands: tuple[str, ...]
+    constants: tuple[tuple[str, Any], ...]
+    wanted: tuple[str, ...]
+    guessed: tuple[str, ...]
+
+    def filled(self, operands: Iterable[Array]) -> Call:
+        """Undo `Call.split`. Values past the operands are ignored."""
+        arrays: Named = {}
+        options = dict(self.constants)
+        for name, value in zip(self.operands, operands, strict=False):
+            (options if name in _TRACED_OPTIONS else arrays)[name] = value
+        return Call(self.operation, arrays, options, self.wanted, self.guessed)
+
+
+_TRACED_OPTIONS = frozenset(DIFFERENTIABLE + INDICES)
+
+
+def result_of(adapter: "Adapter", call: Call) -> Array:
+    """Run a call, and return its result alone."""
+    return adapter.run(call)[call.operation.result]
+
+
+def pull_back(
+    adapter: "Adapter", call: Call, outputs: Named, cotangents: Named, needed: Sequence[str]
+) -> Named:
+    """Apply `Operation.pull`, and give each gradient its input's shape and dtype."""
+    if not needed or not cotangents:
+        return {}
+    found, inputs = call.operation.pull(adapter, call, outputs, cotangents, needed), call.inputs
+    return {k: adapter.cast(adapter.sum_to(found[k], inputs[k]), inputs[k]) for k in needed}

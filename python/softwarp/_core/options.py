@@ -1,0 +1,253 @@
+"""Each option, declared once: its name, type, default, check and kind. All glue follows from it.
+
+The checks look at types and shapes. The entries of lengths and ranges are checked by the library,
+which is the first to see them when they are traced.
+"""
+
+import enum
+import math
+import numbers
+from collections.abc import Callable, Collection, Mapping
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeAlias,
+    TypedDict,
+    get_args,
+    get_type_hints,
+)
+
+import numpy as np
+
+from softwarp._core.arrays import Array, Shape, broadcast, fits
+
+if TYPE_CHECKING:
+    from softwarp._core.adapter import Adapter
+
+MetricName: TypeAlias = Literal["sqeuclidean", "euclidean", "manhattan", "cosine"]
+METRIC_NAMES: tuple[str, ...] = get_args(MetricName)
+
+Options: TypeAlias = dict[str, Any]
+"""Every option, checked, and "caller": the public function that errors name. Never changed in place."""
+
+_INT_MAX = 2**31 - 1
+_CONSTANT_TYPES = float, int, str, type(None)
+
+
+class Kind(enum.Enum):
+    """What an option may be besides a Python value, which is a constant to a compiler."""
+
+    STATIC = "nothing else"
+    INDEX = "an array of integers"
+    DIFFERENTIABLE = "an array of one number, which may get a gradient"
+
+
+class Context(NamedTuple):
+    """What a check may need to know of its call."""
+
+    caller: str
+    adapter: "Adapter"
+    batch: Shape = ()
+    rows: int = 1
+
+
+class Option(NamedTuple):
+    """A row of the table. If the default is None, a None that is given is not checked."""
+
+    default: Any
+    check: Callable[[Context, str, Any], Any]
+    kind: Kind = Kind.STATIC
+    series: str | None = None
+    """The series, "x" or "y", that it belongs to and takes its name from. An array of it has that
+    series' batch axes."""
+
+
+def is_array(value: object) -> bool:
+    """Whether a checked option is an array, and not a Python value."""
+    return type(value) not in _CONSTANT_TYPES
+
+
+def is_integer(value: object) -> bool:
+    """Whether a value is an integer of Python or NumPy, and no bool."""
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def _number(context: Context, name: str, value: Any) -> float | Array:
+    if type(value) is not float:
+        if not isinstance(value, numbers.Real) or isinstance(value, bool):
+            value = context.adapter.scalar(context.caller, name, value)
+        else:
+            try:
+                value = float(value)
+            except OverflowError:
+                value = math.inf
+    if type(value) is float and not -math.inf < value < math.inf:
+        raise ValueError(f"{context.caller}: {name} must be finite, got {value}")
+    return value
+
+
+def _gamma(context: Context, name: str, value: Any) -> float | Array:
+    gamma = _number(context, name, value)
+    if type(gamma) is float and gamma < 0:
+        raise ValueError(
+            f"{context.caller}: {name} must not be negative, got {gamma}; 0 is hard DTW"
+        )
+    return gamma
+
+
+def _metric(context: Context, name: str, value: object) -> str:
+    if isinstance(value, str) and value in METRIC_NAMES:
+        return METRIC_NAMES[METRIC_NAMES.index(value)]  # a plain str, also for a subclass
+    raise (ValueError if isinstance(value, str) else TypeError)(
+        f"{context.caller}: {name} must be one of {', '.join(map(repr, METRIC_NAMES))}, got "
+        f"{value!r}; for any other, build the costs and call soft_dtw_from_cost"
+    )
+
+
+def _lengths(context: Context, name: str, value: Any) -> Array:
+    lengths = context.adapter.integers(context.caller, name, value)
+    joint = broadcast(lengths.shape, context.batch)
+    if joint is None or not fits(joint, context.batch):
+        raise ValueError(
+            f"{context.caller}: {name} has shape {tuple(lengths.shape)}, and must have one entry "
+            f"per series, for a batch of shape {tuple(context.batch)}"
+        )
+    return lengths
+
+
+def _band(context: Context, name: str, value: Any) -> int | Array:
+    """Return a radius, or an array of ranges."""
+    caller = context.caller
+    if not is_integer(value):
+        ranges = context.adapter.integers(caller, name, value)
+        if fits(ranges.shape, (context.rows, 2)):
+            return ranges
+        if len(ranges.shape) != 0:
+            raise ValueError(
+                f"{caller}: {name} must be a radius, or [begin, end) columns for each row, of "
+                f"shape ({context.rows}, 2); got shape {tuple(ranges.shape)}"
+            )
+        try:
+            value = int(ranges)
+        except TypeError:
+            raise TypeError(
+                f"{caller}: {name} is a traced radius, and must be a Python int; "
+                "mark it static, or pass (n, 2) ranges, which may be traced"
+            ) from None
+    if value < 0:
+        raise ValueError(f"{caller}: {name} must not be negative, got {value}; None is no band")
+    return min(int(value), _INT_MAX)
+
+
+def _threads(context: Context, name: str, value: Any) -> int:
+    if not is_integer(value):
+        raise TypeError(f"{context.caller}: {name} must be an integer or None, got {value!r}")
+    if value < 1:
+        raise ValueError(f"{context.caller}: {name} must be at least 1, got {value}; None uses all")
+    return min(int(value), _INT_MAX)
+
+
+class _Smoothing(TypedDict, total=False):
+    gamma: Annotated[float | Array, Option(1.0, _gamma, Kind.DIFFERENTIABLE)]
+
+
+class _Paths(TypedDict, total=False):
+    warp_penalty: Annotated[float | Array, Option(0.0, _number, Kind.DIFFERENTIABLE)]
+    band: Annotated[int | Array | None, Option(None, _band, Kind.INDEX)]
+    x_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "x")]
+    y_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "y")]
+    threads: Annotated[int | None, Option(None, _threads)]
+
+
+class CostOptions(_Smoothing, _Paths, total=False):
+    """The keywords of a function of costs."""
+
+
+class PathOptions(_Paths, total=False):
+    """The keywords of a hard path."""
+
+    metric: Annotated[MetricName, Option("sqeuclidean", _metric)]
+
+
+class SeriesOptions(CostOptions, PathOptions, total=False):
+    """The keywords of a function of two series."""
+
+
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(SeriesOptions, include_extras=True).items()
+}
+DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
+DIFFERENTIABLE = tuple(name for name in OPTIONS if OPTIONS[name].kind is Kind.DIFFERENTIABLE)
+INDICES = tuple(name for name in OPTIONS if OPTIONS[name].kind is Kind.INDEX)
+BATCHED = tuple(name for name in INDICES if OPTIONS[name].series is not None)
+LENGTHS = {"x": "x_lengths", "y": "y_lengths"}
+
+
+def checked(context: Context, given: Mapping[str, Any], keywords: Collection[str]) -> Options:
+    """Return the options of a call, from the keywords that it was given."""
+    options = {"caller": context.caller, **DEFAULTS}
+    for name, value in given.items():
+        if name not in keywords:
+            raise TypeError(
+                f"{context.caller}: unexpected keyword argument {name!r}; "
+                f"the options are {', '.join(sorted(keywords))}"
+            )
+        if value is not None or DEFAULTS[name] is not None:
+            options[name] = OPTIONS[name].check(context, name, value)
+    if has_ranges(options) and any(options[name] is not None for name in BATCHED):
+        check_ragged(options)
+    return options
+
+
+def allows(options: Options) -> bool:
+    """Whether numbers that were read from arrays, after the checks, would have passed them."""
+    context = Context(options["caller"], None)  # type: ignore[arg-type]
+    try:
+        for name in DIFFERENTIABLE:
+            if type(options[name]) is float:
+                OPTIONS[name].check(context, name, options[name])
+    except ValueError:
+        return False
+    return True
+
+
+def has_ranges(options: Options) -> bool:
+    """Whether the band is an array of ranges, and not a radius."""
+    return is_array(options["band"])
+
+
+def is_symmetric(options: Options) -> bool:
+    """Whether x against y has the value of y against x, if each keeps its own lengths."""
+    return not has_ranges(options)
+
+
+def between(options: Options, first: str, second: str) -> Options:
+    """Return the options with the series ``first`` in the place of x, and ``second`` in that of y."""
+    places = {"x": first, "y": second}
+    return options | {
+        name: options[places[option.series] + name.removeprefix(option.series)]
+        for name, option in OPTIONS.items()
+        if option.series is not None
+    }
+
+
+def check_ragged(options: Options) -> None:
+    """Refuse options that cannot serve series of several lengths."""
+    clash = "so it cannot go with x_lengths, y_lengths or series that differ in length"
+    _refuse_ranges(options, clash)
+
+
+def check_self_terms(options: Options) -> None:
+    """Refuse options that cannot serve each series against itself too, as a divergence needs."""
+    _refuse_ranges(options, "and a divergence has three")
+
+
+def _refuse_ranges(options: Options, clash: str) -> None:
+    if has_ranges(options):
+        raise ValueError(
+            f"{options['caller']}: a band of ranges fits one shape, {clash}; give band a radius"
+        )

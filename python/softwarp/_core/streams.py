@@ -1,0 +1,83 @@
+"""The one route to the library's CUDA back end, for the arrays of any library."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from softwarp import _native
+from softwarp._core.arrays import Array, Shape
+from softwarp._core.batching import batch_shape, flat_outputs, output_shapes
+from softwarp._core.call import Call, Named, Operation
+from softwarp._core.host import check_indices
+from softwarp._core.options import allows, is_array
+
+native = _native.cuda
+
+_LIMIT_VARIABLE = "SOFTWARP_CUDA_WORKSPACE"
+_DEFAULT_LIMIT = 1 << 30
+
+
+class DeviceArray(NamedTuple):
+    """An array as the binding reads it."""
+
+    address: int
+    dtype: np.dtype[Any]
+    shape: Shape
+    strides: Shape
+    """In bytes."""
+
+
+class Stream(Protocol):
+    """An array library's current stream. Memory that it frees goes only to later work there."""
+
+    handle: int
+    xp: Any
+    """Has ``arange``, ``asarray``, ``broadcast_to`` and ``stack``, which make arrays on its device."""
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        """Return a new contiguous array."""
+
+    def describe(self, array: Array) -> DeviceArray:
+        """Return where an array lies."""
+
+
+def run(stream: Stream, call: Call) -> Named:
+    """Queue a call, whose lengths and ranges may still be NumPy arrays, and return its outputs."""
+    operation, dtype = call.operation, stream.describe(call.first).dtype
+    outputs = {
+        name: stream.empty(shape, operation.dtypes.get(name, dtype))
+        for name, shape in output_shapes(call).items()
+    }
+    if not allows(call.options):
+        for output in outputs.values():
+            output[...] = math.nan
+        return outputs
+
+    call = call.on({name: stream.xp.asarray(a) for name, a in check_indices(call).items()})
+    batch = batch_shape(call)
+    flat = operation.flattened(stream.xp, call, batch)
+    arguments = described(flat, flat_outputs(outputs, batch), stream.describe)
+    size = workspace_bytes(operation, arguments)
+    workspace = stream.empty((size,), np.dtype(np.uint8))
+    native.run(operation.name, arguments, stream.handle, stream.describe(workspace).address, size)
+    return operation.finished(call, outputs)
+
+
+def described(
+    flat: Call, outputs: Named, describe: Callable[[Array], DeviceArray]
+) -> dict[str, Any]:
+    """Return the arguments of `native` for a flattened call."""
+    arguments = flat.arrays | flat.options | outputs
+    return {name: describe(a) if is_array(a) else a for name, a in arguments.items()}
+
+
+def workspace_bytes(operation: Operation, arguments: dict[str, Any]) -> int:
+    """Return what a call takes. That is within the limit, unless no less will do."""
+    text = os.environ.get(_LIMIT_VARIABLE, "")
+    if text and not (text.isascii() and text.isdigit()):
+        raise ValueError(f"softwarp: {_LIMIT_VARIABLE} must be a number of bytes, got {text!r}")
+    limit = min(int(text), 1 << 62) if text else _DEFAULT_LIMIT
+    return native.workspace_bytes(operation.name, arguments, limit)

@@ -1,0 +1,209 @@
+"""The functions of two series."""
+
+from typing import Unpack
+
+import numpy as np
+
+from softwarp._adapters import adapter_for
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, Operation, result_of
+from softwarp._core.options import PathOptions, SeriesOptions
+from softwarp._functions.arguments import series_call, with_shape_of
+from softwarp._operations.best_path import BEST_PATH
+from softwarp._operations.matrices import ALIGNMENT
+from softwarp._operations.values import DIVERGENCE, SOFT_DTW
+
+_PATH_KEYWORDS = PathOptions.__optional_keys__
+
+
+def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
+    """Soft-DTW between two series, or between the series of two batches.
+
+    The value may be negative, and is not 0 for a series against itself. `divergence` is.
+
+    Parameters
+    ----------
+    x, y : array
+        ``(n,)`` is one univariate series, ``(n, d)`` one series of d channels, and
+        ``(..., n, d)`` a batch. Batch axes broadcast. float32 and float64 are computed as they
+        come, half precision in float32, and anything else in float64.
+    gamma : float, default 1.0
+        The smoothing. 0 gives hard DTW.
+    metric : {"sqeuclidean", "euclidean", "manhattan", "cosine"}, default "sqeuclidean"
+        The cost of matching two steps.
+    x_lengths, y_lengths : array of int, optional
+        The steps in use, per series. The padding may hold anything, and gets gradient 0.
+    band : int or array of int, optional
+        How many steps of the longer series a path may stray from the diagonal; or ``(n, 2)``
+        non-decreasing ``[begin, end)`` columns for each row, as `softwarp.bands` builds.
+    warp_penalty : float, default 0.0
+        Added for each move that is not diagonal.
+    threads : int, optional
+        The most threads to use. By default, as many as the process may run on, within any limit
+        of ``OMP_NUM_THREADS``, threadpoolctl or a control group.
+
+    Returns
+    -------
+    array
+        One value per pair. It is NaN for a pair with NaN or an infinity in its steps in use.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> print(f"{sw.soft_dtw([1, 2, 2, 3], [1, 2, 3, 4]):.6f}")
+    -0.895444
+    >>> print(sw.soft_dtw([1, 2, 2, 3], [1, 2, 3, 4], gamma=0))
+    1.0
+    """
+    return result_of(*series_call(SOFT_DTW, "soft_dtw", x, y, options))
+
+
+def divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
+    """``soft_dtw(x, y) - soft_dtw(x, x) / 2 - soft_dtw(y, y) / 2``: exactly 0 for equal series.
+
+    The arguments are those of `soft_dtw`. A band must be a radius; it applies to all three
+    terms, and the result can then be negative.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> print(f"{sw.divergence([1, 2, 2, 3], [1, 2, 3, 4]):.6f}")
+    1.309416
+    >>> print(sw.divergence([1, 2, 2, 3], [1, 2, 2, 3]))
+    0.0
+    """
+    return result_of(*series_call(DIVERGENCE, "divergence", x, y, options))
+
+
+def soft_dtw_value_and_grad(
+    x: Array, y: Array, **options: Unpack[SeriesOptions]
+) -> tuple[Array, tuple[Array, Array]]:
+    """`soft_dtw` and its gradients, with the same arguments.
+
+    Returns
+    -------
+    value : array
+    (gx, gy) : tuple of array
+        The gradients of the sum of the values, shaped like x and y.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> value, (gx, gy) = sw.soft_dtw_value_and_grad([1, 2, 2, 3], [1, 2, 3, 4])
+    >>> gx.round(3)
+    array([-0.379,  0.503, -0.987, -1.737])
+    """
+    return _value_and_grad(SOFT_DTW, "soft_dtw_value_and_grad", x, y, options)
+
+
+def divergence_value_and_grad(
+    x: Array, y: Array, **options: Unpack[SeriesOptions]
+) -> tuple[Array, tuple[Array, Array]]:
+    """`divergence` and its gradients, as `soft_dtw_value_and_grad` returns them.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> value, (gx, gy) = sw.divergence_value_and_grad([1, 2, 2, 3], [1, 2, 2, 3])
+    >>> gx
+    array([0., 0., 0., 0.])
+    """
+    return _value_and_grad(DIVERGENCE, "divergence_value_and_grad", x, y, options)
+
+
+def alignment(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
+    """Return the probability that step i of x is matched with step j of y, ``(..., n, m)``.
+
+    It is the gradient of `soft_dtw` in the costs, and takes the same arguments.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> sw.alignment([1, 2, 3], [1, 3], gamma=0.5).round(2)
+    array([[1.  , 0.  ],
+           [0.53, 0.53],
+           [0.  , 1.  ]])
+    """
+    return result_of(*series_call(ALIGNMENT, "alignment", x, y, options))
+
+
+def best_path(x: Array, y: Array, **options: Unpack[PathOptions]) -> Array:
+    """Return the hard DTW path of one pair, as ``(steps, 2)`` indices into x and y.
+
+    The arguments are those of `soft_dtw`, less gamma. Going back from the last cell, ties go to
+    the diagonal, then to ``(i - 1, j)``, then to ``(i, j - 1)``.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> sw.best_path([1, 2, 2, 3], [1, 2, 3, 4]).tolist()
+    [[0, 0], [1, 1], [2, 1], [3, 2], [3, 3]]
+    """
+    adapter, call = series_call(BEST_PATH, "best_path", x, y, options, _PATH_KEYWORDS)
+    for name, series in call.arrays.items():
+        if len(series.shape) > 2:
+            raise ValueError(
+                f"best_path: {name} has shape {tuple(series.shape)}, and must be one series, "
+                "(n,) or (n, d); for a batch, call alignment with gamma=0"
+            )
+    return result_of(adapter, call)
+
+
+def soft_dtw_hvp(
+    x: Array, y: Array, direction: tuple[Array, Array], **options: Unpack[SeriesOptions]
+) -> tuple[Array, Array]:
+    """Multiply the Hessian of `soft_dtw` in (x, y) by a direction.
+
+    It builds each pair's ``(n, m)`` costs. The other arguments are those of `soft_dtw`.
+
+    Parameters
+    ----------
+    direction : (vx, vy)
+        Shaped like x and y.
+
+    Returns
+    -------
+    (hx, hy) : tuple of array
+        The change of the gradients along the direction.
+
+    Examples
+    --------
+    >>> import softwarp as sw
+    >>> hx, hy = sw.soft_dtw_hvp([1, 2, 2, 3], [1, 2, 3, 4], ([1, 0, 0, 0], [0, 0, 0, 0]))
+    >>> hx.round(3)
+    array([ 1.757, -0.318, -0.093, -0.018])
+    """
+    caller = "soft_dtw_hvp"
+    if not isinstance(direction, tuple | list) or len(direction) != 2:
+        raise TypeError(f"{caller}: direction must be a pair (vx, vy), got {direction!r:.60}")
+    adapter, call = series_call(SOFT_DTW, caller, x, y, options, others=tuple(direction))
+    x_steps, y_steps, vx, vy = adapter.reals(
+        caller, ("x", "y", "vx", "vy"), (*call.arrays.values(), *direction)
+    )
+    vx = with_shape_of(caller, adapter, "vx", vx, "x", _shaped_like(x, x_steps))
+    vy = with_shape_of(caller, adapter, "vy", vy, "y", _shaped_like(y, y_steps))
+    vx, vy = (v[:, None] if len(v.shape) == 1 else v for v in (vx, vy))
+    call = call.on({"x": x_steps, "y": y_steps})
+    product = SOFT_DTW.hessian_product(adapter, call, {"x": vx, "y": vy}, ("x", "y"))
+    hx, hy = adapter.sum_to(product["x"], x_steps), adapter.sum_to(product["y"], y_steps)
+    return _shaped_like(x, hx), _shaped_like(y, hy)
+
+
+def _value_and_grad(
+    operation: Operation, caller: str, x: Array, y: Array, options: SeriesOptions
+) -> tuple[Array, tuple[Array, Array]]:
+    adapter, call = series_call(operation, caller, x, y, options)
+    x_steps, y_steps = call.arrays.values()
+    outputs = adapter.run(Call(operation, call.arrays, call.options, ("x", "y")))
+    value = outputs["values"]
+    gx, gy = adapter.sum_to(outputs["grad_x"], x_steps), adapter.sum_to(outputs["grad_y"], y_steps)
+    if x_steps is x and y_steps is y:
+        return value, (gx, gy)
+    return value, (_shaped_like(x, gx), _shaped_like(y, gy))
+
+
+def _shaped_like(given: Array, result: Array) -> Array:
+    """Drop the channel axis again, if the series came without one."""
+    if type(given) is not np.ndarray or given.dtype.kind == "O":
+        (given,) = adapter_for(given).reals("softwarp", ("x",), (given,))
+    return result[:, 0] if len(given.shape) == 1 else result

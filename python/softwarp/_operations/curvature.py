@@ -1,0 +1,64 @@
+"""Second derivatives in the series, gamma and the warp penalty, from those in the costs.
+
+Each function returns the change along ``directions`` of a value's gradients in the inputs ``rows``,
+per pair. All is written in differentiable operations, which gives a framework the next order.
+"""
+
+from collections.abc import Sequence
+
+from softwarp._core.adapter import Adapter
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, Named
+from softwarp._core.options import DIFFERENTIABLE
+from softwarp._operations.divergence import self_term
+from softwarp._operations.footprint import HESSIAN_IN_COSTS, HESSIAN_IN_SERIES, check_footprint
+from softwarp._operations.matrices import derivative
+from softwarp._operations.metrics import costs_of, series_direction
+from softwarp._operations.overflow import per_pair
+from softwarp._operations.paths import as_cost_change, scalar_gradients, total_mass
+
+
+def of_costs(adapter: Adapter, call: Call, directions: Named, rows: Sequence[str]) -> Named:
+    """For Soft-DTW of given costs."""
+    check_footprint(adapter, call, HESSIAN_IN_COSTS)
+    cost, options = call.arrays["cost"], call.options
+    moved = as_cost_change(adapter, cost, options, directions.get("cost"), directions)
+    mass_change = derivative(adapter, cost, (moved,), options)
+    return {"cost": mass_change} | scalar_gradients(adapter, cost, options, mass_change, rows)
+
+
+def of_series(
+    adapter: Adapter, call: Call, directions: Named, rows: Sequence[str]
+) -> tuple[Named, Array]:
+    """For Soft-DTW of series. Also returns their alignment."""
+    check_footprint(adapter, call, HESSIAN_IN_SERIES)
+    costs, options = costs_of(adapter, call), call.options
+    direction = series_direction(adapter, call, directions)
+    change = costs.change(*direction)
+    moved = as_cost_change(adapter, costs.matrix, options, change, directions)
+    mass = derivative(adapter, costs.matrix, (), options)
+    mass_change = derivative(adapter, costs.matrix, (moved,), options)
+    found = scalar_gradients(adapter, costs.matrix, options, mass_change, rows)
+    if "x" in rows or "y" in rows:
+        found["x"], found["y"] = costs.gradient_changes(mass, mass_change, direction, change)
+    return found, mass
+
+
+def of_divergence(
+    adapter: Adapter, call: Call, directions: Named, rows: Sequence[str]
+) -> tuple[Named, Array]:
+    """For the divergence. Also returns the alignment of x with y."""
+    found, mass = of_series(adapter, call, directions, rows)
+    for series in call.arrays:
+        own = {name: directions[name] for name in DIFFERENTIABLE if name in directions}
+        if series in directions:
+            own |= {"x": directions[series], "y": directions[series]}
+        own_rows = [row for row in rows if row in DIFFERENTIABLE or row == series]
+        if not own_rows or not own:
+            continue
+        term, _ = of_series(adapter, self_term(call, series), own, own_rows)
+        for row in own_rows:
+            found[row] = found[row] - (term["x"] + term["y"] if row == series else term[row]) / 2
+
+    no_path = total_mass(mass) == 0  # the divergence is +inf there, and has no slope
+    return {row: adapter.xp.where(per_pair(no_path, row), 0, found[row]) for row in rows}, mass

@@ -1,0 +1,153 @@
+"""Carries a change of the Keras loss's settings into the programs that were compiled with it.
+
+Keras traces a training step once, with the settings as constants. PyTorch's compiler notices a
+change by itself, and JAX and TensorFlow do not.
+"""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from softwarp._core.arrays import Array
+from softwarp._core.options import DIFFERENTIABLE
+from softwarp._tools.losses import CALLER
+
+Settings: TypeAlias = Mapping[str, Any]
+
+_WAY_OUT = "call model.compile again, or make a new tf.function"
+
+
+class Programs:
+    """The programs that have traced one loss."""
+
+    _assigned_in_trace = False
+
+    def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        """Return ``losses(settings)``, and take note if that is being traced."""
+        if not self._tracing() or self._assigned_in_trace:
+            return losses(settings)
+        return self._trace(losses, settings)
+
+    def assigned(self, before: Settings, after: Settings) -> None:
+        """Make them follow new settings. A program that assigns its own keeps those."""
+        self._assigned_in_trace = self._tracing()
+        if _changed(before, after) and not self._assigned_in_trace:
+            self._follow(after)
+
+    def _tracing(self) -> bool:
+        return False
+
+    def _trace(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        return losses(settings)
+
+    def _follow(self, settings: Settings) -> None:
+        pass
+
+
+class JaxPrograms(Programs):
+    """Keras hands a JAX program the model's variables alone, so it has to be compiled again."""
+
+    _traced = False
+
+    def _tracing(self) -> bool:
+        from softwarp._adapters.jax.sharding import is_staging
+
+        return is_staging()
+
+    def _trace(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        self._traced = True
+        return losses(settings)
+
+    def _follow(self, settings: Settings) -> None:
+        if self._traced:
+            self._traced = False
+            sys.modules["jax"].clear_caches()  # JAX cannot be told to forget fewer
+
+
+class _Graph(NamedTuple):
+    fixed: dict[str, Any]
+    """The settings that are constants in it."""
+    variables: dict[str, Any]
+    """The other settings."""
+    validity: Any
+    """A variable that multiplies the loss: 1, or NaN while the fixed settings are out of date."""
+    asserts: bool
+
+
+class TensorFlowPrograms(Programs):
+    """A graph reads gamma and the penalty from variables, and refuses to run with other changes."""
+
+    def __init__(self) -> None:
+        self._graphs: list[_Graph] = []
+
+    def _tracing(self) -> bool:
+        return bool(sys.modules["tensorflow"].inside_function())
+
+    def _trace(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
+        import tensorflow as tf
+        from tensorflow.python.saved_model.save_context import in_save_context
+
+        from softwarp._adapters.tensorflow.kernel import (
+            may_read_own_variables,
+            needs_plain_operations,
+        )
+
+        if in_save_context():
+            return losses(settings)
+        if not may_read_own_variables():
+            self._graphs.append(_Graph(dict(settings), {}, None, asserts=False))
+            return losses(settings)
+
+        live = [name for name in DIFFERENTIABLE if type(settings[name]) is float]
+        variables = {name: _variable(settings[name]) for name in live}
+        fixed = {name: value for name, value in settings.items() if name not in live}
+        result = losses({**fixed, **{name: v.read_value() for name, v in variables.items()}})
+        graph = _Graph(fixed, variables, _variable(1.0), not needs_plain_operations(result))
+        self._graphs.append(graph)
+        validity = graph.validity.read_value()
+        if graph.asserts:
+            reason = "a setting other than gamma and warp_penalty changed after compiling"
+            tf.debugging.Assert(validity > 0, [f"{CALLER}: {reason}; {_WAY_OUT}"])
+        return result * tf.cast(validity, result.dtype)
+
+    def _follow(self, settings: Settings) -> None:
+        """Raise nothing here, which would stop a caller who is about to compile again."""
+        for graph in self._graphs:
+            stale = _changed(graph.fixed, settings)
+            for name, variable in graph.variables.items():
+                if type(settings[name]) is float:
+                    variable.assign(settings[name])
+                else:
+                    stale.append(name)
+            if graph.validity is not None:
+                graph.validity.assign(math.nan if stale else 1.0)
+            if stale and not graph.asserts:
+                fate = "keeps that one" if graph.validity is None else "now gives NaN"
+                reason = f"a program that was compiled with another {stale[0]} {fate}"
+                warnings.warn(f"{CALLER}: {reason}; {_WAY_OUT}", RuntimeWarning, stacklevel=4)
+
+
+def programs_on(backend: str) -> Programs:
+    """Return an empty record for one of Keras's back ends."""
+    return {"jax": JaxPrograms, "tensorflow": TensorFlowPrograms}.get(backend, Programs)()
+
+
+def _changed(before: Settings, after: Settings) -> list[str]:
+    """Return the names that changed. A tensor counts as the same only if it is the same one."""
+
+    def same(old: Any, new: Any) -> bool:
+        plain = float, int, str, list
+        return old is new or (isinstance(old, plain) and isinstance(new, plain) and old == new)
+
+    return [name for name, old in before.items() if not same(old, after[name])]
+
+
+def _variable(number: float) -> Any:
+    """Make a variable of the loss's own, which neither tf.function nor a strategy takes over."""
+    import tensorflow as tf
+    from tensorflow.python.ops.resource_variable_ops import ResourceVariable
+
+    with tf.init_scope():
+        return ResourceVariable(number, trainable=False, dtype=tf.float64)

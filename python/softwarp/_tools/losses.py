@@ -1,0 +1,62 @@
+"""What the loss classes share: their checks, and the loss of each sample."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from softwarp._adapters import adapter_for
+from softwarp._core import settings
+from softwarp._core.arrays import Array, differ
+from softwarp._core.call import result_of
+from softwarp._core.options import LENGTHS
+from softwarp._functions.arguments import series_call
+from softwarp._operations.values import DIVERGENCE, SOFT_DTW
+
+CALLER = "SoftDTWLoss"
+
+
+def check_settings(options: Mapping[str, Any], **switches: object) -> None:
+    """Refuse bad options when a loss is made, and not at its first batch."""
+    for name, value in switches.items():
+        settings.switch(CALLER, name, value)
+    band_shape = np.shape(options.get("band", 0))
+    series = np.zeros(band_shape[0] if band_shape else 1)
+    series_call(
+        DIVERGENCE if switches.get("divergence") else SOFT_DTW, CALLER, series, series, options
+    )
+
+
+def as_batches(names: Sequence[str], x: Any, y: Any) -> list[Array]:
+    """Return ``(batch, n)`` or ``(batch, n, d)`` arrays as ``(batch, n, d)``."""
+    given = adapter_for(x, y, caller=CALLER).reals(CALLER, names, (x, y))
+    for name, array in zip(names, given, strict=True):
+        if len(array.shape) not in (2, 3):
+            raise ValueError(
+                f"{CALLER}: {name} must have shape (batch, n) or (batch, n, d), "
+                f"got {tuple(array.shape)}"
+            )
+    batches = [array[..., None] if len(array.shape) == 2 else array for array in given]
+    if differ(batches[0].shape[-1], batches[1].shape[-1]):
+        raise ValueError(
+            f"{CALLER}: {names[0]} has {batches[0].shape[-1]} channels and {names[1]} has "
+            f"{batches[1].shape[-1]}; their shapes are {tuple(given[0].shape)} and "
+            f"{tuple(given[1].shape)}, read as (batch, n) or (batch, n, d)"
+        )
+    return batches
+
+
+def sample_losses(
+    x: Array, y: Array, options: Mapping[str, Any], divergence: bool, divide_by_length: bool
+) -> Array:
+    """Return one loss per pair of ``(batch, steps, channels)``."""
+    adapter, call = series_call(DIVERGENCE if divergence else SOFT_DTW, CALLER, x, y, options)
+    losses = result_of(adapter, call)
+    if not divide_by_length:
+        return losses
+    lengths = [(call.arrays[series], call.options[name]) for series, name in LENGTHS.items()]
+    n, m = [
+        adapter.cast(adapter.steps(series, -2)[-1] + 1 if given is None else given, losses)
+        for series, given in lengths
+    ]
+    return losses / ((n + m) / 2)
