@@ -9,13 +9,16 @@ from typing import Any, Literal
 from softwarp._core.arrays import Array
 from softwarp._core.extras import needs
 from softwarp._core.options import DIFFERENTIABLE, MetricName
-from softwarp._tools.losses import CALLER, as_batches, check_settings, sample_losses
+from softwarp._tools.losses import CALLER, check_settings, sample_losses
 
 with needs("softwarp.torch", "torch"):
     import torch
 
 # This also registers the operators, which an exported program needs before it is loaded.
 from softwarp._adapters.torch import TORCH
+from softwarp._adapters.torch.autograd import in_forward_mode, is_eager
+from softwarp._adapters.torch.shortcut import plain_value
+from softwarp._operations.values import DIVERGENCE, SOFT_DTW
 
 __all__ = ["SoftDTWLoss"]
 
@@ -141,21 +144,28 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
         """
         if not torch.compiler.is_compiling() and torch.cuda.is_initialized():
             self._captured |= torch.cuda.is_current_stream_capturing()
-        options = {
+        options = {"metric": self.metric, "band": self.band, "threads": self.threads}
+        options |= {"x_lengths": x_lengths, "y_lengths": y_lengths}
+        losses = None if self.divide_by_length else self._plain_losses(x, y, options)
+        if losses is None:
             # Copies, as DistributedDataParallel rewrites buffers that a backward pass may need.
-            "gamma": self.gamma.clone(),  # type: ignore[union-attr]
-            "warp_penalty": self.warp_penalty.clone(),  # type: ignore[union-attr]
-            "metric": self.metric,
-            "band": self.band,
-            "threads": self.threads,
-            "x_lengths": x_lengths,
-            "y_lengths": y_lengths,
-        }
-        x, y = as_batches(("x", "y"), x, y)
-        losses = sample_losses(x, y, options, self.divergence, self.divide_by_length)
+            options |= {name: getattr(self, name).clone() for name in DIFFERENTIABLE}
+            losses = sample_losses(x, y, options, self.divergence, self.divide_by_length)
         if self.reduction == "none":
             return losses
         return losses.mean() if self.reduction == "mean" else losses.sum()
+
+    def _plain_losses(self, x: Array, y: Array, options: dict[str, Any]) -> Array | None:
+        """Try the shortcut, if gamma and the penalty are constants that can be read as floats."""
+        buffers = [self._buffers.get(name) for name in DIFFERENTIABLE]
+        if not is_eager(buffers) or in_forward_mode():
+            return None
+        options = dict(options)
+        for name, buffer in zip(DIFFERENTIABLE, buffers, strict=True):
+            if buffer.requires_grad or not buffer.is_cpu:
+                return None
+            options[name] = buffer.item()
+        return plain_value(DIVERGENCE if self.divergence else SOFT_DTW, CALLER, x, y, options, 2)
 
     def extra_repr(self) -> str:
         """Return the main settings, for ``print(module)``."""

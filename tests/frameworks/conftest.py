@@ -3,7 +3,7 @@ import types
 import pytest
 
 from frameworks.libraries import LIBRARIES
-from softwarp import _native
+from softwarp._core import host
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def library(request):
 @pytest.fixture
 def native_calls(monkeypatch):
     """The kernels that run, each with its arguments."""
-    calls, run = [], _native.run
+    calls, run = [], host.launch
 
     def recorded(operation, arrays, options, outputs):
         first = next(iter(arrays.values()))
@@ -41,5 +41,5 @@ def native_calls(monkeypatch):
         )
         run(operation, arrays, options, outputs)
 
-    monkeypatch.setattr(_native, "run", recorded)
+    monkeypatch.setattr(host, "launch", recorded)
     return calls

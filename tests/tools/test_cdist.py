@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import softwarp as sw
 from reference import assert_same_numbers, textbook, textbook_divergence
 from sampling import sample
-from softwarp import _native
+from softwarp._core import host
 from softwarp._tools import blocks
 
 OPTIONS = [
@@ -65,13 +65,13 @@ def test_the_threads_do_not_show(rng):
 
 
 def test_nothing_is_computed_twice(ragged, monkeypatch):
-    computed, real = [], _native.run
+    computed, real = [], host.launch
 
     def counting(operation, arrays, options, outputs):
         computed.append(len(options["pairs"]))
         real(operation, arrays, options, outputs)
 
-    monkeypatch.setattr(_native, "run", counting)
+    monkeypatch.setattr(host, "launch", counting)
     monkeypatch.setattr(blocks, "MOST_PAIRS", 9)
     sw.cdist(ragged, divergence=True)
     assert sum(computed) == 7 * 8 // 2

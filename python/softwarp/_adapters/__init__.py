@@ -6,7 +6,7 @@ import numpy as np
 
 from softwarp._adapters.numpy import NumpyAdapter
 from softwarp._core.adapter import Adapter
-from softwarp._core.containers import arrays_in, held_tensor, is_a
+from softwarp._core.containers import LISTS, arrays_in, held_tensor, is_a
 
 __all__ = ["NUMPY", "adapter_for"]
 
@@ -17,10 +17,14 @@ _PLAIN = frozenset({np.ndarray, float, int, str, type(None)})
 def adapter_for(*arguments: object, caller: str = "softwarp") -> Adapter:
     """Return the adapter of the library whose arrays are among the arguments, or in lists there."""
     chosen: Adapter = NUMPY
-    for argument in arrays_in([given for given in arguments if type(given) not in _PLAIN]):
-        if type(argument) in _PLAIN:
+    seen: object = None
+    for argument in arguments:
+        if type(argument) in _PLAIN or type(argument) is seen:
             continue
-        adapter = _owner(held_tensor(argument))
+        if isinstance(argument, LISTS):
+            adapter = adapter_for(*arrays_in(argument), caller=caller)
+        else:
+            adapter, seen = _owner(held_tensor(argument)), type(argument)
         if chosen is NUMPY:
             chosen = adapter
         elif adapter is not NUMPY and adapter is not chosen:

@@ -38,6 +38,8 @@ class Operation(abc.ABC):
     """
 
     name: str
+    first: str
+    """The name of its first array."""
     result = "values"
     array_rank = 2
     """The axes of each of its arrays that are not batch axes."""
@@ -59,6 +61,10 @@ class Operation(abc.ABC):
     @abc.abstractmethod
     def flattened(self, xp: Any, call: "Call", batch: Shape) -> "Call":
         """Return the call with at most one batch axis, as the library takes it."""
+
+    def flat_batch(self, call: "Call") -> Shape | None:
+        """Return the batch axis, or (), if a glance shows that the call needs no flattening."""
+        return None
 
     def extents(self, call: "Call") -> tuple[Any, Any]:
         """Return the rows and columns of a pair's costs, with the padding."""
@@ -106,7 +112,7 @@ class Call(NamedTuple):
     @property
     def first(self) -> Array:
         """An array with the dtype and the device of all."""
-        return next(iter(self.arrays.values()))
+        return self.arrays[self.operation.first]
 
     @property
     def inputs(self) -> Named:
@@ -116,10 +122,15 @@ class Call(NamedTuple):
     @property
     def operands(self) -> Named:
         """The inputs that are arrays, and then the index arrays."""
-        options = self.options
-        numbers = {name: options[name] for name in DIFFERENTIABLE if is_array(options[name])}
-        indices = {name: options[name] for name in INDICES if is_array(options[name])}
-        return {**numbers, **self.arrays, **indices}
+        options, operands = self.options, {}
+        for name in DIFFERENTIABLE:
+            if is_array(options[name]):
+                operands[name] = options[name]
+        operands.update(self.arrays)
+        for name in INDICES:
+            if is_array(options[name]):
+                operands[name] = options[name]
+        return operands
 
     @property
     def output_names(self) -> list[str]:
@@ -173,13 +184,3 @@ _TRACED_OPTIONS = frozenset(DIFFERENTIABLE + INDICES)
 def result_of(adapter: "Adapter", call: Call) -> Array:
     """Run a call, and return its result alone."""
     return adapter.run(call)[call.operation.result]
-
-
-def pull_back(
-    adapter: "Adapter", call: Call, outputs: Named, cotangents: Named, needed: Sequence[str]
-) -> Named:
-    """Apply `Operation.pull`, and give each gradient its input's shape and dtype."""
-    if not needed or not cotangents:
-        return {}
-    found, inputs = call.operation.pull(adapter, call, outputs, cotangents, needed), call.inputs
-    return {k: adapter.cast(adapter.sum_to(found[k], inputs[k]), inputs[k]) for k in needed}

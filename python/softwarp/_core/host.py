@@ -5,25 +5,34 @@ import warnings
 import numpy as np
 
 from softwarp import _native
+from softwarp._core.arrays import Shape
 from softwarp._core.batching import batch_shape, flat_outputs
 from softwarp._core.call import Call, Named
 from softwarp._core.memory import allocate
 from softwarp._core.options import DIFFERENTIABLE, INDICES, LENGTHS, allows, is_array
 
+launch = _native.run
+
 
 def run(call: Call, outputs: Named | None = None) -> Named:
     """Return the outputs, which may be given as contiguous arrays to fill."""
-    batch = batch_shape(call)
-    outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time to build
-    flat = call.operation.flattened(np, call, batch)
-    _native.run(call.operation.name, flat.arrays, flat.options, flat_outputs(outputs, batch))
-    return call.operation.finished(call, outputs)
+    operation = call.operation
+    batch = operation.flat_batch(call)
+    if batch is not None:
+        outputs = outputs or _allocated(call, batch)
+        launch(operation.name, call.arrays, call.options, outputs)
+    else:
+        batch = batch_shape(call)
+        outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time
+        flat = operation.flattened(np, call, batch)
+        launch(operation.name, flat.arrays, flat.options, flat_outputs(outputs, batch))
+    return operation.finished(call, outputs)
 
 
 def run_unchecked(call: Call, outputs: Named | None = None) -> Named:
     """`run`, on a framework's buffers. A bad gamma or penalty that no check could see gives NaN."""
-    call = converted(call)
-    if not allows(call.options):
+    given, call = call, converted(call)
+    if call is not given and not allows(call.options):
         outputs = outputs or _allocated(call, batch_shape(call))
         for output in outputs.values():
             output.fill(np.nan)
@@ -77,9 +86,11 @@ def warn_of_guess(caller: str, lengths_name: str, stacklevel: int = 1) -> None:
     )
 
 
-def _allocated(call: Call, batch: tuple[int, ...]) -> Named:
-    operation, dtype, caller = call.operation, call.first.dtype, call.options["caller"]
-    return {
-        name: allocate(caller, batch + shape, operation.dtypes.get(name, dtype))
-        for name, shape in operation.shapes(call).items()
-    }
+def _allocated(call: Call, batch: Shape) -> Named:
+    operation, dtype = call.operation, call.first.dtype
+    outputs: Named = operation.shapes(call)
+    for name, shape in outputs.items():
+        outputs[name] = allocate(
+            call.options["caller"], batch + shape, operation.dtypes.get(name, dtype)
+        )
+    return outputs

@@ -11,7 +11,8 @@ from softwarp import _native
 from softwarp._core.arrays import Array, Shape
 
 LIMIT = _native.memory_limit()
-_NOT_WORTH_ASKING = 1 << 20
+ALWAYS_FITS = 1 << 17
+"""An array of so many entries is too small to be worth a look at the limits."""
 
 
 def allocate(caller: str, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -22,8 +23,8 @@ def allocate(caller: str, shape: Shape, dtype: np.dtype[Any]) -> Array:
 
 def check_room(caller: str, what: str, shape: Shape, itemsize: float) -> None:
     """Raise MemoryError if this process may not use ``itemsize`` bytes for each entry."""
-    size = int(math.prod(shape) * itemsize)
-    if size > _NOT_WORTH_ASKING and size > (room := _room()):
+    entries = math.prod(shape)
+    if entries > ALWAYS_FITS and (size := int(entries * itemsize)) > (room := _room()):
         raise MemoryError(
             f"{caller}: {what} of shape {shape} needs {size} bytes ({size / 2**30:.3g} GiB), "
             f"and this process may use {room / 2**30:.3g} GiB"

@@ -34,7 +34,7 @@ Options: TypeAlias = dict[str, Any]
 """Every option, checked, and "caller": the public function that errors name. Never changed in place."""
 
 _INT_MAX = 2**31 - 1
-_CONSTANT_TYPES = float, int, str, type(None)
+CONSTANT_TYPES = frozenset({float, int, str, type(None)})
 
 
 class Kind(enum.Enum):
@@ -54,6 +54,9 @@ class Context(NamedTuple):
     rows: int = 1
 
 
+_NO_CONTEXT = Context("softwarp", None)  # type: ignore[arg-type]
+
+
 class Option(NamedTuple):
     """A row of the table. If the default is None, a None that is given is not checked."""
 
@@ -67,7 +70,7 @@ class Option(NamedTuple):
 
 def is_array(value: object) -> bool:
     """Whether a checked option is an array, and not a Python value."""
-    return type(value) not in _CONSTANT_TYPES
+    return type(value) not in CONSTANT_TYPES
 
 
 def is_integer(value: object) -> bool:
@@ -205,11 +208,10 @@ def checked(context: Context, given: Mapping[str, Any], keywords: Collection[str
 
 def allows(options: Options) -> bool:
     """Whether numbers that were read from arrays, after the checks, would have passed them."""
-    context = Context(options["caller"], None)  # type: ignore[arg-type]
     try:
         for name in DIFFERENTIABLE:
             if type(options[name]) is float:
-                OPTIONS[name].check(context, name, options[name])
+                OPTIONS[name].check(_NO_CONTEXT, name, options[name])
     except ValueError:
         return False
     return True

@@ -1,17 +1,14 @@
 """From a public function's arguments to an adapter and a checked call, for every array library."""
 
-import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
-
-from softwarp._adapters import NUMPY, adapter_for
+from softwarp._adapters import adapter_for
 from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import DOUBLE, SINGLE, Array, Shape, broadcast, differ, fits
+from softwarp._core.arrays import Array, Shape, broadcast, differ, fits
 from softwarp._core.call import Call, Operation
 from softwarp._core.library import MAX_DIRECTIONS
-from softwarp._core.options import DEFAULTS, OPTIONS, Context, CostOptions, checked, is_integer
+from softwarp._core.options import OPTIONS, Context, CostOptions, checked, is_integer
 from softwarp._operations.matrices import DIRECTIONS
 
 _COST_KEYWORDS = CostOptions.__optional_keys__
@@ -30,11 +27,7 @@ def series_call(
 
     ``others`` are further arrays of the function, which have a say in the choice of adapter.
     """
-    if type(x) is type(y) is np.ndarray and not others and keywords is OPTIONS:
-        plain = _plain_call(operation, caller, x, y, given)
-        if plain is not None:
-            return NUMPY, plain
-    adapter = adapter_for(x, y, *_unlisted(given), *others, caller=caller)
+    adapter = _adapter_of(caller, (x, y, *others), given)
     x, y = adapter.reals(caller, ("x", "y"), (x, y))
     x, x_shape = _with_channels(caller, "x", x)
     y, y_shape = _with_channels(caller, "y", y)
@@ -67,7 +60,7 @@ def cost_call(
             f"{caller}: got {len(directions)} directions, and the limit is "
             f"{MAX_DIRECTIONS}, which gives derivative {MAX_DIRECTIONS + 1}"
         )
-    adapter = adapter_for(cost, *directions, *_unlisted(given), caller=caller)
+    adapter = _adapter_of(caller, (cost, *directions), given)
     names = DIRECTIONS[: len(directions)]
     cost, *converted = adapter.reals(caller, ("cost", *names), (cost, *directions))
     shape = tuple(cost.shape)
@@ -115,31 +108,10 @@ def with_shape_of(
     return adapter.xp.sum(adapter.xp.stack([array, adapter.xp.zeros_like(like)]), axis=0)
 
 
-def _unlisted(given: Mapping[str, Any]) -> list[Any]:
-    """Return the options that have a say in the choice of adapter. A list of lengths has none."""
-    return [value for value in given.values() if not isinstance(value, list | tuple)]
-
-
-def _plain_call(
-    operation: Operation, caller: str, x: Array, y: Array, given: Mapping[str, Any]
-) -> Call | None:
-    """Accept the commonest call at once, as for a short pair the checks outlast the kernel.
-
-    That is two NumPy arrays that need no conversion or broadcasting, and no option but gamma.
-    """
-    gamma = given.get("gamma") if given else DEFAULTS["gamma"]
-    if len(given) > 1 or type(gamma) is not float or not 0 <= gamma < math.inf:
-        return None
-    dtype, rank = x.dtype, x.ndim
-    if dtype is not y.dtype or (dtype is not SINGLE and dtype is not DOUBLE) or rank != y.ndim:
-        return None
-    if not (x.size and y.size and x.flags.aligned and y.flags.aligned):
-        return None
-    if rank == 1:
-        x, y = x[:, None], y[:, None]
-    elif not (rank in (2, 3) and x.shape[-1] == y.shape[-1] and (rank == 2 or len(x) == len(y))):
-        return None
-    return Call(operation, {"x": x, "y": y}, {**DEFAULTS, "caller": caller, "gamma": gamma})
+def _adapter_of(caller: str, arrays: tuple[Any, ...], given: Mapping[str, Any]) -> Adapter:
+    """Return the adapter of a call's arrays and options. A list of lengths has no say in it."""
+    unlisted = [value for value in given.values() if not isinstance(value, (list, tuple))]
+    return adapter_for(*arrays, *unlisted, caller=caller)
 
 
 def _with_channels(caller: str, name: str, series: Array) -> tuple[Array, Shape]:

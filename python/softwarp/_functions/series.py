@@ -7,8 +7,10 @@ import numpy as np
 from softwarp._adapters import adapter_for
 from softwarp._core.arrays import Array
 from softwarp._core.call import Call, Operation, result_of
+from softwarp._core.containers import is_a
 from softwarp._core.options import PathOptions, SeriesOptions
 from softwarp._functions.arguments import series_call, with_shape_of
+from softwarp._functions.shortcut import shortcut
 from softwarp._operations.best_path import BEST_PATH
 from softwarp._operations.matrices import ALIGNMENT
 from softwarp._operations.values import DIVERGENCE, SOFT_DTW
@@ -55,7 +57,7 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     >>> print(sw.soft_dtw([1, 2, 2, 3], [1, 2, 3, 4], gamma=0))
     1.0
     """
-    return result_of(*series_call(SOFT_DTW, "soft_dtw", x, y, options))
+    return _value(SOFT_DTW, "soft_dtw", x, y, options)
 
 
 def divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
@@ -72,7 +74,7 @@ def divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     >>> print(sw.divergence([1, 2, 2, 3], [1, 2, 2, 3]))
     0.0
     """
-    return result_of(*series_call(DIVERGENCE, "divergence", x, y, options))
+    return _value(DIVERGENCE, "divergence", x, y, options)
 
 
 def soft_dtw_value_and_grad(
@@ -189,9 +191,22 @@ def soft_dtw_hvp(
     return _shaped_like(x, hx), _shaped_like(y, hy)
 
 
+def _value(operation: Operation, caller: str, x: Array, y: Array, options: SeriesOptions) -> Array:
+    if outputs := shortcut(operation, caller, x, y, options, False):
+        return outputs["values"]
+    if is_a(x, "torch", "Tensor"):
+        from softwarp._adapters.torch.shortcut import plain_value
+
+        if (values := plain_value(operation, caller, x, y, options)) is not None:
+            return values
+    return result_of(*series_call(operation, caller, x, y, options))
+
+
 def _value_and_grad(
     operation: Operation, caller: str, x: Array, y: Array, options: SeriesOptions
 ) -> tuple[Array, tuple[Array, Array]]:
+    if outputs := shortcut(operation, caller, x, y, options, True):
+        return outputs["values"], (outputs["grad_x"], outputs["grad_y"])
     adapter, call = series_call(operation, caller, x, y, options)
     x_steps, y_steps = call.arrays.values()
     outputs = adapter.run(Call(operation, call.arrays, call.options, ("x", "y")))

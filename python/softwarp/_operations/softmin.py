@@ -15,7 +15,7 @@ _UNDERFLOW = 746.0
 class Softmin(Operation):
     """A framework computes it in its own operations, and so differentiates it to any order."""
 
-    name, array_rank = "softmin", 1
+    name, first, array_rank = "softmin", "a", 1
 
     def shapes(self, call: Call) -> dict[str, Shape]:
         return {"values": ()}

@@ -49,8 +49,9 @@ def as_batches(names: Sequence[str], x: Any, y: Any) -> list[Array]:
 def sample_losses(
     x: Array, y: Array, options: Mapping[str, Any], divergence: bool, divide_by_length: bool
 ) -> Array:
-    """Return one loss per pair of ``(batch, steps, channels)``."""
-    adapter, call = series_call(DIVERGENCE if divergence else SOFT_DTW, CALLER, x, y, options)
+    """Return one loss per pair of two batches."""
+    operation = DIVERGENCE if divergence else SOFT_DTW
+    adapter, call = series_call(operation, CALLER, *as_batches(("x", "y"), x, y), options)
     losses = result_of(adapter, call)
     if not divide_by_length:
         return losses

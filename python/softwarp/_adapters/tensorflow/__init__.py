@@ -24,7 +24,7 @@ from softwarp._adapters.tensorflow.kernel import (
 )
 from softwarp._adapters.tensorflow.names import NAMES, is_tensor
 from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named, gradient_name, pull_back
+from softwarp._core.call import Call, Named, gradient_name
 from softwarp._core.containers import PAD
 from softwarp._core.host import check_indices
 from softwarp._core.options import INDICES
@@ -107,7 +107,7 @@ class TensorFlowAdapter(Framework):
         return adapter._attach(wider, result, lambda: attached) | attached
 
     def _attach(self, call: Call, outputs: Named, gradients: Callable[[], Named]) -> Named:
-        """Return some outputs with `pull_back` as their gradient, which may read ``gradients()``."""
+        """Return some outputs with `Operation.pull` as their gradient, which may read ``gradients()``."""
         # A graph may be differentiated later in any input, and drops what nobody uses.
         tensors = {name: a for name, a in call.inputs.items() if is_tensor(a)}
         needed = _watched(call) if tf.executing_eagerly() else list(tensors)
@@ -117,10 +117,13 @@ class TensorFlowAdapter(Framework):
         def pull(*cotangents: Array) -> list[Array | None]:
             named = zip(outputs, cotangents, strict=True)
             given = {name: tf.convert_to_tensor(a) for name, a in named if a is not None}
-            found = pull_back(self, call, gradients(), given, needed)
+            if not given:
+                return [None] * len(needed)
+            found = call.operation.pull(self, call, gradients(), given, needed)
+            found = {k: self.cast(self.sum_to(found[k], tensors[k]), tensors[k]) for k in needed}
             if is_saving_a_rule():
                 found = {name: opaque(gradient) for name, gradient in found.items()}
-            return [found.get(name) for name in needed]
+            return list(found.values())
 
         attached = tf.custom_gradient(lambda *_: (list(outputs.values()), pull))
         return dict(zip(outputs, attached(*[tensors[name] for name in needed]), strict=True))

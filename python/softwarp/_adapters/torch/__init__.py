@@ -11,7 +11,7 @@ from softwarp._adapters.framework import Framework
 from softwarp._adapters.torch import autograd, operators, released  # noqa: F401
 from softwarp._adapters.torch.devices import check_devices
 from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named
+from softwarp._core.call import Call, Named, Template
 from softwarp._core.containers import PAD, refuse_non_array
 
 
@@ -63,14 +63,12 @@ class TorchAdapter(Framework):
         return tensor if beside is None else tensor.to(beside.device)
 
     def run_kernel(self, call: Call) -> Named:
-        if torch.compiler.is_compiling():
+        operands = call.operands
+        if not autograd.is_eager(operands.values()):
             return operators.run(call)
-        template, operands = call.split()
-        if not autograd.is_eager(operands):
-            return operators.run(call)
-        template = autograd.with_gradients(template, operands)
-        outputs = autograd.Eager.apply(template, *operands)
-        return dict(zip(template.filled(operands).output_names, outputs, strict=True))
+        call = autograd.with_gradients(call, operands)
+        template, tensors = call.split()
+        return dict(zip(call.output_names, autograd.apply_eagerly(template, *tensors), strict=True))
 
     def steps(self, like: Array, axis: int) -> Array:
         return torch.arange(like.shape[axis], device=like.device)

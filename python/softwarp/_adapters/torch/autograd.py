@@ -3,7 +3,8 @@
 A Function here takes one argument that describes the call, and then its operands.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from softwarp._adapters import torch as package  # whose adapter and rules call each other
 from softwarp._adapters.torch import kernel
 from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named, Template, gradient_name, pull_back
+from softwarp._core.call import Call, Named, Template, gradient_name
 
 _PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
 
@@ -24,12 +25,15 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, *cotangents: Array | None) -> tuple[Array | None, ...]:
         call, outputs = _restored(context, context.saved_tensors)
-        operands, (_, *needs) = context.template.operands, context.needs_input_grad
-        needed = [name for name, need in zip(operands, needs, strict=False) if need]
-        found = pull_back(
-            package.TORCH, call, outputs, _given(call.output_names, cotangents), needed
-        )
-        return None, *map(found.get, operands), *[None] * (len(needs) - len(operands))
+        _, *needs = context.needs_input_grad
+        needed = list(itertools.compress(context.template.operands, needs))
+        given = _given(call.output_names, cotangents)
+        if not (needed and given):
+            return (None,) * len(context.needs_input_grad)
+        # PyTorch itself gives each gradient its input's shape, dtype and device.
+        found = call.operation.pull(package.TORCH, call, outputs, given, needed)
+        gradients = (found[name] for name in needed)
+        return None, *[next(gradients) if need else None for need in needs]
 
     @staticmethod
     def jvp(context: Any, _: None, *tangents: Array | None) -> tuple[Array | None, ...]:
@@ -69,7 +73,7 @@ def _given(names: Sequence[str], tensors: Sequence[Array | None]) -> Named:
     }
 
 
-class Eager(Rules):
+class _Eager(Rules):
     """Goes straight to the kernel, as the operator's dispatch takes longer than a small batch."""
 
     @staticmethod
@@ -79,9 +83,13 @@ class Eager(Rules):
         return tuple(outputs)
 
 
-def is_eager(operands: Sequence[Array]) -> bool:
-    """Whether tensors hold their numbers, and no tracer, transform or mode looks on."""
-    if torch._C._are_functorch_transforms_active():
+# Past the Python half of ``apply``, which looks for what `is_eager` has ruled out.
+apply_eagerly = super(torch.autograd.Function, _Eager).apply
+
+
+def is_eager(operands: Iterable[Array]) -> bool:
+    """Whether tensors hold their numbers, and no compiler, transform or mode looks on."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         return False
     if torch._C._get_tracing_state() or torch._C._len_torch_dispatch_stack():
         return False
@@ -91,10 +99,13 @@ def is_eager(operands: Sequence[Array]) -> bool:
     return not is_in_torch_dispatch_mode()  # a mode that acts before dispatch is on no stack
 
 
-def with_gradients(template: Template, operands: Sequence[Array]) -> Template:
+def in_forward_mode() -> bool:
+    """Whether a plain tensor may have a tangent."""
+    return bool(forward_ad._current_level >= 0)
+
+
+def with_gradients(call: Call, operands: Named) -> Call:
     """Have a call compute the gradients that the backward pass will ask for."""
-    if not (template.operation.gives_gradients and torch.is_grad_enabled()):
-        return template
-    named = zip(template.operands, operands, strict=False)
-    tracked = [name for name, tensor in named if tensor.requires_grad]
-    return template.filled(operands).wanting(tracked).split()[0]
+    if not torch.is_grad_enabled():
+        return call
+    return call.wanting([name for name, tensor in operands.items() if tensor.requires_grad])

@@ -113,13 +113,13 @@ torch.library.register_fake(RUN, _fake, lib=LIBRARY)
 def _enter(fields: tuple[Any, ...], *operands: Array) -> list[Array]:
     """Take a template with its operation's name, as a graph holds no objects of ours."""
     name, *rest = fields
-    asked = Template(KERNELS[name], *rest)
-    template = with_gradients(asked, operands)
+    asked = Template(KERNELS[name], *rest).filled(operands)
+    call = with_gradients(asked, asked.operands)
+    template, _ = call.split()
     # torch.func must meet the Function before the dispatcher does.
     apply = _Transformable.apply if torch._C._are_functorch_transforms_active() else RUN
-    names = template.filled(operands).output_names
-    outputs = dict(zip(names, apply(encoded(template), *operands), strict=False))
-    return [outputs[name] for name in asked.filled(operands).output_names]
+    outputs = dict(zip(call.output_names, apply(encoded(template), *operands), strict=False))
+    return [outputs[name] for name in asked.output_names]
 
 
 torch.compiler.allow_in_graph(_enter)

@@ -1,0 +1,67 @@
+"""The commonest eager call, whose checks would take longer than the kernel takes for a small batch."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from softwarp._adapters.numpy import NumpyAdapter
+from softwarp._adapters.torch.autograd import apply_eagerly, is_eager
+from softwarp._core.arrays import Array
+from softwarp._core.call import Call, Operation, Template
+from softwarp._core.options import CONSTANT_TYPES, OPTIONS, Context, checked
+
+
+def plain_value(
+    operation: Operation,
+    caller: str,
+    x: Any,
+    y: Any,
+    given: Mapping[str, Any],
+    univariate_rank: int = 1,
+) -> Array | None:
+    """Return the value if the series need no conversion or broadcasting, and no option is an array.
+
+    Any other call gives None, and so meets the checks.
+    """
+    if not is_eager((x, y)) or not CONSTANT_TYPES.issuperset(map(type, given.values())):
+        return None
+    if x.dtype is not y.dtype or x.dtype not in (torch.float32, torch.float64):
+        return None
+    if (
+        x.is_nested
+        or y.is_nested
+        or x.device != y.device
+        or not univariate_rank <= x.ndim == y.ndim
+    ):
+        return None
+    if x.ndim == univariate_rank:
+        x, y = x.unsqueeze(-1), y.unsqueeze(-1)
+    (*x_batch, n, x_channels), (*y_batch, m, y_channels) = x.shape, y.shape
+    if (
+        x_batch != y_batch
+        or len(x_batch) > 1
+        or x_channels != y_channels
+        or 0 in (n, m, x_channels)
+    ):
+        return None
+    tracked = ("x",) * x.requires_grad + ("y",) * y.requires_grad
+    template = _template(operation, caller, tracked if torch.is_grad_enabled() else (), **given)
+    if template is None:
+        return None
+    values, *_ = apply_eagerly(template, x, y)
+    return values
+
+
+@functools.lru_cache(typed=True)
+def _template(
+    operation: Operation, caller: str, wanted: tuple[str, ...], /, **given: Any
+) -> Template | None:
+    try:
+        options = checked(Context(caller, NumpyAdapter()), given, OPTIONS)
+    except (TypeError, ValueError):
+        return None
+    operation.check(options)
+    template, _ = Call(operation, {"x": None, "y": None}, options, wanted).split()
+    return template if template.operands == ("x", "y") else None  # a length becomes an array
