@@ -21,24 +21,11 @@ add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:>>:-O3>")
 find_package(Threads REQUIRED)
 
 add_library(softwarp
-  bindings/cpu.cpp
-  bindings/cuda.cpp
-  bindings/c/c_api.cpp
-  bindings/c/options.cpp
-  src/api/checks.cpp
-  src/api/cpu.cpp
-  src/api/cuda.cpp
-  src/core/memory_limit.cpp
-  src/core/thread_limit.cpp
-  src/core/workspace.cpp
-  src/cpu/dispatch.cpp
-  src/cpu/plan.cpp
-  src/cpu/run.cpp
-  src/cpu/schedule.cpp
-  src/cpu/series.cpp
-  src/cpu/table.cpp
-  src/cpu/worker.cpp
-  src/cpu/isa/scalar.cpp)
+  bindings/cpu.cpp bindings/cuda.cpp bindings/c/c_api.cpp
+  src/api/checks.cpp src/api/cpu.cpp src/api/cuda.cpp
+  src/cpu/dispatch.cpp src/cpu/plan.cpp src/cpu/run.cpp src/cpu/schedule.cpp src/cpu/series.cpp
+  src/cpu/table.cpp src/cpu/worker.cpp src/cpu/isa/scalar.cpp
+  src/core/memory_limit.cpp src/core/thread_limit.cpp src/core/workspace.cpp)
 add_library(softwarp::softwarp ALIAS softwarp)
 target_compile_features(softwarp PUBLIC cxx_std_17)
 target_include_directories(softwarp PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

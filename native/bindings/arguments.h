@@ -21,9 +21,16 @@ class Arguments {
   bool batch_is_optional = false;
 
   /// The first must be an input whose float type is that of the call.
-  void add(std::string_view name, const Value& value) {
+  Arguments& add(std::string_view name, const Value& value) {
     if (count_ == entries_.size()) refuse("there are too many arguments");
     entries_[count_++] = {name, value, false};
+    return *this;
+  }
+
+  /// A null array is left out.
+  Arguments& add(std::string_view name, const softwarp_array* array) {
+    if (array == nullptr && count_ == 0) refuse(name, " is null");
+    return array == nullptr ? *this : add(name, *array);
   }
 
   [[nodiscard]] bool in_float32() const {
@@ -71,7 +78,7 @@ class Arguments {
 
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
-    detail::refuse(caller, detail::text(parts...));
+    detail::refuse(caller, parts...);
   }
 
  private:

@@ -10,9 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp._core import settings
-from softwarp._core.arrays import Array
-from softwarp._core.extras import needs
+from softwarp._core import Array, needs, settings
 from softwarp._core.options import MetricName
 from softwarp._tools import averaging
 from softwarp._tools.clustering import KMeans

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from softwarp._adapters import NUMPY, adapter_for
-from softwarp._core.arrays import Array, differ
-from softwarp._core.extras import needs
-from softwarp._core.options import DIFFERENTIABLE, MetricName
+from softwarp._core import DIFFERENTIABLE, Array, differ, needs
+from softwarp._core.options import MetricName
 from softwarp._tools.compiled_loss import Programs, Settings, programs_on
 from softwarp._tools.losses import CALLER, as_batches, check_settings, sample_losses
 
@@ -142,17 +141,7 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
 
     def get_config(self) -> dict[str, Any]:
         """Return the settings, as plain values that every later release reads."""
-        return {
-            "name": self.name,
-            "reduction": self.reduction,
-            "dtype": self.dtype,
-            "gamma": self.gamma,
-            "divergence": self.divergence,
-            "divide_by_length": self.divide_by_length,
-            "metric": self.metric,
-            "band": self.band,
-            "warp_penalty": self.warp_penalty,
-        }
+        return {"name": self.name, "dtype": self.dtype, **self._settings()}
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -5,13 +5,9 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp._core import settings
-from softwarp._core.arrays import Array
-from softwarp._core.call import result_of
-from softwarp._core.extras import needs
-from softwarp._core.options import SeriesOptions
-from softwarp._functions.arguments import series_call
-from softwarp._operations.matrices import ALIGNMENT
+from softwarp._core import Array, SeriesOptions, needs, result_of, settings
+from softwarp._functions.arguments import check_one_pair, series_call
+from softwarp._operations import ALIGNMENT
 from softwarp._tools.host import to_host
 
 with needs("softwarp.plot", "plot"):
@@ -178,12 +174,7 @@ class _Pair(NamedTuple):
 def _aligned(caller: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
     """Return the steps in use and their alignment."""
     adapter, call = series_call(ALIGNMENT, caller, x, y, given)
-    for name, series in call.arrays.items():
-        if len(series.shape) > 2:
-            raise ValueError(
-                f"{caller}: {name} has shape {tuple(series.shape)}, and must be one series, "
-                "(n,) or (n, d)"
-            )
+    check_one_pair(call)
     mass = to_host(caller, "the alignment", result_of(adapter, call))
     used = []
     for name, series in call.arrays.items():

@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal
 
-from softwarp._core.arrays import Array
-from softwarp._core.extras import needs
-from softwarp._core.options import DIFFERENTIABLE, MetricName
+from softwarp._core import DIFFERENTIABLE, Array, needs
+from softwarp._core.options import MetricName
 from softwarp._tools.losses import CALLER, check_settings, sample_losses
 
 with needs("softwarp.torch", "torch"):
@@ -18,7 +17,7 @@ with needs("softwarp.torch", "torch"):
 from softwarp._adapters.torch import TORCH
 from softwarp._adapters.torch.autograd import in_forward_mode, is_eager
 from softwarp._adapters.torch.shortcut import plain_value
-from softwarp._operations.values import DIVERGENCE, SOFT_DTW
+from softwarp._operations import value_operation
 
 __all__ = ["SoftDTWLoss"]
 
@@ -165,7 +164,7 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
             if buffer.requires_grad or not buffer.is_cpu:
                 return None
             options[name] = buffer.item()
-        return plain_value(DIVERGENCE if self.divergence else SOFT_DTW, CALLER, x, y, options, 2)
+        return plain_value(value_operation(self.divergence), CALLER, x, y, options, 2)
 
     def extra_repr(self) -> str:
         """Return the main settings, for ``print(module)``."""

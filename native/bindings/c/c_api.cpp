@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "api/checks.h"
 #include "bindings/c/options.h"
 #include "bindings/run.h"
 
@@ -12,7 +11,7 @@ namespace {
 
 using namespace softwarp;
 using Array = const softwarp_array*;
-using Arrays = std::initializer_list<std::pair<std::string_view, Array>>;
+using binding::Arguments;
 
 // Not a string, so that a lack of memory can be reported without any.
 thread_local std::array<char, 512> last_error{};
@@ -40,40 +39,27 @@ softwarp_status guarded(const char* caller, const Body& body) {
   }
 }
 
-/// The first array must be given. `more(arguments)` may add to them.
-template <class More>
-softwarp_status run(const char* caller, std::string_view operation, Arrays arrays,
-                    const softwarp_options* given, const More& more) {
+/// `name_arrays(arguments)` adds those of the call.
+template <class NameArrays>
+softwarp_status run(const char* caller, std::string_view operation, const softwarp_options* given,
+                    const NameArrays& name_arrays) {
   return guarded(caller, [&] {
-    binding::Arguments arguments;
+    Arguments arguments;
     arguments.caller = caller;
-    if (arrays.begin()->second == nullptr) arguments.refuse(arrays.begin()->first, " is null");
-    for (const auto& [name, array] : arrays) {
-      if (array != nullptr) arguments.add(name, *array);
-    }
-    more(arguments);
+    name_arrays(arguments);
     if (given == nullptr) return binding::run_on_cpu(operation, arguments, {});
     softwarp_options known = binding::completed(caller, *given);
     binding::run_on_cpu(operation, arguments, binding::options_of(known, arguments));
   });
 }
 
-softwarp_status run(const char* caller, std::string_view operation, Arrays arrays,
-                    const softwarp_options* given) {
-  return run(caller, operation, arrays, given, [](binding::Arguments& /*arguments*/) {});
-}
-
 softwarp_status on_series(const char* operation, Array x, Array y, Array values, Array grad_x,
                           Array grad_y, Array grad_gamma, Array grad_warp_penalty,
                           const softwarp_options* options) {
-  const Arrays arrays = {{"x", x},
-                         {"y", y},
-                         {"values", values},
-                         {"grad_x", grad_x},
-                         {"grad_y", grad_y},
-                         {"grad_gamma", grad_gamma},
-                         {"grad_warp_penalty", grad_warp_penalty}};
-  return run(operation, operation, arrays, options);
+  return run(operation, operation, options, [&](Arguments& given) {
+    given.add("x", x).add("y", y).add("values", values).add("grad_x", grad_x).add("grad_y", grad_y);
+    given.add("grad_gamma", grad_gamma).add("grad_warp_penalty", grad_warp_penalty);
+  });
 }
 
 template <std::size_t Rank>
@@ -119,8 +105,9 @@ softwarp_status softwarp_options_init(softwarp_options* options, size_t size) {
 }
 
 softwarp_status softwarp_softmin(Array a, double gamma, Array values, Array weights) {
-  return run("softmin", "softmin", {{"a", a}, {"values", values}, {"weights", weights}}, nullptr,
-             [&](binding::Arguments& arguments) { arguments.add("gamma", gamma); });
+  return run("softmin", "softmin", nullptr, [&](Arguments& given) {
+    given.add("a", a).add("values", values).add("weights", weights).add("gamma", gamma);
+  });
 }
 
 softwarp_status softwarp_soft_dtw(Array x, Array y, Array values, const softwarp_options* options) {
@@ -149,18 +136,18 @@ softwarp_status softwarp_divergence_value_and_grad(Array x, Array y, Array value
 }
 
 softwarp_status softwarp_alignment(Array x, Array y, Array out, const softwarp_options* options) {
-  return run("alignment", "alignment", {{"x", x}, {"y", y}, {"out", out}}, options);
+  return run("alignment", "alignment", options,
+             [&](Arguments& given) { given.add("x", x).add("y", y).add("out", out); });
 }
 
 softwarp_status softwarp_best_path(Array x, Array y, Array path, int64_t* steps,
                                    const softwarp_options* options) {
   double value = 0;
-  return run("best_path", "best_path", {{"x", x}, {"y", y}, {"path", path}}, options,
-             [&](binding::Arguments& arguments) {
-               arguments.add("values", softwarp_array1(&value, SOFTWARP_FLOAT64, 1));
-               if (steps != nullptr)
-                 arguments.add("steps", softwarp_array1(steps, SOFTWARP_INT64, 1));
-             });
+  return run("best_path", "best_path", options, [&](Arguments& given) {
+    given.add("x", x).add("y", y).add("path", path);
+    given.add("values", softwarp_array1(&value, SOFTWARP_FLOAT64, 1));
+    if (steps != nullptr) given.add("steps", softwarp_array1(steps, SOFTWARP_INT64, 1));
+  });
 }
 
 softwarp_status softwarp_soft_dtw_from_cost(Array cost, Array values,
@@ -173,25 +160,23 @@ softwarp_status softwarp_soft_dtw_from_cost_value_and_grad(Array cost, Array val
                                                            Array grad_cost, Array grad_gamma,
                                                            Array grad_warp_penalty,
                                                            const softwarp_options* options) {
-  const Arrays arrays = {{"cost", cost},
-                         {"values", values},
-                         {"grad_cost", grad_cost},
-                         {"grad_gamma", grad_gamma},
-                         {"grad_warp_penalty", grad_warp_penalty}};
-  return run("soft_dtw_from_cost", "from_cost", arrays, options);
+  return run("soft_dtw_from_cost", "from_cost", options, [&](Arguments& given) {
+    given.add("cost", cost).add("values", values).add("grad_cost", grad_cost);
+    given.add("grad_gamma", grad_gamma).add("grad_warp_penalty", grad_warp_penalty);
+  });
 }
 
 softwarp_status softwarp_alignment_from_cost(Array cost, Array out,
                                              const softwarp_options* options) {
-  return run("alignment_from_cost", "derivative", {{"cost", cost}, {"out", out}}, options);
+  return run("alignment_from_cost", "derivative", options,
+             [&](Arguments& given) { given.add("cost", cost).add("out", out); });
 }
 
 softwarp_status softwarp_derivative_from_cost(Array cost, Array directions, int32_t count,
                                               Array out, const softwarp_options* options) {
-  return run("derivative_from_cost", "derivative", {{"cost", cost}, {"out", out}}, options,
-             [&](binding::Arguments& arguments) {
-               detail::Checks(arguments.caller).directions(directions, count);
-               for (int k = 0; k < count; ++k)
-                 arguments.add(binding::direction_names[k], directions[k]);
-             });
+  return run("derivative_from_cost", "derivative", options, [&](Arguments& given) {
+    given.add("cost", cost).add("out", out);
+    detail::Checks(given.caller).directions(directions, count);
+    for (int k = 0; k < count; ++k) given.add(binding::direction_names[k], directions[k]);
+  });
 }

@@ -1,10 +1,11 @@
 // softwarp_options, which a caller may have compiled with fewer fields than the library, or more.
 #pragma once
 
+#include <cstring>
 #include <exception>
 
+#include "api/checks.h"
 #include "bindings/arguments.h"
-#include "softwarp/options.h"
 #include "softwarp/workspace.h"
 
 struct softwarp_workspace {
@@ -16,14 +17,60 @@ namespace softwarp::binding {
 /// Thrown when the caller's poll asks for the end.
 struct Interrupted : std::exception {};
 
+/// The size of softwarp_options in the first release, and one that no release will reach.
+inline constexpr std::size_t least_size = offsetof(softwarp_options, isa) + sizeof(const char*);
+inline constexpr std::size_t greatest_size = 1024;
+
+inline void check_size(const char* caller, std::size_t size) {
+  if (size >= least_size && size <= greatest_size) return;
+  detail::refuse(caller, "options has size ", size,
+                 "; start with softwarp_options_init(&options, sizeof options)");
+}
+
+inline void poll_caller(void* context) {
+  const auto& given = *static_cast<const softwarp_options*>(context);
+  if (given.poll(given.poll_context) != 0) throw Interrupted();
+}
+
 /// See softwarp_options_init.
-void write_defaults(softwarp_options* options, std::size_t size);
+inline void write_defaults(softwarp_options* options, std::size_t size) {
+  if (options == nullptr) detail::refuse("options_init", "options is null");
+  check_size("options_init", size);
+  std::memset(options, 0, size);
+  options->size = size;
+  options->gamma = Options().gamma;
+  options->band = SOFTWARP_NO_BAND;
+}
 
 /// Returns all the fields that the library has. Those that the caller lacks are 0.
-softwarp_options completed(const char* caller, const softwarp_options& given);
+inline softwarp_options completed(const char* caller, const softwarp_options& given) {
+  check_size(caller, given.size);
+  softwarp_options known{};
+  std::memcpy(&known, &given, std::min(given.size, sizeof known));
+  const auto* bytes = reinterpret_cast<const unsigned char*>(&given);
+  for (std::size_t k = sizeof known; k < given.size; ++k) {
+    if (bytes[k] != 0)
+      detail::refuse(caller, "options sets a field that only a newer softwarp has");
+  }
+  return known;
+}
 
-/// Returns the options that are no arrays, and adds the others to the arguments. `given` must
-/// outlive the call.
-Options options_of(softwarp_options& given, Arguments& arguments);
+/// Adds the options that are arrays to the arguments. `given` must outlive the call.
+inline Options options_of(softwarp_options& given, Arguments& arguments) {
+  detail::Checks(arguments.caller).metric(given.metric);
+  Options options;
+  options.gamma = given.gamma;
+  options.metric = static_cast<Metric>(given.metric);
+  options.warp_penalty = given.warp_penalty;
+  if (given.band != SOFTWARP_NO_BAND) options.band = given.band;
+  options.threads = given.threads;
+  if (given.workspace != nullptr) options.workspace = &given.workspace->inner;
+  if (given.poll != nullptr) options.poll = poll_caller;
+  options.poll_context = &given;
+  options.isa = given.isa;
+  arguments.add("band", given.ranges).add("pairs", given.pairs);
+  arguments.add("x_lengths", given.x_lengths).add("y_lengths", given.y_lengths);
+  return options;
+}
 
 }  // namespace softwarp::binding

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.h"
 #include "kernel/metrics.h"
 
 namespace softwarp::detail {
@@ -35,30 +34,28 @@ std::string metric_names() {
 
 }  // namespace
 
-void Checks::refuse(const std::string& reason) const { detail::refuse(caller_, reason); }
-
 void Checks::gamma(double value) const {
   if (!std::isfinite(value) || value < 0) {
-    refuse(text("gamma must be finite and not negative, got ", value));
+    refuse("gamma must be finite and not negative, got ", value);
   }
 }
 
 void Checks::metric(int number) const {
   if (number >= 0 && number < kernel::metric_count) return;
-  refuse(text("metric must be ", metric_names(), ", got ", number));
+  refuse("metric must be ", metric_names(), ", got ", number);
 }
 
 Metric Checks::metric(std::string_view name) const {
   for (int k = 0; k < kernel::metric_count; ++k) {
     if (name == metric_name(k)) return static_cast<Metric>(k);
   }
-  refuse(text("metric must be ", metric_names(), ", got ", name));
+  refuse("metric must be ", metric_names(), ", got ", name);
 }
 
 Batch Checks::series(const Shape& x, const Shape& y, const Options& options) const {
   steps("x", "steps", x[1]);
   steps("y", "steps", y[1]);
-  if (x[2] != y[2]) refuse(text("x has ", x[2], " channels and y has ", y[2]));
+  if (x[2] != y[2]) refuse("x has ", x[2], " channels and y has ", y[2]);
   steps("x", "channels", x[2]);
   metric(static_cast<int>(options.metric));
 
@@ -77,7 +74,7 @@ Batch Checks::series(const Shape& x, const Shape& y, const Options& options) con
   } else if (x[0] == y[0] || x[0] == 1 || y[0] == 1) {
     batch.size = x[0] == 1 ? y[0] : x[0];
   } else {
-    refuse(text("x has ", x[0], " series and y has ", y[0], "; they must match, or one be 1"));
+    refuse("x has ", x[0], " series and y has ", y[0], "; they must match, or one be 1");
   }
   return completed(batch, options);
 }
@@ -96,11 +93,11 @@ Batch Checks::costs(const Shape& cost, const Options& options) const {
 Batch Checks::completed(Batch batch, const Options& options) const {
   gamma(options.gamma);
   if (!std::isfinite(options.warp_penalty)) {
-    refuse(text("warp_penalty must be finite, got ", options.warp_penalty));
+    refuse("warp_penalty must be finite, got ", options.warp_penalty);
   }
-  if (options.threads < 0) refuse(text("threads must not be negative, got ", options.threads));
+  if (options.threads < 0) refuse("threads must not be negative, got ", options.threads);
   if (options.band && *options.band < 0) {
-    refuse(text("band must not be negative, got ", *options.band));
+    refuse("band must not be negative, got ", *options.band);
   }
   optional("x_lengths", options.x_lengths, {batch.x_count});
   optional("y_lengths", options.y_lengths, {batch.y_count});
@@ -118,9 +115,9 @@ Batch Checks::completed(Batch batch, const Options& options) const {
 }
 
 void Checks::steps(const char* name, const char* noun, Index count) const {
-  if (count == 0) refuse(text(name, " has no ", noun));
+  if (count == 0) refuse(name, " has no ", noun);
   if (count > max_length) {
-    refuse(text(name, " has ", count, " ", noun, ", and the limit is ", max_length));
+    refuse(name, " has ", count, " ", noun, ", and the limit is ", max_length);
   }
 }
 
@@ -131,8 +128,8 @@ void Checks::indices(const Batch& batch) const {
     const Index x = batch.pairs(k, 0);
     const Index y = batch.pairs(k, 1);
     if (x < 0 || x >= batch.x_count || y < 0 || y >= batch.y_count) {
-      refuse(text("pairs[", k, "] is (", x, ", ", y, "), but x has ", batch.x_count,
-                  " series and y has ", batch.y_count));
+      refuse("pairs[", k, "] is (", x, ", ", y, "), but x has ", batch.x_count,
+             " series and y has ", batch.y_count);
     }
   }
   if (batch.ranges.given()) ranges(batch);
@@ -141,7 +138,7 @@ void Checks::indices(const Batch& batch) const {
 void Checks::lengths(const char* name, const View<const Index, 1>& lengths, Index most) const {
   for (Index k = 0; k < distinct(lengths); ++k) {
     if (lengths(k) < 1 || lengths(k) > most) {
-      refuse(text(name, "[", k, "] is ", lengths(k), ", and must be from 1 to ", most));
+      refuse(name, "[", k, "] is ", lengths(k), ", and must be from 1 to ", most);
     }
   }
 }
@@ -150,17 +147,17 @@ void Checks::ranges(const Batch& batch) const {
   kernel::Window last{0, 0};
   for (Index i = 0; i < batch.n; ++i) {
     const kernel::Window row{batch.ranges(i, 0), batch.ranges(i, 1)};
-    const auto refuse_row = [&](const std::string& reason) {
-      refuse(text("band[", i, "] is [", row.begin, ", ", row.end, "), which ", reason));
+    const auto refuse_row = [&](const auto&... reason) {
+      refuse("band[", i, "] is [", row.begin, ", ", row.end, "), which ", reason...);
     };
-    if (row.begin < 0 || row.end > batch.m) refuse_row(text("is not within [0, ", batch.m, ")"));
+    if (row.begin < 0 || row.end > batch.m) refuse_row("is not within [0, ", batch.m, ")");
     if (row.begin >= row.end) refuse_row("is empty and leaves no path");
     if (row.begin < last.begin || row.end < last.end) {
-      refuse_row(text("decreases from [", last.begin, ", ", last.end, ")"));
+      refuse_row("decreases from [", last.begin, ", ", last.end, ")");
     }
-    if (row.begin > last.end) refuse_row(text("leaves no path: it must begin by ", last.end));
+    if (row.begin > last.end) refuse_row("leaves no path: it must begin by ", last.end);
     if (i == batch.n - 1 && row.end < batch.m) {
-      refuse_row(text("leaves no path: it must end at ", batch.m));
+      refuse_row("leaves no path: it must end at ", batch.m);
     }
     last = row;
   }
@@ -174,8 +171,8 @@ void Checks::fits_self_terms(const Options& options) const {
 
 void Checks::directions(const void* views, int count) const {
   if (count < 0 || count > max_directions) {
-    refuse(text("got ", count, " directions, and the limit is ", max_directions,
-                ", which gives derivative ", max_directions + 1));
+    refuse("got ", count, " directions, and the limit is ", max_directions,
+           ", which gives derivative ", max_directions + 1);
   }
   if (count > 0 && views == nullptr) refuse("directions is null");
 }
@@ -183,8 +180,8 @@ void Checks::directions(const void* views, int count) const {
 void Checks::workspace(const cuda::Launch& launch, std::size_t needed) const {
   const std::size_t given = launch.workspace == nullptr ? 0 : launch.workspace_bytes;
   if (needed > given) {
-    refuse(text("the workspace has ", given, " bytes, and must have at least ", needed,
-                "; cuda::sizing() gives its size"));
+    refuse("the workspace has ", given, " bytes, and must have at least ", needed,
+           "; cuda::sizing() gives its size");
   }
   if (reinterpret_cast<std::uintptr_t>(launch.workspace) % sizeof(double) != 0) {
     refuse("the workspace is not aligned to 8 bytes");
@@ -206,19 +203,19 @@ void Checks::addressable(const char* name, const void* data, std::size_t item, c
   double elements = 1;
   double span = 0;
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    if (shape[axis] < 0) refuse(text(name, " has a negative extent: ", tuple(shape, rank)));
+    if (shape[axis] < 0) refuse(name, " has a negative extent: ", tuple(shape, rank));
     const auto extent = static_cast<double>(shape[axis]);
     elements *= extent;
     span += (extent - 1) * std::fabs(static_cast<double>(strides[axis]));
   }
   if (elements == 0) return;
   if (std::fmax(elements, span) * static_cast<double>(item) >= 0x1p62) {
-    refuse(text(name, " is too large to address: shape ", tuple(shape, rank), ", strides ",
-                tuple(strides, rank)));
+    refuse(name, " is too large to address: shape ", tuple(shape, rank), ", strides ",
+           tuple(strides, rank));
   }
-  if (data == nullptr) refuse(text(name, " has shape ", tuple(shape, rank), " and no data"));
+  if (data == nullptr) refuse(name, " has shape ", tuple(shape, rank), " and no data");
   if (reinterpret_cast<std::uintptr_t>(data) % item != 0) {
-    refuse(text(name, " is not aligned to its ", item, "-byte elements"));
+    refuse(name, " is not aligned to its ", item, "-byte elements");
   }
 }
 
@@ -227,15 +224,15 @@ void Checks::writable(const char* name, const Index* shape, const Index* strides
   if (std::find(shape, shape + rank, 0) != shape + rank) return;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     if (shape[axis] > 1 && strides[axis] == 0) {
-      refuse(text(name, " is an output, and cannot repeat its elements: shape ", tuple(shape, rank),
-                  ", strides ", tuple(strides, rank)));
+      refuse(name, " is an output, and cannot repeat its elements: shape ", tuple(shape, rank),
+             ", strides ", tuple(strides, rank));
     }
   }
 }
 
 void Checks::wrong_shape(const char* name, const Index* got, const Index* wanted,
                          std::size_t rank) const {
-  refuse(text(name, " must have shape ", tuple(wanted, rank), ", got ", tuple(got, rank)));
+  refuse(name, " must have shape ", tuple(wanted, rank), ", got ", tuple(got, rank));
 }
 
 }  // namespace softwarp::detail

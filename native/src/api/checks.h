@@ -2,9 +2,8 @@
 // argument. Only `indices` reads through a pointer, so the rest also serve memory on a device.
 #pragma once
 
-#include <string>
-
 #include "core/batch.h"
+#include "core/text.h"
 #include "softwarp/cuda.h"
 
 namespace softwarp::detail {
@@ -15,7 +14,10 @@ class Checks {
 
   explicit Checks(const char* caller) : caller_(caller) {}
 
-  [[noreturn]] void refuse(const std::string& reason) const;
+  template <class... Parts>
+  [[noreturn]] void refuse(const Parts&... reason) const {
+    detail::refuse(caller_, reason...);
+  }
 
   void gamma(double value) const;
   void metric(int number) const;

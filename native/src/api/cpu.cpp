@@ -1,5 +1,6 @@
 // The calls of softwarp.h.
 #include "api/devices.h"
+#include "api/instantiate.h"
 #include "cpu/dispatch.h"
 #include "softwarp/softwarp.h"
 
@@ -82,24 +83,6 @@ std::vector<std::string> available_isas() { return cpu::usable_names(); }
 const char* active_isa(const Options& options) {
   return cpu::choose_instruction_set(options.isa).name;
 }
-
-// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define SOFTWARP_INSTANTIATE(T)                                                                 \
-  template void softmin(View<const T, 2>, double, Values, View<T, 2>);                          \
-  template void soft_dtw(Input<T>, Input<T>, Values, const Options&);                           \
-  template void soft_dtw_value_and_grad(Input<T>, Input<T>, Values, const Gradients<T>&,        \
-                                        const Options&);                                        \
-  template void divergence(Input<T>, Input<T>, Values, const Options&);                         \
-  template void divergence_value_and_grad(Input<T>, Input<T>, Values, const Gradients<T>&,      \
-                                          const Options&);                                      \
-  template void alignment(Input<T>, Input<T>, View<T, 3>, const Options&);                      \
-  template Index best_path(View<const T, 2>, View<const T, 2>, View<Index, 2>, const Options&); \
-  template void soft_dtw_from_cost(Input<T>, Values, const Options&);                           \
-  template void soft_dtw_from_cost_value_and_grad(Input<T>, Values, const CostGradients<T>&,    \
-                                                  const Options&);                              \
-  template void alignment_from_cost(Input<T>, View<T, 3>, const Options&);                      \
-  template void derivative_from_cost(Input<T>, const Input<T>*, int, View<T, 3>, const Options&);
-// NOLINTEND(bugprone-macro-parentheses)
 
 SOFTWARP_INSTANTIATE(float)
 SOFTWARP_INSTANTIATE(double)

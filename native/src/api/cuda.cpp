@@ -2,6 +2,7 @@
 #include "softwarp/cuda.h"
 
 #include "api/devices.h"
+#include "api/instantiate.h"
 #include "cuda/queue.h"
 
 namespace softwarp::cuda {
@@ -91,27 +92,6 @@ std::size_t derivative_from_cost(Input<T> cost, const Input<T>* directions, int 
   const Tasks<T> tasks("derivative_from_cost", options, launch);
   return run_on_stream(tasks.derivative(cost, directions, count, out), launch);
 }
-
-// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define SOFTWARP_TAIL const Options&, const Launch&
-#define SOFTWARP_INSTANTIATE(T)                                                                   \
-  template std::size_t softmin(View<const T, 2>, double, Values, View<T, 2>, const Launch&);      \
-  template std::size_t soft_dtw(Input<T>, Input<T>, Values, SOFTWARP_TAIL);                       \
-  template std::size_t soft_dtw_value_and_grad(Input<T>, Input<T>, Values, const Gradients<T>&,   \
-                                               SOFTWARP_TAIL);                                    \
-  template std::size_t divergence(Input<T>, Input<T>, Values, SOFTWARP_TAIL);                     \
-  template std::size_t divergence_value_and_grad(Input<T>, Input<T>, Values, const Gradients<T>&, \
-                                                 SOFTWARP_TAIL);                                  \
-  template std::size_t alignment(Input<T>, Input<T>, View<T, 3>, SOFTWARP_TAIL);                  \
-  template std::size_t best_path(View<const T, 2>, View<const T, 2>, Values, View<Index, 2>,      \
-                                 SOFTWARP_TAIL);                                                  \
-  template std::size_t soft_dtw_from_cost(Input<T>, Values, SOFTWARP_TAIL);                       \
-  template std::size_t soft_dtw_from_cost_value_and_grad(Input<T>, Values,                        \
-                                                         const CostGradients<T>&, SOFTWARP_TAIL); \
-  template std::size_t alignment_from_cost(Input<T>, View<T, 3>, SOFTWARP_TAIL);                  \
-  template std::size_t derivative_from_cost(Input<T>, const Input<T>*, int, View<T, 3>,           \
-                                            SOFTWARP_TAIL);
-// NOLINTEND(bugprone-macro-parentheses)
 
 SOFTWARP_INSTANTIATE(float)
 SOFTWARP_INSTANTIATE(double)

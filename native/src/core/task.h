@@ -4,6 +4,7 @@
 #include "core/batch.h"
 #include "kernel/metrics.h"
 #include "kernel/recurrence.h"
+#include "kernel/softmin.h"
 #include "softwarp/cuda.h"
 
 namespace softwarp::detail {
@@ -93,6 +94,12 @@ struct Softmin {
   Number gamma;
   Values values;
   View<T, 2> weights;
+
+  SOFTWARP_INLINE void run(Index row) const {
+    T* const gradient = weights.data == nullptr ? nullptr : &weights(row, 0);
+    values.set(row, kernel::softmin_row(&a(row, 0), a.strides[1], a.shape[1], gamma.get(), gradient,
+                                        weights.strides[1]));
+  }
 };
 
 }  // namespace softwarp::detail

@@ -17,8 +17,9 @@ template <class... Parts>
   return stream.str();
 }
 
-[[noreturn]] inline void refuse(const char* caller, const std::string& reason) {
-  throw std::invalid_argument(text(caller, ": ", reason));
+template <class... Parts>
+[[noreturn]] void refuse(const char* caller, const Parts&... reason) {
+  throw std::invalid_argument(text(caller, ": ", reason...));
 }
 
 }  // namespace softwarp::detail

@@ -6,7 +6,6 @@
 #include "cpu/path.h"
 #include "cpu/series.h"
 #include "cpu/solver.h"
-#include "kernel/softmin.h"
 
 namespace softwarp::cpu {
 namespace {
@@ -65,11 +64,7 @@ void run(const detail::Task<T>& task, const Options& options) {
 template <class T>
 void run(const detail::Softmin<T>& task) {
   const FloatMode mode;
-  for (Index row = 0; row < task.a.shape[0]; ++row) {
-    T* weights = task.weights.given() ? &task.weights(row, 0) : nullptr;
-    task.values.set(row, kernel::softmin_row(&task.a(row, 0), task.a.strides[1], task.a.shape[1],
-                                             task.gamma.given, weights, task.weights.strides[1]));
-  }
+  for (Index row = 0; row < task.a.shape[0]; ++row) task.run(row);
 }
 
 template void run(const detail::Task<float>&, const Options&);

@@ -141,17 +141,6 @@ void Packed<T>::reset(const Grid& grid, Index plane_count, bool with_x, bool wit
 }
 
 template <class T>
-const MetricKernels<T>& SeriesCosts<T>::metric_kernels(const Grid& grid) const {
-  return kernels_.layout(grid.across).metrics[static_cast<int>(task_.metric)];
-}
-
-template <class T>
-SeriesTile<T> SeriesCosts<T>::series_of(const Grid& grid, const Tile& tile) const {
-  return {tile.ticks, channels_, packed_.y_stride, packed_.x_of(grid, tile),
-          packed_.y_of(grid, tile)};
-}
-
-template <class T>
 void SeriesCosts<T>::open(const Grid& grid, bool* valid) {
   packed_.reset(grid, channels_ + metric_.tags(), true, true, buffer_);
   for (int member = 0; member < grid.group.size; ++member) {

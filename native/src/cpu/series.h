@@ -41,8 +41,13 @@ class SeriesCosts final : public Source<T> {
   template <class>
   friend class SeriesGradients;
 
-  [[nodiscard]] const MetricKernels<T>& metric_kernels(const Grid& grid) const;
-  [[nodiscard]] SeriesTile<T> series_of(const Grid& grid, const Tile& tile) const;
+  [[nodiscard]] const MetricKernels<T>& metric_kernels(const Grid& grid) const {
+    return kernels_.layout(grid.across).metrics[static_cast<int>(task_.metric)];
+  }
+  [[nodiscard]] SeriesTile<T> series_of(const Grid& grid, const Tile& tile) const {
+    return {tile.ticks, channels_, packed_.y_stride, packed_.x_of(grid, tile),
+            packed_.y_of(grid, tile)};
+  }
 
   const detail::Task<T>& task_;
   Index channels_ = task_.channels();

@@ -63,39 +63,6 @@ void Table<T>::lay_out(detail::Arena& arena) {
                         plan_.retained == Retained::weights ? weights_per_tick_ : front_size_);
 }
 
-/// The edge above strip `s`, at a column.
-template <class T>
-T* Table<T>::edge(Index s, Index column) const {
-  const Strip& strip = plan_.strips[s];
-  return edges_ + (strip.edge + column - strip.origin) * parts_ * grid_.pitch;
-}
-
-/// The mass that crosses that edge.
-template <class T>
-T* Table<T>::mass(Index s, Index column) const {
-  const Index slot = threads_.count == 1 ? s & 1 : s % (threads_.count + 1);
-  const Index offset = slot * plan_.widest_edge + column - plan_.strips[s].origin;
-  return masses_ + offset * terms_ * grid_.pitch;
-}
-
-template <class T>
-T* Table<T>::kept_weights(const Tile& tile) const {
-  const Strip& strip = plan_.strips[tile.strip];
-  return kept_ + (strip.kept + tile.first - strip.first) * weights_per_tick_;
-}
-
-template <class T>
-T* Table<T>::kept_front(Index s, Index number) const {
-  return kept_ + (plan_.strips[s].kept + number) * front_size_;
-}
-
-template <class T>
-Tile Table<T>::tile_of(Index s, Index number) const {
-  const Strip& strip = plan_.strips[s];
-  const Index first = strip.first + number * tile_ticks;
-  return {s, first, static_cast<int>(std::min<Index>(tile_ticks, strip.last - first))};
-}
-
 template <class T>
 void Table<T>::fill_unreached(T* states, Index count, int pitch) const {
   if (count == 0) return;

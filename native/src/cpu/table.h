@@ -60,11 +60,33 @@ class Table {
   void fill_unreached(T* states, Index count, int pitch) const;
   [[nodiscard]] const T* weights_of(const Tile& tile, Index number, TileBuffers& buffers) const;
 
-  [[nodiscard]] T* edge(Index s, Index column) const;
-  [[nodiscard]] T* mass(Index s, Index column) const;
-  [[nodiscard]] T* kept_weights(const Tile& tile) const;
-  [[nodiscard]] T* kept_front(Index s, Index number) const;
-  [[nodiscard]] Tile tile_of(Index s, Index number) const;
+  /// The edge above strip `s`, at a column.
+  [[nodiscard]] T* edge(Index s, Index column) const {
+    const Strip& strip = plan_.strips[s];
+    return edges_ + (strip.edge + column - strip.origin) * parts_ * grid_.pitch;
+  }
+
+  /// The mass that crosses that edge.
+  [[nodiscard]] T* mass(Index s, Index column) const {
+    const Index slot = threads_.count == 1 ? s & 1 : s % (threads_.count + 1);
+    const Index offset = slot * plan_.widest_edge + column - plan_.strips[s].origin;
+    return masses_ + offset * terms_ * grid_.pitch;
+  }
+
+  [[nodiscard]] T* kept_weights(const Tile& tile) const {
+    const Strip& strip = plan_.strips[tile.strip];
+    return kept_ + (strip.kept + tile.first - strip.first) * weights_per_tick_;
+  }
+
+  [[nodiscard]] T* kept_front(Index s, Index number) const {
+    return kept_ + (plan_.strips[s].kept + number) * front_size_;
+  }
+
+  [[nodiscard]] Tile tile_of(Index s, Index number) const {
+    const Strip& strip = plan_.strips[s];
+    const Index first = strip.first + number * tile_ticks;
+    return {s, first, static_cast<int>(std::min<Index>(tile_ticks, strip.last - first))};
+  }
 
   const Grid& grid_;
   Method<T> method_;

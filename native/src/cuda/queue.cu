@@ -58,8 +58,7 @@ int Queue::device_of(const std::vector<Operand>& operands) const {
       check(cudaStreamIsCapturing(static_cast<cudaStream_t>(stream_), &capture),
             "cudaStreamIsCapturing");
       if (capture == cudaStreamCaptureStatusNone) {
-        detail::refuse(caller_,
-                       std::string(operand.name) + " is in host memory, and must be on the device");
+        detail::refuse(caller_, operand.name, " is in host memory, and must be on the device");
       }
     }
     if (memory.type != cudaMemoryTypeDevice) continue;
@@ -67,9 +66,8 @@ int Queue::device_of(const std::vector<Operand>& operands) const {
       first = &operand;
       device = memory.device;
     } else if (memory.device != device) {
-      detail::refuse(caller_, std::string(first->name) + " is on device " + std::to_string(device) +
-                                  " and " + operand.name + " is on device " +
-                                  std::to_string(memory.device) + "; move them to one");
+      detail::refuse(caller_, first->name, " is on device ", device, " and ", operand.name,
+                     " is on device ", memory.device, "; move them to one");
     }
   }
   return device;

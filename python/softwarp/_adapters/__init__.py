@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from softwarp._adapters.numpy import NumpyAdapter
-from softwarp._core.adapter import Adapter
+from softwarp._core import Adapter
 from softwarp._core.containers import LISTS, arrays_in, held_tensor, is_a
 
 __all__ = ["NUMPY", "adapter_for"]

@@ -7,22 +7,12 @@ import cupy
 import numpy as np
 
 from softwarp._adapters.numpy import NumpyAdapter
-from softwarp._core import coercion, streams
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named
+from softwarp._core import Array, Call, Named, coercion, streams
 from softwarp._core.containers import arrays_in, stacked
 
 
-class _CurrentStream:
-    """See `Stream`."""
-
-    xp: Any = cupy
-
-    def __init__(self) -> None:
-        self.handle, self.empty = cupy.cuda.get_current_stream().ptr, cupy.empty
-
-    def describe(self, array: Array) -> streams.DeviceArray:
-        return streams.DeviceArray(array.data.ptr, array.dtype, array.shape, array.strides)
+def _describe(array: Array) -> streams.DeviceArray:
+    return streams.DeviceArray(array.data.ptr, array.dtype, array.shape, array.strides)
 
 
 def _converted(array: Array, dtype: Any) -> Array:
@@ -107,7 +97,8 @@ class CupyAdapter(NumpyAdapter):
                     f"{other.device.id}; move them to one"
                 )
         with device:
-            return streams.run(_CurrentStream(), call)
+            stream = streams.Stream(cupy.cuda.get_current_stream().ptr, cupy, _describe)
+            return streams.run(stream, call)
 
 
 CUPY = CupyAdapter()

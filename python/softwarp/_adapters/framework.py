@@ -5,10 +5,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
-from softwarp._core import coercion, host
-from softwarp._core.adapter import Autodiff
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named
+from softwarp._core import Array, Autodiff, Call, Named, coercion, host
 from softwarp._core.containers import LISTS, arrays_in, held_tensor, refuse_non_array, stacked
 
 

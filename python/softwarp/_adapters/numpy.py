@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from softwarp._core import coercion, host
-from softwarp._core.arrays import Array, broadcast_axes
-from softwarp._core.call import Call, Named
+from softwarp._core import Array, Call, Named, coercion, host
+from softwarp._core.arrays import broadcast_axes
 
 
 class NumpyAdapter:

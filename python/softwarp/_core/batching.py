@@ -16,9 +16,7 @@ def batch_axes(call: Call) -> dict[str, Shape]:
     """Return those of each operand that can have any."""
     rank, options = call.operation.array_rank, call.options
     axes = {name: tuple(array.shape)[:-rank] for name, array in call.arrays.items()}
-    return axes | {
-        name: tuple(options[name].shape) for name in BATCHED if options[name] is not None
-    }
+    return axes | {k: tuple(options[k].shape) for k in BATCHED if options[k] is not None}
 
 
 def batch_shape(call: Call) -> Shape:
@@ -58,9 +56,8 @@ def flat_outputs(outputs: Named, batch: Shape) -> Named:
     """Return views of contiguous outputs, with their batch axes merged."""
     if len(batch) <= 1:
         return outputs
-    return {
-        name: a.reshape(math.prod(batch), *a.shape[len(batch) :]) for name, a in outputs.items()
-    }
+    size, rank = math.prod(batch), len(batch)
+    return {name: a.reshape(size, *a.shape[rank:]) for name, a in outputs.items()}
 
 
 def flat_series(xp: Any, call: Call, batch: Shape) -> Call:
@@ -92,11 +89,9 @@ def flat_together(xp: Any, call: Call, batch: Shape) -> Call:
     """Flatten operands that must each have one entry per pair."""
     operands, flat = call.operands, {}
     for name, axes in batch_axes(call).items():
-        array = operands[name]
-        rest = tuple(array.shape[len(axes) :])
-        flat[name] = _merged(
-            array if axes == batch else xp.broadcast_to(array, batch + rest), len(rest)
-        )
+        array, rest = operands[name], tuple(operands[name].shape[len(axes) :])
+        array = array if axes == batch else xp.broadcast_to(array, batch + rest)
+        flat[name] = _merged(array, len(rest))
     return call.on(flat)
 
 

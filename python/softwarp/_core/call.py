@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from softwarp._core.arrays import Array, Shape
-from softwarp._core.options import DIFFERENTIABLE, INDICES, Options, is_array
+from softwarp._core.options import DIFFERENTIABLE, OPTIONS, Options, is_array
 
 if TYPE_CHECKING:
     from softwarp._core.adapter import Adapter, Autodiff
 
 Named: TypeAlias = dict[str, Array]
+Names: TypeAlias = Sequence[str]
 
 
 def gradient_name(name: str) -> str:
@@ -38,8 +39,6 @@ class Operation(abc.ABC):
     """
 
     name: str
-    first: str
-    """The name of its first array."""
     result = "values"
     array_rank = 2
     """The axes of each of its arrays that are not batch axes."""
@@ -62,13 +61,13 @@ class Operation(abc.ABC):
     def flattened(self, xp: Any, call: "Call", batch: Shape) -> "Call":
         """Return the call with at most one batch axis, as the library takes it."""
 
-    def flat_batch(self, call: "Call") -> Shape | None:
-        """Return the batch axis, or (), if a glance shows that the call needs no flattening."""
-        return None
+    def is_flat(self, call: "Call") -> bool:
+        """Return whether a glance shows that the first array has the batch, and all are flat."""
+        return False
 
     def extents(self, call: "Call") -> tuple[Any, Any]:
-        """Return the rows and columns of a pair's costs, with the padding."""
-        raise NotImplementedError(f"{self} has no costs")
+        """Return the rows and columns of a pair's costs, with the padding, or None."""
+        return None, None
 
     def finished(self, call: "Call", outputs: Named) -> Named:
         """Return the outputs as the caller gets them, from those that the library wrote."""
@@ -83,12 +82,7 @@ class Operation(abc.ABC):
         raise NotImplementedError(f"{self} has no forward rule")
 
     def pull(
-        self,
-        adapter: "Adapter",
-        call: "Call",
-        outputs: Named,
-        cotangents: Named,
-        needed: Sequence[str],
+        self, adapter: "Adapter", call: "Call", outputs: Named, cotangents: Named, needed: Names
     ) -> Named:
         """Return the gradients in the inputs ``needed``, per pair."""
         raise NotImplementedError(f"{self} has no reverse rule")
@@ -112,7 +106,7 @@ class Call(NamedTuple):
     @property
     def first(self) -> Array:
         """An array with the dtype and the device of all."""
-        return self.arrays[self.operation.first]
+        return next(iter(self.arrays.values()))
 
     @property
     def inputs(self) -> Named:
@@ -121,16 +115,8 @@ class Call(NamedTuple):
 
     @property
     def operands(self) -> Named:
-        """The inputs that are arrays, and then the index arrays."""
-        options, operands = self.options, {}
-        for name in DIFFERENTIABLE:
-            if is_array(options[name]):
-                operands[name] = options[name]
-        operands.update(self.arrays)
-        for name in INDICES:
-            if is_array(options[name]):
-                operands[name] = options[name]
-        return operands
+        """The options that are arrays, and then the operation's arrays."""
+        return {name: a for name, a in self.options.items() if is_array(a)} | self.arrays
 
     @property
     def output_names(self) -> list[str]:
@@ -174,11 +160,8 @@ class Template(NamedTuple):
         arrays: Named = {}
         options = dict(self.constants)
         for name, value in zip(self.operands, operands, strict=False):
-            (options if name in _TRACED_OPTIONS else arrays)[name] = value
+            (options if name in OPTIONS else arrays)[name] = value
         return Call(self.operation, arrays, options, self.wanted, self.guessed)
-
-
-_TRACED_OPTIONS = frozenset(DIFFERENTIABLE + INDICES)
 
 
 def result_of(adapter: "Adapter", call: Call) -> Array:

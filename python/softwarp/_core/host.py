@@ -5,27 +5,22 @@ import warnings
 import numpy as np
 
 from softwarp import _native
-from softwarp._core.arrays import Shape
+from softwarp._core.arrays import INDEX, Shape
 from softwarp._core.batching import batch_shape, flat_outputs
 from softwarp._core.call import Call, Named
 from softwarp._core.memory import allocate
-from softwarp._core.options import DIFFERENTIABLE, INDICES, LENGTHS, allows, is_array
+from softwarp._core.options import BATCHED, DIFFERENTIABLE, INDICES, LENGTHS, Options, allows
 
 launch = _native.run
 
 
 def run(call: Call, outputs: Named | None = None) -> Named:
     """Return the outputs, which may be given as contiguous arrays to fill."""
-    operation = call.operation
-    batch = operation.flat_batch(call)
-    if batch is not None:
-        outputs = outputs or _allocated(call, batch)
-        launch(operation.name, call.arrays, call.options, outputs)
-    else:
-        batch = batch_shape(call)
-        outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time
-        flat = operation.flattened(np, call, batch)
-        launch(operation.name, flat.arrays, flat.options, flat_outputs(outputs, batch))
+    operation, is_flat = call.operation, call.operation.is_flat(call)
+    batch = call.first.shape[: -operation.array_rank] if is_flat else batch_shape(call)
+    outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time to build
+    flat = call if is_flat else operation.flattened(np, call, batch)
+    launch(operation.name, flat.arrays, flat.options, flat_outputs(outputs, batch))
     return operation.finished(call, outputs)
 
 
@@ -45,33 +40,23 @@ def run_unchecked(call: Call, outputs: Named | None = None) -> Named:
 
 def converted(call: Call) -> Call:
     """Return a call on a framework's buffers with the types and alignment that `run` takes."""
-    options = call.options
-    changes: Named = {
-        name: float(options[name]) for name in DIFFERENTIABLE if is_array(options[name])
-    }
-    for name in INDICES:
-        if is_array(options[name]):
-            changes[name] = np.require(options[name], np.int64, "A")
-    for name, array in call.arrays.items():
-        if not array.flags.aligned:
-            changes[name] = array.copy()
+    changes: Named = {}
+    for name, array in call.operands.items():
+        if name in DIFFERENTIABLE:
+            changes[name] = float(array)
+        elif name in INDICES or not array.flags.aligned:
+            changes[name] = np.require(array, INDEX if name in INDICES else None, "A")
     return call.on(changes) if changes else call
 
 
-def check_indices(call: Call) -> Named:
-    """Check the index options that are NumPy arrays, for a call that will run where none can raise.
-
-    Returns those options.
-    """
-    known = {name: a for name in INDICES if isinstance(a := call.options[name], np.ndarray)}
-    if not known:
-        return known
-    n, m = call.operation.extents(call)
+def check_indices(options: Options, n: int | None, m: int | None) -> Named:
+    """Check and return the index options that are NumPy arrays. An extent of None is unknown."""
+    known = {name: a for name in INDICES if isinstance(a := options.get(name), np.ndarray)}
     if "band" in known and known["band"].size:
         n, m = n or len(known["band"]), m or int(known["band"].max())
-    flat = {name: a if name == "band" else a.reshape(-1) for name, a in known.items()}
-    most = _native.max_length  # for an extent that is not known yet
-    _native.check_indices({"caller": call.options["caller"], **flat}, n or most, m or most)
+    flat = {name: a.reshape(-1) if name in BATCHED else a for name, a in known.items()}
+    most = _native.max_length
+    _native.check_indices({"caller": options["caller"], **flat}, n or most, m or most)
     return known
 
 
@@ -87,10 +72,6 @@ def warn_of_guess(caller: str, lengths_name: str, stacklevel: int = 1) -> None:
 
 
 def _allocated(call: Call, batch: Shape) -> Named:
-    operation, dtype = call.operation, call.first.dtype
-    outputs: Named = operation.shapes(call)
-    for name, shape in outputs.items():
-        outputs[name] = allocate(
-            call.options["caller"], batch + shape, operation.dtypes.get(name, dtype)
-        )
-    return outputs
+    caller, dtypes, dtype = call.options["caller"], call.operation.dtypes, call.first.dtype
+    shapes = call.operation.shapes(call).items()
+    return {name: allocate(caller, batch + own, dtypes.get(name, dtype)) for name, own in shapes}

@@ -7,31 +7,22 @@ which is the first to see them when they are traced.
 import enum
 import math
 import numbers
+import typing
 from collections.abc import Callable, Collection, Mapping
-from typing import (
-    TYPE_CHECKING,
-    Annotated,
-    Any,
-    Literal,
-    NamedTuple,
-    TypeAlias,
-    TypedDict,
-    get_args,
-    get_type_hints,
-)
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
 from softwarp._core.arrays import Array, Shape, broadcast, fits
 
-if TYPE_CHECKING:
+if typing.TYPE_CHECKING:
     from softwarp._core.adapter import Adapter
 
 MetricName: TypeAlias = Literal["sqeuclidean", "euclidean", "manhattan", "cosine"]
-METRIC_NAMES: tuple[str, ...] = get_args(MetricName)
+METRIC_NAMES: tuple[str, ...] = typing.get_args(MetricName)
 
 Options: TypeAlias = dict[str, Any]
-"""Every option, checked, and "caller": the public function that errors name. Never changed in place."""
+"""Every option, checked, and "caller": the public function that errors name."""
 
 _INT_MAX = 2**31 - 1
 CONSTANT_TYPES = frozenset({float, int, str, type(None)})
@@ -181,7 +172,7 @@ class SeriesOptions(CostOptions, PathOptions, total=False):
 
 OPTIONS: dict[str, Option] = {
     name: hint.__metadata__[0]
-    for name, hint in get_type_hints(SeriesOptions, include_extras=True).items()
+    for name, hint in typing.get_type_hints(SeriesOptions, include_extras=True).items()
 }
 DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
 DIFFERENTIABLE = tuple(name for name in OPTIONS if OPTIONS[name].kind is Kind.DIFFERENTIABLE)
@@ -228,7 +219,7 @@ def is_symmetric(options: Options) -> bool:
 
 
 def between(options: Options, first: str, second: str) -> Options:
-    """Return the options with the series ``first`` in the place of x, and ``second`` in that of y."""
+    """Return the options with the series ``first`` in x's place, and ``second`` in y's."""
     places = {"x": first, "y": second}
     return options | {
         name: options[places[option.series] + name.removeprefix(option.series)]

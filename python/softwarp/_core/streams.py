@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,25 +30,20 @@ class DeviceArray(NamedTuple):
     """In bytes."""
 
 
-class Stream(Protocol):
+class Stream(NamedTuple):
     """An array library's current stream. Memory that it frees goes only to later work there."""
 
     handle: int
     xp: Any
-    """Has ``arange``, ``asarray``, ``broadcast_to`` and ``stack``, which make arrays on its device."""
-
-    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        """Return a new contiguous array."""
-
-    def describe(self, array: Array) -> DeviceArray:
-        """Return where an array lies."""
+    """Has ``arange``, ``asarray``, ``broadcast_to``, ``empty`` and ``stack``, for its device."""
+    describe: Callable[[Array], DeviceArray]
 
 
 def run(stream: Stream, call: Call) -> Named:
     """Queue a call, whose lengths and ranges may still be NumPy arrays, and return its outputs."""
     operation, dtype = call.operation, stream.describe(call.first).dtype
     outputs = {
-        name: stream.empty(shape, operation.dtypes.get(name, dtype))
+        name: stream.xp.empty(shape, operation.dtypes.get(name, dtype))
         for name, shape in output_shapes(call).items()
     }
     if not allows(call.options):
@@ -56,12 +51,13 @@ def run(stream: Stream, call: Call) -> Named:
             output[...] = math.nan
         return outputs
 
-    call = call.on({name: stream.xp.asarray(a) for name, a in check_indices(call).items()})
+    on_host = check_indices(call.options, *operation.extents(call))  # as a device cannot raise
+    call = call.on({name: stream.xp.asarray(array) for name, array in on_host.items()})
     batch = batch_shape(call)
     flat = operation.flattened(stream.xp, call, batch)
     arguments = described(flat, flat_outputs(outputs, batch), stream.describe)
     size = workspace_bytes(operation, arguments)
-    workspace = stream.empty((size,), np.dtype(np.uint8))
+    workspace = stream.xp.empty((size,), np.dtype(np.uint8))
     native.run(operation.name, arguments, stream.handle, stream.describe(workspace).address, size)
     return operation.finished(call, outputs)
 

@@ -4,17 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Unpack
 
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, result_of
-from softwarp._core.options import LENGTHS, Options, SeriesOptions, between
+from softwarp._core import LENGTHS, Adapter, Array, Call, Options, SeriesOptions, result_of
+from softwarp._core.options import between
 from softwarp._functions.arguments import series_call
+from softwarp._operations import ALIGNMENT, DIVERGENCE, SOFT_DTW, derivative
 from softwarp._operations.divergence import divergence_of, self_term
 from softwarp._operations.footprint import DILATE, PATH_COSTS, check_footprint
-from softwarp._operations.matrices import ALIGNMENT, derivative
 from softwarp._operations.metrics import costs_of
 from softwarp._operations.paths import PENALTIES_PER_CELL
-from softwarp._operations.values import DIVERGENCE, SOFT_DTW
 
 _CELLS = -2, -1
 

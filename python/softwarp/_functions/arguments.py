@@ -1,16 +1,16 @@
 """From a public function's arguments to an adapter and a checked call, for every array library."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from softwarp._adapters import adapter_for
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array, Shape, broadcast, differ, fits
-from softwarp._core.call import Call, Operation
+from softwarp._core import Adapter, Array, Call, Operation, Shape, differ
+from softwarp._core.arrays import broadcast, fits
 from softwarp._core.library import MAX_DIRECTIONS
 from softwarp._core.options import OPTIONS, Context, CostOptions, checked, is_integer
-from softwarp._operations.matrices import DIRECTIONS
+from softwarp._operations import DIRECTIONS
 
+Keywords: TypeAlias = Mapping[str, Any]
 _COST_KEYWORDS = CostOptions.__optional_keys__
 
 
@@ -19,7 +19,7 @@ def series_call(
     caller: str,
     x: Any,
     y: Any,
-    given: Mapping[str, Any],
+    given: Keywords,
     keywords: Collection[str] = OPTIONS,
     others: tuple[Any, ...] = (),
 ) -> tuple[Adapter, Call]:
@@ -48,11 +48,7 @@ def series_call(
 
 
 def cost_call(
-    operation: Operation,
-    caller: str,
-    cost: Any,
-    directions: tuple[Any, ...],
-    given: Mapping[str, Any],
+    operation: Operation, caller: str, cost: Any, directions: Sequence[Any], given: Keywords
 ) -> tuple[Adapter, Call]:
     """Return a call on costs, and any directions."""
     if len(directions) > MAX_DIRECTIONS:
@@ -93,6 +89,16 @@ def softmin_call(
     return adapter, Call(operation, {"a": adapter.xp.moveaxis(a, int(axis), -1)}, options)
 
 
+def check_one_pair(call: Call, advice: str = "") -> None:
+    """Refuse a batch."""
+    for name, series in call.arrays.items():
+        if len(series.shape) > 2:
+            raise ValueError(
+                f"{call.options['caller']}: {name} has shape {tuple(series.shape)}, and must be "
+                f"one series, (n,) or (n, d){advice}"
+            )
+
+
 def with_shape_of(
     caller: str, adapter: Adapter, name: str, array: Array, owner: str, like: Array
 ) -> Array:
@@ -108,7 +114,7 @@ def with_shape_of(
     return adapter.xp.sum(adapter.xp.stack([array, adapter.xp.zeros_like(like)]), axis=0)
 
 
-def _adapter_of(caller: str, arrays: tuple[Any, ...], given: Mapping[str, Any]) -> Adapter:
+def _adapter_of(caller: str, arrays: tuple[Any, ...], given: Keywords) -> Adapter:
     """Return the adapter of a call's arrays and options. A list of lengths has no say in it."""
     unlisted = [value for value in given.values() if not isinstance(value, (list, tuple))]
     return adapter_for(*arrays, *unlisted, caller=caller)

@@ -2,12 +2,10 @@
 
 from typing import Unpack
 
-from softwarp._core.arrays import Array
-from softwarp._core.call import result_of
+from softwarp._core import Array, result_of
 from softwarp._core.options import CostOptions
 from softwarp._functions.arguments import cost_call
-from softwarp._operations.matrices import DERIVATIVE
-from softwarp._operations.values import FROM_COST
+from softwarp._operations import DERIVATIVE, FROM_COST
 
 
 def soft_dtw_from_cost(cost: Array, **options: Unpack[CostOptions]) -> Array:

@@ -5,15 +5,12 @@ from typing import Unpack
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Operation, result_of
+from softwarp._core import Array, Call, Operation, SeriesOptions, result_of
 from softwarp._core.containers import is_a
-from softwarp._core.options import PathOptions, SeriesOptions
-from softwarp._functions.arguments import series_call, with_shape_of
+from softwarp._core.options import PathOptions
+from softwarp._functions.arguments import check_one_pair, series_call, with_shape_of
 from softwarp._functions.shortcut import shortcut
-from softwarp._operations.best_path import BEST_PATH
-from softwarp._operations.matrices import ALIGNMENT
-from softwarp._operations.values import DIVERGENCE, SOFT_DTW
+from softwarp._operations import ALIGNMENT, BEST_PATH, DIVERGENCE, SOFT_DTW
 
 _PATH_KEYWORDS = PathOptions.__optional_keys__
 
@@ -142,12 +139,7 @@ def best_path(x: Array, y: Array, **options: Unpack[PathOptions]) -> Array:
     [[0, 0], [1, 1], [2, 1], [3, 2], [3, 3]]
     """
     adapter, call = series_call(BEST_PATH, "best_path", x, y, options, _PATH_KEYWORDS)
-    for name, series in call.arrays.items():
-        if len(series.shape) > 2:
-            raise ValueError(
-                f"best_path: {name} has shape {tuple(series.shape)}, and must be one series, "
-                "(n,) or (n, d); for a batch, call alignment with gamma=0"
-            )
+    check_one_pair(call, "; for a batch, call alignment with gamma=0")
     return result_of(adapter, call)
 
 
@@ -210,11 +202,8 @@ def _value_and_grad(
     adapter, call = series_call(operation, caller, x, y, options)
     x_steps, y_steps = call.arrays.values()
     outputs = adapter.run(Call(operation, call.arrays, call.options, ("x", "y")))
-    value = outputs["values"]
     gx, gy = adapter.sum_to(outputs["grad_x"], x_steps), adapter.sum_to(outputs["grad_y"], y_steps)
-    if x_steps is x and y_steps is y:
-        return value, (gx, gy)
-    return value, (_shaped_like(x, gx), _shaped_like(y, gy))
+    return outputs["values"], (_shaped_like(x, gx), _shaped_like(y, gy))
 
 
 def _shaped_like(given: Array, result: Array) -> Array:

@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from softwarp._core import host
+from softwarp._core import DEFAULTS, Named, Operation, host
 from softwarp._core.arrays import DOUBLE, SINGLE
-from softwarp._core.call import Named, Operation
 from softwarp._core.memory import ALWAYS_FITS
-from softwarp._core.options import DEFAULTS
 
 
 def shortcut(
     operation: Operation, caller: str, x: Any, y: Any, given: Mapping[str, Any], gradients: bool
 ) -> Named | None:
-    """Return the outputs if the series need no conversion or broadcasting, and gamma alone is given.
+    """Return the outputs if the series need no conversion or broadcast, and gamma alone is given.
 
     Any other call gives None, and so meets the checks.
     """

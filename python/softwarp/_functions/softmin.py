@@ -1,9 +1,8 @@
 """The soft minimum, on which Soft-DTW is built."""
 
-from softwarp._core.arrays import Array
-from softwarp._core.call import result_of
+from softwarp._core import Array, result_of
 from softwarp._functions.arguments import softmin_call
-from softwarp._operations.softmin import SOFTMIN, SOFTMIN_WEIGHTS
+from softwarp._operations import SOFTMIN, SOFTMIN_WEIGHTS
 
 
 def softmin(a: Array, *, gamma: float | Array = 1.0, axis: int = -1) -> Array:

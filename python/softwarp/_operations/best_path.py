@@ -1,11 +1,10 @@
-"""The hard path of one pair. Its length decides a shape, so it is neither traced nor differentiated."""
+"""The hard path of one pair. Its length decides a shape, so it cannot be traced."""
 
 import math
 from types import MappingProxyType
 
-from softwarp._core.adapter import Autodiff
-from softwarp._core.arrays import DOUBLE, INDEX, Shape
-from softwarp._core.call import Call, Named
+from softwarp._core import Autodiff, Call, Named, Shape
+from softwarp._core.arrays import DOUBLE, INDEX
 from softwarp._operations.sources import OnSeries
 
 

@@ -1,15 +1,11 @@
 """Second derivatives in the series, gamma and the warp penalty, from those in the costs.
 
 Each function returns the change along ``directions`` of a value's gradients in the inputs ``rows``,
-per pair. All is written in differentiable operations, which gives a framework the next order.
+per pair, and for series the alignment of x with y. All is written in differentiable operations,
+which gives a framework the next order.
 """
 
-from collections.abc import Sequence
-
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named
-from softwarp._core.options import DIFFERENTIABLE
+from softwarp._core import DIFFERENTIABLE, Adapter, Array, Call, Named, Names
 from softwarp._operations.divergence import self_term
 from softwarp._operations.footprint import HESSIAN_IN_COSTS, HESSIAN_IN_SERIES, check_footprint
 from softwarp._operations.matrices import derivative
@@ -18,19 +14,17 @@ from softwarp._operations.overflow import per_pair
 from softwarp._operations.paths import as_cost_change, scalar_gradients, total_mass
 
 
-def of_costs(adapter: Adapter, call: Call, directions: Named, rows: Sequence[str]) -> Named:
+def of_costs(adapter: Adapter, call: Call, directions: Named, rows: Names) -> tuple[Named, None]:
     """For Soft-DTW of given costs."""
     check_footprint(adapter, call, HESSIAN_IN_COSTS)
     cost, options = call.arrays["cost"], call.options
     moved = as_cost_change(adapter, cost, options, directions.get("cost"), directions)
     mass_change = derivative(adapter, cost, (moved,), options)
-    return {"cost": mass_change} | scalar_gradients(adapter, cost, options, mass_change, rows)
+    return {"cost": mass_change} | scalar_gradients(adapter, cost, options, mass_change, rows), None
 
 
-def of_series(
-    adapter: Adapter, call: Call, directions: Named, rows: Sequence[str]
-) -> tuple[Named, Array]:
-    """For Soft-DTW of series. Also returns their alignment."""
+def of_series(adapter: Adapter, call: Call, directions: Named, rows: Names) -> tuple[Named, Array]:
+    """For Soft-DTW of series."""
     check_footprint(adapter, call, HESSIAN_IN_SERIES)
     costs, options = costs_of(adapter, call), call.options
     direction = series_direction(adapter, call, directions)
@@ -45,9 +39,9 @@ def of_series(
 
 
 def of_divergence(
-    adapter: Adapter, call: Call, directions: Named, rows: Sequence[str]
+    adapter: Adapter, call: Call, directions: Named, rows: Names
 ) -> tuple[Named, Array]:
-    """For the divergence. Also returns the alignment of x with y."""
+    """For the divergence."""
     found, mass = of_series(adapter, call, directions, rows)
     for series in call.arrays:
         own = {name: directions[name] for name in DIFFERENTIABLE if name in directions}

@@ -5,9 +5,7 @@ It follows native/src/kernel/divergence.h, and gives the same bits.
 
 import math
 
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array, format_of
-from softwarp._core.call import Call
+from softwarp._core import Adapter, Array, Call, format_of
 from softwarp._core.library import DIVERGENCE_ROUNDING
 from softwarp._core.options import between
 

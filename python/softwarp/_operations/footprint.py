@@ -6,10 +6,8 @@ Each count is a little under the peak that NumPy and eager PyTorch were measured
 import math
 from typing import NamedTuple
 
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import format_of
+from softwarp._core import Adapter, Call, format_of
 from softwarp._core.batching import batch_shape
-from softwarp._core.call import Call
 from softwarp._core.memory import check_room
 from softwarp._operations.metrics import channel_blocks
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from softwarp._core.adapter import Adapter, Autodiff
-from softwarp._core.arrays import Array, Shape
-from softwarp._core.call import Call, Named, result_of
+from softwarp._core import Adapter, Array, Autodiff, Call, Named, Names, Options, Shape, result_of
 from softwarp._core.library import MAX_DIRECTIONS
-from softwarp._core.options import Options
 from softwarp._operations.footprint import ALIGNMENT_RULE, check_footprint
 from softwarp._operations.metrics import costs_of, series_direction
 from softwarp._operations.paths import as_cost_change, over_gamma, scalar_gradients
@@ -49,7 +46,7 @@ class Derivative(OnCosts):
         return {"out": sum(terms[1:], terms[0])}
 
     def pull(
-        self, adapter: Adapter, call: Call, outputs: Named, cotangents: Named, needed: Sequence[str]
+        self, adapter: Adapter, call: Call, outputs: Named, cotangents: Named, needed: Names
     ) -> Named:
         (cost, *directions), cotangent = call.arrays.values(), cotangents["out"]
         found = {k: self.transpose(adapter, call, k, cotangent) for k in needed if k in DIRECTIONS}
@@ -86,7 +83,7 @@ class Alignment(OnSeries):
         return {"out": derivative(adapter, costs.matrix, (moved,), call.options)}
 
     def pull(
-        self, adapter: Adapter, call: Call, outputs: Named, cotangents: Named, needed: Sequence[str]
+        self, adapter: Adapter, call: Call, outputs: Named, cotangents: Named, needed: Names
     ) -> Named:
         check_footprint(adapter, call, ALIGNMENT_RULE)
         costs = costs_of(adapter, call)

@@ -10,9 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named
+from softwarp._core import Adapter, Array, Call, Named
 
 Pair: TypeAlias = tuple[Array, Array]
 
@@ -35,25 +33,21 @@ def series_direction(adapter: Adapter, call: Call, tangents: Named) -> Pair:
     return vx, vy
 
 
-def in_use(adapter: Adapter, array: Array, axis: int, lengths: Array) -> Array:
-    """Return which steps along an axis are not padding, as ``(..., steps)``."""
-    steps = adapter.steps(array, axis)
-    return steps < adapter.cast(lengths, steps)[..., None]
-
-
 def without_padding(adapter: Adapter, series: Array, lengths: Array | None) -> Array:
     """Put zeros in the padding of ``(..., steps, channels)``."""
     if lengths is None:
         return series
-    return adapter.xp.where(in_use(adapter, series, -2, lengths)[..., None], series, 0)
+    steps = adapter.steps(series, -2)
+    in_use = steps < adapter.cast(lengths, steps)[..., None]
+    return adapter.xp.where(in_use[..., None], series, 0)
 
 
 class Costs:
     """Squared Euclidean costs, and the base of the other metrics.
 
-    With d the difference of two steps, a cost's gradient in d is ``gain * slope``, and its
-    Hessian times v is ``gain * curvature``. Both are taken from d / 2, which cannot overflow, and for
-    a few channels at a time, so that no ``(..., n, m, channels)`` array need be whole.
+    With d the difference of two steps, a cost's gradient in d is ``gain * slope``, and its Hessian
+    times v is ``gain * curvature``. Both are taken from d / 2, which cannot overflow, and for a few
+    channels at a time, so that no ``(..., n, m, channels)`` array need be whole.
     """
 
     degree: Literal[0, 1, 2] = 2
@@ -140,7 +134,7 @@ class Costs:
         )
 
     def _nan_unless_finite(self, series: Array) -> Array:
-        """Make all of a series NaN if it has an infinity, which would pass for a forbidden cell."""
+        """Make a series all NaN if it has an infinity, which would pass for a forbidden cell."""
         finite = self._xp.all(self._xp.isfinite(series), axis=(-2, -1), keepdims=True)
         return series + self._xp.where(finite, self._xp.zeros_like(series), np.nan)
 

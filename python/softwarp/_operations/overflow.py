@@ -2,10 +2,7 @@
 
 import math
 
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array, format_of
-from softwarp._core.call import Call, Named
-from softwarp._core.options import DIFFERENTIABLE, LENGTHS
+from softwarp._core import DIFFERENTIABLE, LENGTHS, Adapter, Array, Call, Named, format_of
 from softwarp._operations.metrics import METRICS, UnitSteps, without_padding
 from softwarp._operations.paths import total_mass
 

@@ -8,12 +8,7 @@ and to the alignment, a change of all three is a change of the costs alone, by
 ``dC + 2 dw - (C + 2w) dgamma / gamma``. Code that relies on any of this takes it from here.
 """
 
-from collections.abc import Sequence
-
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array
-from softwarp._core.call import Named
-from softwarp._core.options import Options
+from softwarp._core import Adapter, Array, Named, Names, Options
 
 PENALTIES_PER_CELL = 2
 
@@ -39,7 +34,7 @@ def as_cost_change(
 
 
 def scalar_gradients(
-    adapter: Adapter, cost: Array, options: Options, gradient: Array, needed: Sequence[str]
+    adapter: Adapter, cost: Array, options: Options, gradient: Array, needed: Names
 ) -> Named:
     """Transpose `as_cost_change`: from a gradient in the costs to those in gamma and w."""
     found = {}

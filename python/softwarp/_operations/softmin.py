@@ -3,10 +3,8 @@
 import math
 from typing import Any
 
-from softwarp._core.adapter import Adapter, Autodiff
-from softwarp._core.arrays import Array, Shape
+from softwarp._core import Adapter, Array, Autodiff, Call, Named, Operation, Shape
 from softwarp._core.batching import flat_together
-from softwarp._core.call import Call, Named, Operation
 
 _UNDERFLOW = 746.0
 """exp(-746) is 0 in float64."""
@@ -15,7 +13,7 @@ _UNDERFLOW = 746.0
 class Softmin(Operation):
     """A framework computes it in its own operations, and so differentiates it to any order."""
 
-    name, first, array_rank = "softmin", "a", 1
+    name, array_rank = "softmin", 1
 
     def shapes(self, call: Call) -> dict[str, Shape]:
         return {"values": ()}

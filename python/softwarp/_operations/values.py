@@ -1,13 +1,23 @@
 """The operations that give each pair one number, and its gradients with it."""
 
-import abc
-from collections.abc import Sequence
+from collections.abc import Callable
 from types import MappingProxyType
 
-from softwarp._core.adapter import Adapter, Autodiff
-from softwarp._core.arrays import DOUBLE, Array, Shape
-from softwarp._core.call import Call, Named, Operation, gradient_name
-from softwarp._core.options import LENGTHS, Options, check_self_terms
+from softwarp._core import (
+    LENGTHS,
+    Adapter,
+    Array,
+    Autodiff,
+    Call,
+    Named,
+    Names,
+    Operation,
+    Options,
+    Shape,
+    gradient_name,
+)
+from softwarp._core.arrays import DOUBLE
+from softwarp._core.options import check_self_terms
 from softwarp._operations import curvature
 from softwarp._operations.metrics import without_padding
 from softwarp._operations.overflow import OverflowGuard
@@ -18,58 +28,60 @@ class Value(Operation):
     """The rules of such an operation: its gradients give the first order, its Hessian the rest."""
 
     gives_gradients = True
+    _curvature: Callable[[Adapter, Call, Named, Names], tuple[Named, Array | None]]
+    _overflows = False
+    """Whether a part of its Hessian product can overflow where the whole does not."""
 
-    @abc.abstractmethod
+    def shapes(self, call: Call) -> dict[str, Shape]:
+        shapes: dict[str, Shape] = {"values": ()}
+        for name in call.wanted:
+            own = tuple(call.arrays[name].shape)[-2:] if name in call.arrays else ()
+            shapes[gradient_name(name)] = own
+        return shapes
+
     def hessian_product(
-        self,
-        adapter: Adapter,
-        call: Call,
-        directions: Named,
-        rows: Sequence[str],
-        linear: bool = False,
+        self, adapter: Adapter, call: Call, directions: Named, rows: Names, linear: bool = False
     ) -> Named:
         """Return the change along ``directions`` of the gradients in the inputs ``rows``, per pair.
 
         A Hessian is symmetric, so this serves both modes. If it must be ``linear`` in the
         directions at every step, it cannot look at them to guard against overflow.
         """
+        with adapter.quiet():
+            if linear or not self._overflows:
+                product, _ = self._curvature(adapter, call, directions, rows)
+                return product
+            guard = OverflowGuard(adapter, call, directions)
+            return guard.restored(*self._curvature(adapter, call, guard.directions, rows))
 
-    @abc.abstractmethod
-    def masked_tangent(
-        self, adapter: Adapter, call: Call, name: str, slope: Array, tangent: Array
-    ) -> Array:
-        """Zero the entries that the value does not depend on, where NaN may lie."""
+    def masked(self, adapter: Adapter, call: Call, name: str, array: Array) -> Array:
+        """Zero the padding of an input's tangent or gradient, which NaN must not pass through."""
+        return array
 
-    def masked_gradient(self, adapter: Adapter, call: Call, name: str, gradient: Array) -> Array:
-        """Zero the entries that must stay 0 even under a cotangent of NaN."""
-        return gradient
-
-    def shapes(self, call: Call) -> dict[str, Shape]:
-        shapes: dict[str, Shape] = {"values": ()}
-        for name in call.wanted:
-            shapes[gradient_name(name)] = (
-                tuple(call.arrays[name].shape)[-2:] if name in call.arrays else ()
-            )
-        return shapes
+    def without_unread(self, adapter: Adapter, slope: Array, tangent: Array) -> Array:
+        """Zero any other entries of a tangent that may hold NaN."""
+        return tangent
 
     def push(self, adapter: Autodiff, call: Call, outputs: Named, tangents: Named) -> Named:
         terms, moving = [], [name for name in call.inputs if name in tangents]
         for name, slope in _slopes(adapter, call, outputs, moving).items():
             if name in call.arrays:
-                tangent = self.masked_tangent(adapter, call, name, slope, tangents[name])
+                tangent = self.masked(adapter, call, name, tangents[name])
+                tangent = self.without_unread(adapter, slope, tangent)
                 terms.append(adapter.xp.sum(slope * tangent, axis=(-2, -1)))
             else:
                 terms.append(slope * adapter.cast(tangents[name], slope))
-        changes = {}
-        if call.wanted:
-            changes = self.hessian_product(
-                adapter, call, tangents, call.wanted, adapter.transposes_push
-            )
+        linear = adapter.transposes_push
+        changes = (
+            self.hessian_product(adapter, call, tangents, call.wanted, linear)
+            if call.wanted
+            else {}
+        )
         gradients = {gradient_name(name): changes[name] for name in call.wanted}
         return {"values": sum(terms[1:], terms[0])} | gradients
 
     def pull(
-        self, adapter: Adapter, call: Call, outputs: Named, cotangents: Named, needed: Sequence[str]
+        self, adapter: Adapter, call: Call, outputs: Named, cotangents: Named, needed: Names
     ) -> Named:
         names = {name: gradient_name(name) for name in call.wanted}
         directions = {name: cotangents[own] for name, own in names.items() if own in cotangents}
@@ -79,14 +91,14 @@ class Value(Operation):
             per_cell = weight[..., None, None]
             for name, slope in _slopes(adapter, call, outputs, needed).items():
                 if name in call.arrays:
-                    term = self.masked_gradient(adapter, call, name, slope * per_cell)
+                    term = self.masked(adapter, call, name, slope * per_cell)
                 else:
                     term = slope * weight
                 found[name] = found[name] + term if name in found else term
         return found
 
 
-def _slopes(adapter: Adapter, call: Call, outputs: Named, names: Sequence[str]) -> Named:
+def _slopes(adapter: Adapter, call: Call, outputs: Named, names: Names) -> Named:
     """Return a value's gradients. Any that did not come with it take one more call."""
     missing = tuple([name for name in names if gradient_name(name) not in outputs])
     if missing:
@@ -98,21 +110,9 @@ class FromCost(OnCosts, Value):
     """Soft-DTW of given costs."""
 
     name = "from_cost"
+    _curvature = staticmethod(curvature.of_costs)
 
-    def hessian_product(
-        self,
-        adapter: Adapter,
-        call: Call,
-        directions: Named,
-        rows: Sequence[str],
-        linear: bool = False,
-    ) -> Named:
-        with adapter.quiet():
-            return curvature.of_costs(adapter, call, directions, rows)
-
-    def masked_tangent(
-        self, adapter: Adapter, call: Call, name: str, slope: Array, tangent: Array
-    ) -> Array:
+    def without_unread(self, adapter: Adapter, slope: Array, tangent: Array) -> Array:
         return adapter.xp.where(slope == 0, 0, tangent)
 
 
@@ -120,30 +120,10 @@ class SoftDtw(OnSeries, Value):
     """Soft-DTW of series."""
 
     name = "soft_dtw"
-    _curvature = staticmethod(curvature.of_series)
+    _curvature, _overflows = staticmethod(curvature.of_series), True
 
-    def hessian_product(
-        self,
-        adapter: Adapter,
-        call: Call,
-        directions: Named,
-        rows: Sequence[str],
-        linear: bool = False,
-    ) -> Named:
-        with adapter.quiet():
-            if linear:
-                product, _ = self._curvature(adapter, call, directions, rows)
-                return product
-            guard = OverflowGuard(adapter, call, directions)
-            return guard.restored(*self._curvature(adapter, call, guard.directions, rows))
-
-    def masked_tangent(
-        self, adapter: Adapter, call: Call, name: str, slope: Array, tangent: Array
-    ) -> Array:
-        return self.masked_gradient(adapter, call, name, tangent)
-
-    def masked_gradient(self, adapter: Adapter, call: Call, name: str, gradient: Array) -> Array:
-        return without_padding(adapter, gradient, call.options[LENGTHS[name]])
+    def masked(self, adapter: Adapter, call: Call, name: str, array: Array) -> Array:
+        return without_padding(adapter, array, call.options[LENGTHS[name]])
 
 
 class Divergence(SoftDtw):

@@ -5,11 +5,12 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
 import softwarp as sw
-from softwarp._core.arrays import Array
+from softwarp._core import Array
 from softwarp._selfcheck.cases import Case, sharded_cases
 from softwarp.gradcheck import Report
 
@@ -34,18 +35,9 @@ class Backend(NamedTuple):
             return sw.check_grad(self.compile(case.function), *arrays, vjp=vjp, order=order)
 
 
-@contextlib.contextmanager
-def instruction_set(name: str) -> Iterator[None]:
-    """Force an instruction set for a while."""
-    before = os.environ.get("SOFTWARP_ISA")
-    os.environ["SOFTWARP_ISA"] = name
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ["SOFTWARP_ISA"]
-        else:
-            os.environ["SOFTWARP_ISA"] = before
+def instruction_set(name: str) -> Any:
+    """Return a context that forces an instruction set."""
+    return mock.patch.dict(os.environ, SOFTWARP_ISA=name)
 
 
 def _numpy() -> Iterator[Backend]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import softwarp as sw
-from softwarp._core.arrays import Array
+from softwarp._core import Array
 
 _GAMMA = 0.8
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
 import softwarp as sw
-from softwarp._core.options import DEFAULTS, METRIC_NAMES
+from softwarp._core import DEFAULTS
+from softwarp._core.options import METRIC_NAMES
 from softwarp._selfcheck.backends import LIBRARIES, Backend
 from softwarp._selfcheck.cases import cases
 from softwarp.gradcheck import Report

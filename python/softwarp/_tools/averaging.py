@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._adapters import NUMPY
-from softwarp._core.call import Call
-from softwarp._core.extras import needs
-from softwarp._core.options import Options
+from softwarp._core import Call, Options, needs
+from softwarp._operations import SOFT_DTW_IN_DOUBLE
 from softwarp._operations.metrics import METRICS
-from softwarp._operations.values import SOFT_DTW_IN_DOUBLE
 from softwarp._tools.dataset import DataSet
 
 Floats = NDArray[np.float64]

@@ -6,9 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._core import settings
-from softwarp._core.arrays import Array
-from softwarp._core.options import SeriesOptions
+from softwarp._core import Array, SeriesOptions, settings
 from softwarp._tools import averaging
 from softwarp._tools.averaging import Floats
 from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read

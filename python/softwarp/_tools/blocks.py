@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, result_of
-from softwarp._core.options import INDICES, Options, is_array
-from softwarp._operations.values import SOFT_DTW_IN_DOUBLE
+from softwarp._core import Array, Call, Options, result_of
+from softwarp._core.options import INDICES, is_array
+from softwarp._operations import SOFT_DTW_IN_DOUBLE
 from softwarp._tools.dataset import DataSet
 
 MOST_PAIRS = 2**18
@@ -68,11 +67,8 @@ def block_values(x: DataSet, y: DataSet, triangle: bool, options: Options) -> Ar
 
 def self_values(x: DataSet, options: Options) -> Array:
     """Return Soft-DTW of each series with itself, in float64."""
-    return _listed(x, x, adapter_for(x.series).xp.asarray(_diagonal(x.size)), options)
-
-
-def _diagonal(count: int) -> Array:
-    return np.arange(count).repeat(2).reshape(count, 2)
+    diagonal = np.arange(x.size).repeat(2).reshape(x.size, 2)
+    return _listed(x, x, adapter_for(x.series).xp.asarray(diagonal), options)
 
 
 def _listed(x: DataSet, y: DataSet, pairs: Array, options: Options) -> Array:

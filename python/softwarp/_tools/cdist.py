@@ -11,16 +11,12 @@ import numpy as np
 
 from softwarp._adapters import adapter_for
 from softwarp._adapters.framework import Framework
-from softwarp._core import settings
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, result_of
-from softwarp._core.extras import needs
+from softwarp._core import Adapter, Array, Call, Options, SeriesOptions, needs, result_of, settings
 from softwarp._core.memory import allocate
-from softwarp._core.options import Options, SeriesOptions, has_ranges, is_symmetric
+from softwarp._core.options import has_ranges, is_symmetric
+from softwarp._operations import value_operation
 from softwarp._operations.divergence import divergence_of, minus_self_terms
 from softwarp._operations.metrics import without_padding
-from softwarp._operations.values import DIVERGENCE, SOFT_DTW
 from softwarp._tools import blocks
 from softwarp._tools.dataset import DataSet, check_lengths, pair_up, read
 from softwarp._tools.executors import as_executor, completed
@@ -107,13 +103,12 @@ def cdist(
     )
     device = contextlib.nullcontext() if adapter.xp is np else x.series.device
     with device, _bar(progress, pairs) as advance:
-        matrix = _Matrix(x, y, checked, size, executor, advance)
-        return matrix.of_one_set(divergence) if symmetric else matrix.of_two_sets(divergence)
+        return _Matrix(x, y, checked, size, executor, advance).gathered(symmetric, divergence)
 
 
 def all_pairs(x: DataSet, y: DataSet, options: Options, divergence: bool) -> Array:
     """`cdist` of checked data sets."""
-    return _Matrix(x, y, options, blocks.MOST_PAIRS, None, _ignore).of_two_sets(divergence)
+    return _Matrix(x, y, options, blocks.MOST_PAIRS, None, _ignore).gathered(False, divergence)
 
 
 class _Matrix:
@@ -136,21 +131,16 @@ class _Matrix:
         empty = functools.partial(allocate, options["caller"]) if self._xp is np else self._xp.empty
         self._out = empty((x.size, y.size), x.series.dtype)
 
-    def of_two_sets(self, divergence: bool) -> Array:
-        if self._x.size and self._y.size:
-            self_terms = (
-                (self._self_terms(self._x), self._self_terms(self._y)) if divergence else None
-            )
-            self._fill(False, self_terms)
-        return self._out
-
-    def of_one_set(self, divergence: bool) -> Array:
-        own = self._self_terms(self._x)
-        self._advance(self._x.size)
-        self._fill(True, (own, own) if divergence else None)
-        diagonal = self._xp.arange(self._x.size)
-        values = minus_self_terms(self._adapter, own, own, own) if divergence else own
-        self._store((diagonal, diagonal), values)
+    def gathered(self, symmetric: bool, divergence: bool) -> Array:
+        """Return the matrix. A symmetric one has its diagonal from the self terms."""
+        if symmetric:
+            own, diagonal = self._self_terms(self._x), self._xp.arange(self._x.size)
+            values = minus_self_terms(self._adapter, own, own, own) if divergence else own
+            self._store((diagonal, diagonal), values)
+            self._advance(self._x.size)
+            self._fill(True, [own, own] if divergence else [])
+        elif self._x.size and self._y.size:
+            self._fill(False, [self._self_terms(data) for data in (self._x, self._y) if divergence])
         return self._out
 
     def _self_terms(self, data: DataSet) -> Array:
@@ -165,7 +155,7 @@ class _Matrix:
                 values[part] = result
         return values
 
-    def _fill(self, symmetric: bool, self_terms: tuple[Array, Array] | None) -> None:
+    def _fill(self, symmetric: bool, self_terms: list[Array]) -> None:
         x, y = self._x, self._y
         tasks = (
             (block, self._task(block))
@@ -174,17 +164,15 @@ class _Matrix:
         shorter_side = max(1, min(x.size, y.size, math.isqrt(self._block_pairs)))
         with self._results(tasks, shorter_side + self._block_pairs // shorter_side) as results:
             for block, values in results:
-                if self_terms is not None:
-                    values = self._divergences(block, values, self_terms)
+                if self_terms:
+                    values = self._divergences(block, values, *self_terms)
                 self._store((block.rows, block.columns), values)
                 if symmetric:
                     self._store((block.columns, block.rows), values.T)
                 self._advance(block.pairs)
 
-    def _divergences(
-        self, block: blocks.Block, cross: Array, self_terms: tuple[Array, Array]
-    ) -> Array:
-        xx, yy = self_terms[0][block.rows, None], self_terms[1][block.columns]
+    def _divergences(self, block: blocks.Block, cross: Array, xx: Array, yy: Array) -> Array:
+        xx, yy = xx[block.rows, None], yy[block.columns]
         steps = self._steps[0][block.rows, None] + self._steps[1][block.columns]
         gamma = self._adapter.cast(self._options["gamma"], cross)
         return divergence_of(self._adapter, cross, xx, yy, self._out, gamma, steps)
@@ -211,16 +199,11 @@ def _differentiable(
     """Leave the pairs to a framework's broadcasting, in one call."""
     x, x_guessed = _with_tensor_lengths(adapter, "x_lengths", x, options)
     y, y_guessed = _with_tensor_lengths(adapter, "y_lengths", y, options)
-    lengths = {
-        "x_lengths": None if x.lengths is None else x.lengths[..., None],
-        "y_lengths": y.lengths,
-    }
+    x_lengths = None if x.lengths is None else x.lengths[..., None]
+    options = options | {"x_lengths": x_lengths, "y_lengths": y.lengths}
     guessed = ("x",) * x_guessed + ("y",) * (y_guessed and not symmetric)
-    operation, arrays = (
-        DIVERGENCE if divergence else SOFT_DTW,
-        {"x": x.series[:, None], "y": y.series},
-    )
-    values = result_of(adapter, Call(operation, arrays, options | lengths, guessed=guessed))
+    operation, arrays = value_operation(divergence), {"x": x.series[:, None], "y": y.series}
+    values = result_of(adapter, Call(operation, arrays, options, guessed=guessed))
     if not symmetric:
         return values
     index = adapter.steps(values, 0)  # a pair and its mirror image may differ in the last bit

@@ -10,8 +10,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from softwarp._core.arrays import Array
-from softwarp._core.options import DIFFERENTIABLE
+from softwarp._core import DIFFERENTIABLE, Array
 from softwarp._tools.losses import CALLER
 
 Settings: TypeAlias = Mapping[str, Any]

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._adapters import adapter_for
-from softwarp._core import coercion, settings
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array, differ
+from softwarp._core import Adapter, Array, Options, coercion, differ, settings
 from softwarp._core.containers import is_a, refuse_non_array
-from softwarp._core.host import warn_of_guess
-from softwarp._core.options import Options, check_ragged
+from softwarp._core.host import check_indices, warn_of_guess
+from softwarp._core.options import check_ragged
 from softwarp._functions.arguments import series_call
-from softwarp._operations.values import DIVERGENCE, SOFT_DTW
+from softwarp._operations import value_operation
 from softwarp._tools.host import peek, to_host
 
 _FORMS = "(count, steps, channels), (count, steps), or a list of series"
@@ -118,8 +116,9 @@ def pair_up(
             f"{caller}: the series of {names[0]} have {channels[0]} channels, and those of "
             f"{names[1]} have {channels[1]}; a data set is {_FORMS}"
         )
-    operation = DIVERGENCE if divergence else SOFT_DTW
-    adapter, call = series_call(operation, caller, x.series[:, None], y.series, given)
+    adapter, call = series_call(
+        value_operation(divergence), caller, x.series[:, None], y.series, given
+    )
     if x.lengths is not None or y.lengths is not None:
         check_ragged(call.options)
     x, y = x._replace(series=call.arrays["x"][:, 0]), y._replace(series=call.arrays["y"])
@@ -208,11 +207,7 @@ def _given_lengths(caller: str, name: str, value: Any, count: int, steps: int) -
     lengths = coercion.integers(caller, name, value)
     check_lengths(caller, name, lengths, count)
     lengths = np.full(count, lengths)
-    wrong = np.flatnonzero((lengths < 1) | (lengths > steps))
-    if len(wrong):
-        raise ValueError(
-            f"{caller}: {name}[{wrong[0]}] is {lengths[wrong[0]]}, and must be from 1 to {steps}"
-        )
+    check_indices({"caller": caller, name: lengths}, steps, steps)
     return lengths
 
 

@@ -10,9 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from softwarp._core import settings
-from softwarp._core.arrays import Array
-from softwarp._core.options import OPTIONS, Options
+from softwarp._core import Array, Options, settings
+from softwarp._core.options import OPTIONS
 from softwarp._tools import averaging
 from softwarp._tools.cdist import all_pairs
 from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read

@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._core import settings
-from softwarp._core.arrays import Array, differ
-from softwarp._core.call import result_of
-from softwarp._core.options import LENGTHS
+from softwarp._core import LENGTHS, Array, differ, result_of, settings
 from softwarp._functions.arguments import series_call
-from softwarp._operations.values import DIVERGENCE, SOFT_DTW
+from softwarp._operations import value_operation
 
 CALLER = "SoftDTWLoss"
 
@@ -22,9 +19,7 @@ def check_settings(options: Mapping[str, Any], **switches: object) -> None:
         settings.switch(CALLER, name, value)
     band_shape = np.shape(options.get("band", 0))
     series = np.zeros(band_shape[0] if band_shape else 1)
-    series_call(
-        DIVERGENCE if switches.get("divergence") else SOFT_DTW, CALLER, series, series, options
-    )
+    series_call(value_operation(bool(switches.get("divergence"))), CALLER, series, series, options)
 
 
 def as_batches(names: Sequence[str], x: Any, y: Any) -> list[Array]:
@@ -50,8 +45,8 @@ def sample_losses(
     x: Array, y: Array, options: Mapping[str, Any], divergence: bool, divide_by_length: bool
 ) -> Array:
     """Return one loss per pair of two batches."""
-    operation = DIVERGENCE if divergence else SOFT_DTW
-    adapter, call = series_call(operation, CALLER, *as_batches(("x", "y"), x, y), options)
+    x, y = as_batches(("x", "y"), x, y)
+    adapter, call = series_call(value_operation(divergence), CALLER, x, y, options)
     losses = result_of(adapter, call)
     if not divide_by_length:
         return losses

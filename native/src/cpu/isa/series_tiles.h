@@ -6,7 +6,7 @@
 
 namespace softwarp::cpu {
 
-/// Calls `finish(tick, row, sum)` with the metric's sum for each vector of cells. A block of ticks
+/// Calls `finish(tick, row, sum, x_tag, y_tag)` for each vector of cells. A block of ticks
 /// is held in registers across the channels, so each load serves several cells.
 template <class Layout, class Metric, class T, class Finish>
 SOFTWARP_INLINE void each_sum(const SeriesTile<T>& tile, const Finish& finish) {
@@ -37,34 +37,26 @@ SOFTWARP_INLINE void each_sum(const SeriesTile<T>& tile, const Finish& finish) {
     SOFTWARP_UNROLL
     for (int tick = 0; tick < block; ++tick) {
       SOFTWARP_UNROLL
-      for (int row = 0; row < lane_rows; ++row) finish(first + tick, row, sums[tick][row]);
+      for (int row = 0; row < lane_rows; ++row) {
+        constexpr bool tagged = Metric::scaling != kernel::Scaling::none;
+        const T* x = at.x + (at.channels * lane_rows + row) * L::count;
+        const T* y = at.y + at.channels * at.y_stride + (first + tick) * Layout::pitch;
+        finish(first + tick, row, sums[tick][row], tagged ? L::load(x) : V{},
+               tagged ? L::load(y) : V{});
+      }
     }
   }
 }
 
 template <class Layout, class Metric, class T>
-SOFTWARP_INLINE auto x_tag(const SeriesTile<T>& tile, int row) {
-  using L = typename Layout::Lanes;
-  if constexpr (Metric::scaling == kernel::Scaling::none) return L::splat(0);
-  else return L::load(tile.x + (tile.channels * lane_rows + row) * L::count);
-}
-
-template <class Layout, class Metric, class T>
-SOFTWARP_INLINE auto y_tag(const SeriesTile<T>& tile, int tick) {
-  using L = typename Layout::Lanes;
-  if constexpr (Metric::scaling == kernel::Scaling::none) return L::splat(0);
-  else return L::load(tile.y + tile.channels * tile.y_stride + tick * Layout::pitch);
-}
-
-template <class Layout, class Metric, class T>
 void cost_tile(const SeriesTile<T>& tile, T* costs) {
   using L = typename Layout::Lanes;
-  each_sum<Layout, Metric>(tile, [&](int tick, int row, typename L::Vector sum) SOFTWARP_LAMBDA {
-    if constexpr (!Metric::plain_sum) {
-      sum = Metric::cost(sum, x_tag<Layout, Metric>(tile, row), y_tag<Layout, Metric>(tile, tick));
-    }
-    L::store(costs + tile_offset<L>(tick, row), sum);
-  });
+  using V = typename L::Vector;
+  each_sum<Layout, Metric>(
+      tile, [&](int tick, int row, V sum, [[maybe_unused]] auto... tags) SOFTWARP_LAMBDA {
+        if constexpr (!Metric::plain_sum) sum = Metric::cost(sum, tags...);
+        L::store(costs + tile_offset<L>(tick, row), sum);
+      });
 }
 
 /// One channel. A column's sum moves from lane to lane with that column, so its rows are added
@@ -113,10 +105,9 @@ template <class Layout, class Metric, class T>
 void gradient_tile(const SeriesTile<T>& tile, T* alignment, T* gx, T* gy) {
   using L = typename Layout::Lanes;
   if constexpr (!Metric::plain_sum) {
-    each_sum<Layout, Metric>(tile, [&](int tick, int row, typename L::Vector sum) SOFTWARP_LAMBDA {
+    each_sum<Layout, Metric>(tile, [&](int tick, int row, auto... sum_and_tags) SOFTWARP_LAMBDA {
       T* mass = alignment + tile_offset<L>(tick, row);
-      L::store(mass, Metric::pull(L::load(mass), sum, x_tag<Layout, Metric>(tile, row),
-                                  y_tag<Layout, Metric>(tile, tick)));
+      L::store(mass, Metric::pull(L::load(mass), sum_and_tags...));
     });
   }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cuda/device/items.cuh"
-#include "kernel/softmin.h"
 
 namespace softwarp::cuda {
 
@@ -147,15 +146,9 @@ struct SoftminRow {
 
   template <class T>
   static SOFTWARP_DEVICE void run(const Softmin<T>& call, Index row) {
-    const double gamma = call.gamma.get();
-    T* const weights = call.weights.data == nullptr ? nullptr : &call.weights(row, 0);
-    if (is_gamma(gamma)) {
-      call.values.set(row, kernel::softmin_row(&call.a(row, 0), call.a.strides[1], call.a.shape[1],
-                                               gamma, weights, call.weights.strides[1]));
-      return;
-    }
+    if (is_gamma(call.gamma.get())) return call.run(row);
     call.values.set(row, kernel::Format<double>::nan);
-    for (Index k = 0; weights != nullptr && k < call.a.shape[1]; ++k) {
+    for (Index k = 0; call.weights.data != nullptr && k < call.a.shape[1]; ++k) {
       call.weights(row, k) = kernel::Format<T>::nan;
     }
   }

@@ -17,10 +17,9 @@ from jax.interpreters import ad, batching, mlir, partial_eval
 
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.jax import kernel, sharding
-from softwarp._core.arrays import Array, broadcast_axes
+from softwarp._core import DIFFERENTIABLE, Array, Call, Named, Template
+from softwarp._core.arrays import broadcast_axes
 from softwarp._core.batching import output_shapes, vectorised
-from softwarp._core.call import Call, Named, Template
-from softwarp._core.options import DIFFERENTIABLE
 
 _KERNEL = Primitive("softwarp")
 _KERNEL.multiple_results = True

@@ -11,10 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
-from softwarp._core import streams
-from softwarp._core.arrays import Array
+from softwarp._core import Array, Named, Template, streams
 from softwarp._core.batching import batch_shape, output_shapes
-from softwarp._core.call import Named, Template
 from softwarp._core.options import is_array
 
 _UNREAD_ADDRESS = 256

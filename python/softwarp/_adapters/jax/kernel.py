@@ -9,10 +9,8 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from softwarp._adapters.jax import cuda
-from softwarp._core import host
-from softwarp._core.arrays import Array
+from softwarp._core import Array, Template, host
 from softwarp._core.batching import output_shapes
-from softwarp._core.call import Template
 
 
 def compiled(*operands: Array, template: Template) -> list[Array]:

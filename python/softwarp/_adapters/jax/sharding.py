@@ -1,14 +1,14 @@
 """Operands that are spread over devices.
 
-JAX keeps the sharding in an array's type, and differentiates by those types. Outside ``shard_map`` a
-kernel's operands are gathered, and its outputs are whole on every device.
+JAX keeps the sharding in an array's type, and differentiates by those types. Outside ``shard_map``
+a kernel's operands are gathered, and its outputs are whole on every device.
 """
 
 from typing import Any
 
 import jax
 
-from softwarp._core.arrays import Array, Shape
+from softwarp._core import Array, Shape
 
 
 def alike(arrays: list[Array]) -> list[Array]:

@@ -23,8 +23,7 @@ from softwarp._adapters.tensorflow.kernel import (
     view,
 )
 from softwarp._adapters.tensorflow.names import NAMES, is_tensor
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named, gradient_name
+from softwarp._core import Array, Call, Named, gradient_name
 from softwarp._core.containers import PAD
 from softwarp._core.host import check_indices
 from softwarp._core.options import INDICES
@@ -44,7 +43,8 @@ def _watched(call: Call) -> list[str]:
 def _check_constants(call: Call) -> None:
     """Refuse the bad lengths and ranges that are known now. The plain sweep can only give NaN."""
     known = {k: tf.get_static_value(a) for k, a in call.operands.items() if k in INDICES}
-    check_indices(call.on({name: np.asarray(a) for name, a in known.items() if a is not None}))
+    arrays = {name: np.asarray(a) for name, a in known.items() if a is not None}
+    check_indices(call.options | arrays, *call.operation.extents(call))
 
 
 class TensorFlowAdapter(Framework):
@@ -107,7 +107,7 @@ class TensorFlowAdapter(Framework):
         return adapter._attach(wider, result, lambda: attached) | attached
 
     def _attach(self, call: Call, outputs: Named, gradients: Callable[[], Named]) -> Named:
-        """Return some outputs with `Operation.pull` as their gradient, which may read ``gradients()``."""
+        """Return some outputs with the reverse rule attached, which may read ``gradients()``."""
         # A graph may be differentiated later in any input, and drops what nobody uses.
         tensors = {name: a for name, a in call.inputs.items() if is_tensor(a)}
         needed = _watched(call) if tf.executing_eagerly() else list(tensors)

@@ -8,10 +8,8 @@ import tensorflow as tf
 from tensorflow.python.saved_model.save_context import in_save_context
 
 from softwarp._adapters.tensorflow.sweep import run_in_graph
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array
+from softwarp._core import Adapter, Array, Call, Named
 from softwarp._core.batching import output_shapes
-from softwarp._core.call import Call, Named
 from softwarp._core.host import run_unchecked
 
 _OPAQUE = "softwarp: this graph has lost the rule for this derivative; a SavedModel keeps the first"

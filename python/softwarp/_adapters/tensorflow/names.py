@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from softwarp._core.arrays import Array
+from softwarp._core import Array
 
 
 def is_tensor(value: object) -> bool:

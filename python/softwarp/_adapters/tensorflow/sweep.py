@@ -10,15 +10,20 @@ import tensorflow as tf
 
 from softwarp._adapters.tensorflow.names import NAMES, is_tensor
 from softwarp._adapters.tensorflow.table import Table
-from softwarp._core.adapter import Adapter
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named, gradient_name
-from softwarp._core.options import DEFAULTS, DIFFERENTIABLE, LENGTHS
+from softwarp._core import (
+    DEFAULTS,
+    DIFFERENTIABLE,
+    LENGTHS,
+    Adapter,
+    Array,
+    Call,
+    Named,
+    gradient_name,
+)
+from softwarp._operations import ALIGNMENT, DERIVATIVE, DIVERGENCE, FROM_COST, SOFT_DTW
 from softwarp._operations.divergence import divergence_of, minus_self_terms, self_term
-from softwarp._operations.matrices import ALIGNMENT, DERIVATIVE
 from softwarp._operations.metrics import costs_of, without_padding
 from softwarp._operations.overflow import per_pair
-from softwarp._operations.values import DIVERGENCE, FROM_COST, SOFT_DTW
 
 _where = NAMES.where
 

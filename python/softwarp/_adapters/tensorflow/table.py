@@ -11,9 +11,8 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from softwarp._adapters.tensorflow.names import NAMES
-from softwarp._core.arrays import Array, format_of
-from softwarp._core.call import Named
-from softwarp._core.options import Options, has_ranges
+from softwarp._core import Array, Named, Options, format_of
+from softwarp._core.options import has_ranges
 from softwarp._operations.paths import PENALTIES_PER_CELL
 
 _where = NAMES.where
@@ -135,7 +134,7 @@ def _lengths(lengths: Array, most: Array, valid: Array) -> tuple[Array, Array]:
 
 
 def _within_ranges(ranges: Array, j: Array, n: Array, valid: Array) -> tuple[Array, Array]:
-    """Return the cells, and whether the ranges also pass the checks of native/src/api/checks.cpp."""
+    """Return the cells, and whether the ranges would also pass native/src/api/checks.cpp."""
     # Their shape may be known only now, and one row would broadcast.
     fits = tf.reduce_all(tf.equal(tf.shape(ranges, tf.int64), [n, 2]))
     rows = tf.reshape(tf.pad(tf.reshape(ranges, [-1]), [[0, 2 * n]])[: 2 * n], [-1, 2])

@@ -10,8 +10,7 @@ from torch.autograd import forward_ad
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.torch import autograd, operators, released  # noqa: F401
 from softwarp._adapters.torch.devices import check_devices
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named, Template
+from softwarp._core import Array, Call, Named
 from softwarp._core.containers import PAD, refuse_non_array
 
 

@@ -13,8 +13,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from softwarp._adapters import torch as package  # whose adapter and rules call each other
 from softwarp._adapters.torch import kernel
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Named, Template, gradient_name
+from softwarp._core import Array, Call, Named, Template, gradient_name
 
 _PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
 
@@ -27,12 +26,12 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
         call, outputs = _restored(context, context.saved_tensors)
         _, *needs = context.needs_input_grad
         needed = list(itertools.compress(context.template.operands, needs))
-        given = _given(call.output_names, cotangents)
+        given = by_name(call.output_names, cotangents)
         if not (needed and given):
             return (None,) * len(context.needs_input_grad)
         # PyTorch itself gives each gradient its input's shape, dtype and device.
         found = call.operation.pull(package.TORCH, call, outputs, given, needed)
-        gradients = (found[name] for name in needed)
+        gradients = map(found.get, needed)
         return None, *[next(gradients) if need else None for need in needs]
 
     @staticmethod
@@ -42,7 +41,7 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
         with forward_ad._set_fwd_grad_enabled(True):
             saved = [forward_ad.unpack_dual(a, level=0).primal for a in context.saved_tensors]
             call, outputs = _restored(context, saved)
-            given = _given(context.template.operands, tangents)
+            given = by_name(context.template.operands, tangents)
             changes = call.operation.push(package.TORCH, call, outputs, given)
             return *map(changes.get, call.output_names), *[None] * context.unused_outputs
 
@@ -50,7 +49,7 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
 def remember(
     context: Any, template: Template, operands: Sequence[Array], outputs: Sequence[Array]
 ) -> None:
-    """Keep what the rules read. The result is not among that, so a caller may change it in place."""
+    """Keep what the rules read. That is not the result, so a caller may change it in place."""
     _, *gradients = outputs
     saved = *operands, *gradients[: len(template.wanted)]
     context.template, context.unused_outputs = template, len(gradients) - len(template.wanted)
@@ -61,16 +60,13 @@ def remember(
 
 def _restored(context: Any, saved: Sequence[Array]) -> tuple[Call, Named]:
     template: Template = context.template
-    gradients = zip(
-        map(gradient_name, template.wanted), saved[len(template.operands) :], strict=True
-    )
-    return template.filled(saved), dict(gradients)
+    gradients = by_name(map(gradient_name, template.wanted), saved[len(template.operands) :])
+    return template.filled(saved), gradients
 
 
-def _given(names: Sequence[str], tensors: Sequence[Array | None]) -> Named:
-    return {
-        name: tensor for name, tensor in zip(names, tensors, strict=False) if tensor is not None
-    }
+def by_name(names: Iterable[str], values: Iterable[Any]) -> Named:
+    """Name the leading values, and leave out each None."""
+    return {name: value for name, value in zip(names, values, strict=False) if value is not None}
 
 
 class _Eager(Rules):

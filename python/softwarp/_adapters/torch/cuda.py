@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from softwarp._core import streams
-from softwarp._core.arrays import Array, Shape
-from softwarp._core.call import Call, Named
-from softwarp._core.options import DIFFERENTIABLE
+from softwarp._core import DIFFERENTIABLE, Array, Call, Named, streams
 
 
 def on_device(tensor: Array) -> bool:
@@ -18,26 +15,21 @@ def on_device(tensor: Array) -> bool:
     return bool(tensor.is_cuda)
 
 
-class _CurrentStream:
-    """See `Stream`. It names the device, as ``with device:`` is lost where torch functions are off."""
+def _describe(tensor: Array) -> streams.DeviceArray:
+    dtype = np.dtype(str(tensor.dtype).removeprefix("torch."))
+    strides = tuple([stride * dtype.itemsize for stride in tensor.stride()])
+    return streams.DeviceArray(tensor.data_ptr(), dtype, tuple(tensor.shape), strides)
 
-    def __init__(self, device: Any) -> None:
-        self._device = device
-        self.handle = torch.cuda.current_stream(device).cuda_stream
-        self.xp: Any = SimpleNamespace(
-            arange=functools.partial(torch.arange, device=device),
-            asarray=functools.partial(torch.tensor, device=device),
-            broadcast_to=torch.broadcast_to,
-            stack=torch.stack,
-        )
 
-    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        return torch.empty(shape, dtype=getattr(torch, dtype.name), device=self._device)
-
-    def describe(self, array: Array) -> streams.DeviceArray:
-        dtype = np.dtype(str(array.dtype).removeprefix("torch."))
-        strides = tuple([stride * dtype.itemsize for stride in array.stride()])
-        return streams.DeviceArray(array.data_ptr(), dtype, tuple(array.shape), strides)
+def _current_stream(device: Any) -> streams.Stream:
+    xp = SimpleNamespace(  # not ``with device:``, which is lost where torch functions are off
+        arange=functools.partial(torch.arange, device=device),
+        asarray=functools.partial(torch.tensor, device=device),
+        broadcast_to=torch.broadcast_to,
+        empty=lambda size, kind: torch.empty(size, dtype=getattr(torch, kind.name), device=device),
+        stack=torch.stack,
+    )
+    return streams.Stream(torch.cuda.current_stream(device).cuda_stream, xp, _describe)
 
 
 def run(call: Call) -> Named:
@@ -50,4 +42,4 @@ def run(call: Call) -> Named:
 
     call = call.on({name: readable(name, tensor) for name, tensor in call.operands.items()})
     with torch.cuda.device(call.first.device):
-        return streams.run(_CurrentStream(call.first.device), call)
+        return streams.run(_current_stream(call.first.device), call)

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call
+from softwarp._core import Array, Call
 
 
 def check_devices(caller: str, tensors: Sequence[tuple[str, Array]]) -> None:

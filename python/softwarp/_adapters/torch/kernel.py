@@ -6,9 +6,7 @@ import torch
 
 from softwarp._adapters.torch import cuda
 from softwarp._adapters.torch.devices import check_placement
-from softwarp._core import host
-from softwarp._core.arrays import Array
-from softwarp._core.call import Template
+from softwarp._core import Array, Template, host
 
 
 def run(template: Template, operands: Sequence[Array]) -> list[Array]:
@@ -20,8 +18,8 @@ def run(template: Template, operands: Sequence[Array]) -> list[Array]:
     for operand in operands:
         if not operand.is_cpu:
             raise NotImplementedError(
-                f"{dict(template.constants)['caller']}: no kernel takes tensors on {operand.device}; "
-                "move them to the CPU or to a CUDA device"
+                f"{dict(template.constants)['caller']}: no kernel takes tensors on "
+                f"{operand.device}; move them to the CPU or to a CUDA device"
             )
     call = template.filled([operand.numpy(force=True) for operand in operands])
     call.options["threads"] = call.options["threads"] or torch.get_num_threads()

@@ -15,14 +15,11 @@ from typing import Any
 
 import torch
 
-from softwarp._adapters import torch as package
 from softwarp._adapters.torch import kernel
-from softwarp._adapters.torch.autograd import Rules, remember, with_gradients
+from softwarp._adapters.torch.autograd import Rules, by_name, remember, with_gradients
 from softwarp._adapters.torch.devices import check_placement
-from softwarp._core.arrays import Array
+from softwarp._core import DEFAULTS, DIFFERENTIABLE, Array, Call, Named, Template
 from softwarp._core.batching import output_shapes, vectorised
-from softwarp._core.call import Call, Named, Template
-from softwarp._core.options import DEFAULTS, DIFFERENTIABLE
 from softwarp._operations import KERNELS
 
 _MOST_OPERANDS, _OUTPUTS = 12, 6
@@ -85,19 +82,14 @@ class _Transformable(Rules):
     @staticmethod
     def vmap(info: Any, in_axes: tuple[int | None, ...], text: str, *operands: Array) -> Any:
         template, (_, *axes) = _decoded(text), in_axes
-        call = template.filled(operands)
-        mapped = {
-            k: axis for k, axis in zip(template.operands, axes, strict=False) if axis is not None
-        }
+        call, mapped = template.filled(operands), by_name(template.operands, axes)
         whole = vectorised(torch, call, mapped)
         if whole is not None:
-            outputs = package.TORCH.run(whole)
+            outputs = run(whole)
         else:
+            slices = {name: call.operands[name].unbind(axis) for name, axis in mapped.items()}
             each = [
-                package.TORCH.run(
-                    call.on({k: call.operands[k].select(a, n) for k, a in mapped.items()})
-                )
-                for n in range(info.batch_size)
+                run(call.on({k: a[n] for k, a in slices.items()})) for n in range(info.batch_size)
             ]
             outputs = {name: torch.stack([one[name] for one in each]) for name in call.output_names}
         results = [outputs[name] for name in call.output_names]
@@ -118,7 +110,7 @@ def _enter(fields: tuple[Any, ...], *operands: Array) -> list[Array]:
     template, _ = call.split()
     # torch.func must meet the Function before the dispatcher does.
     apply = _Transformable.apply if torch._C._are_functorch_transforms_active() else RUN
-    outputs = dict(zip(call.output_names, apply(encoded(template), *operands), strict=False))
+    outputs = by_name(call.output_names, apply(encoded(template), *operands))
     return [outputs[name] for name in asked.output_names]
 
 

@@ -3,11 +3,8 @@
 import torch
 
 from softwarp._adapters.torch import operators
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, gradient_name
-from softwarp._core.options import DEFAULTS
-from softwarp._operations import KERNELS
-from softwarp._operations.matrices import DIRECTIONS
+from softwarp._core import DEFAULTS, Array, Call, gradient_name
+from softwarp._operations import DIRECTIONS, KERNELS
 
 _METRICS = "sqeuclidean", "euclidean", "manhattan", "cosine"
 _ARRAYS = {"from_cost": ("cost", *DIRECTIONS), "derivative": ("cost", *DIRECTIONS)}

@@ -1,4 +1,4 @@
-"""The commonest eager call, whose checks would take longer than the kernel takes for a small batch."""
+"""The commonest eager call, for which the checks take longer than the kernel of a small batch."""
 
 import functools
 from collections.abc import Mapping
@@ -8,8 +8,7 @@ import torch
 
 from softwarp._adapters.numpy import NumpyAdapter
 from softwarp._adapters.torch.autograd import apply_eagerly, is_eager
-from softwarp._core.arrays import Array
-from softwarp._core.call import Call, Operation, Template
+from softwarp._core import Array, Call, Operation, Template
 from softwarp._core.options import CONSTANT_TYPES, OPTIONS, Context, checked
 
 

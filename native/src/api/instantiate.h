@@ -1,0 +1,18 @@
+// The public templates, which have the same names on both devices, for one float type.
+#pragma once
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+#define SOFTWARP_INSTANTIATE_ONE(name, T) template decltype(name<T>) name<T>;
+#define SOFTWARP_INSTANTIATE(T)                                  \
+  SOFTWARP_INSTANTIATE_ONE(softmin, T)                           \
+  SOFTWARP_INSTANTIATE_ONE(soft_dtw, T)                          \
+  SOFTWARP_INSTANTIATE_ONE(soft_dtw_value_and_grad, T)           \
+  SOFTWARP_INSTANTIATE_ONE(divergence, T)                        \
+  SOFTWARP_INSTANTIATE_ONE(divergence_value_and_grad, T)         \
+  SOFTWARP_INSTANTIATE_ONE(alignment, T)                         \
+  SOFTWARP_INSTANTIATE_ONE(best_path, T)                         \
+  SOFTWARP_INSTANTIATE_ONE(soft_dtw_from_cost, T)                \
+  SOFTWARP_INSTANTIATE_ONE(soft_dtw_from_cost_value_and_grad, T) \
+  SOFTWARP_INSTANTIATE_ONE(alignment_from_cost, T)               \
+  SOFTWARP_INSTANTIATE_ONE(derivative_from_cost, T)
+// NOLINTEND(bugprone-macro-parentheses)
