@@ -40,6 +40,19 @@ def through_torch(loss, x, y, compiled=False):
     return lambda: torch.autograd.grad(total(*series), series)
 
 
+def through_loss_class(loss, x, y):
+    """The class sums by itself, as the other rows do afterwards."""
+    import torch
+
+    from softwarp.torch import SoftDTWLoss
+
+    if loss is not soft_dtw:
+        return through_torch(loss, x, y)
+    module = SoftDTWLoss(GAMMA, reduction="sum", threads=1)
+    series = [torch.tensor(array, requires_grad=True) for array in (x, y)]
+    return lambda: torch.autograd.grad(module(*series), series)
+
+
 def through_jax(loss, x, y, compiled=False):
     import jax
 
@@ -69,6 +82,7 @@ def through_tensorflow(loss, x, y, compiled=False, xla=False):
 
 WAYS = {
     "torch": through_torch,
+    "torch loss class": through_loss_class,
     "torch.compile": functools.partial(through_torch, compiled=True),
     "jax": through_jax,
     "jax.jit": functools.partial(through_jax, compiled=True),
@@ -96,6 +110,7 @@ def row(name):
         f"{time * 1e3:.2f}",
         f"{time / plain_time:.2f}",
         *(f"{t * 1e6:.0f}" for t in fixed),
+        f"{fixed[0] / fixed[1]:.1f}",
     ]
 
 
@@ -106,7 +121,7 @@ def main():
     print(machine())
     large = f"{BATCH} x {LENGTH} x {LENGTH}, ms"
     print_table(
-        ["Through".ljust(16), large, "Over NumPy", "1 x 2 x 2, us", "Squared error, us"],
+        ["Through".ljust(16), large, "Over NumPy", "1 x 2 x 2, us", "Squared error, us", "Ratio"],
         (row(name) for name in WAYS if name.startswith(prefixes)),
     )
 

@@ -1,6 +1,6 @@
 # The C++ library: its tests, sanitizers and linter. TESTS chooses tests by a part of their names.
 .PHONY: test-native test-sanitize test-tsan test-clang test-neon test-baseline test-huge fuzz
-.PHONY: test-relay native-tests lint-tidy
+.PHONY: test-pipeline native-tests lint-tidy
 
 # $(call cmake_build,folder,settings) builds in build/<folder>.
 define cmake_build
@@ -40,8 +40,8 @@ TSAN_LAUNCHER = TSAN_OPTIONS=halt_on_error=1 $(FIXED_ADDRESSES)
 test-tsan: $(VENV)/build.installed  ## Under ThreadSanitizer
 	$(call run_tests,tsan,$(call CHECKED,-fsanitize=thread),$(TSAN_LAUNCHER))
 
-test-relay: TESTS = threads_that_share_a_pair ends_the_call_and_its_threads
-test-relay: test-tsan  ## The same, for the tests in which threads share one pair
+test-pipeline: TESTS = threads_that_share_a_pair ends_the_call_and_its_threads
+test-pipeline: test-tsan  ## The same, for the tests in which threads share one pair
 
 test-clang: $(VENV)/build.installed  ## Built by Clang, as a shared library
 	$(call run_tests,clang,-DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=ON)
@@ -64,7 +64,7 @@ fuzz: $(VENV)/build.installed  ## Fuzz the C API against the reference; needs Cl
 	  -max_len=256 -len_control=0 -max_total_time=$(FUZZ_SECONDS)
 
 test-huge: dev  ## An output of more than 2^31 elements, which needs 9 GB
-	SOFTWARP_TEST_HUGE=1 $(BIN)/python -m pytest -q tests/hardening -k two_to_the_31
+	SOFTWARP_TEST_HUGE=1 $(BIN)/python -m pytest -q tests/core -k two_to_the_31
 
 # CUDA sources are read as the emulation reads them, and NEON only where its headers are.
 NO_NEON = $(if $(wildcard /usr/aarch64-linux-gnu/include),,%/neon.cpp)

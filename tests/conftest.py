@@ -30,3 +30,14 @@ def rng():
 @pytest.fixture(params=["float32", "float64"])
 def dtype(request):
     return np.dtype(request.param)
+
+
+@pytest.fixture(scope="session")
+def nan_padded():
+    def pad(series, extra=0):
+        padded = np.full((len(series), max(map(len, series)) + extra, *series[0].shape[1:]), np.nan)
+        for row, steps in zip(padded, series, strict=True):
+            row[: len(steps)] = steps
+        return padded
+
+    return pad

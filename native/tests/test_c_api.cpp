@@ -5,6 +5,7 @@
 
 #include "allocations.h"
 #include "runner.h"
+#include "softwarp/options.h"
 #include "subject.h"
 
 namespace softwarp::testing {
@@ -42,6 +43,12 @@ void check_refused(const char* message, void (*spoil)(OneStep&)) {
   check_status(call.run(), SOFTWARP_INVALID_ARGUMENT, message);
 }
 
+// The binding casts one to the other.
+static_assert(static_cast<int>(softwarp::Metric::sqeuclidean) == SOFTWARP_SQEUCLIDEAN);
+static_assert(static_cast<int>(softwarp::Metric::euclidean) == SOFTWARP_EUCLIDEAN);
+static_assert(static_cast<int>(softwarp::Metric::manhattan) == SOFTWARP_MANHATTAN);
+static_assert(static_cast<int>(softwarp::Metric::cosine) == SOFTWARP_COSINE);
+
 TEST(null_options_are_the_defaults) {
   const OneStep call;
   check_ok(softwarp_soft_dtw(&call.x, &call.y, &call.values, nullptr));
@@ -58,8 +65,7 @@ TEST(a_bad_argument_gives_a_status_and_a_message) {
                 [](OneStep& c) { c.x.data = static_cast<const char*>(c.x.data) + 1; });
   check_refused("x_lengths must hold SOFTWARP_INT64",
                 [](OneStep& c) { c.options.x_lengths = &c.values; });
-  check_refused("metric must be sqeuclidean, euclidean, manhattan",
-                [](OneStep& c) { c.options.metric = 256; });
+  check_refused(", got 256", [](OneStep& c) { c.options.metric = 256; });
   check_refused("band must not be negative, got -2", [](OneStep& c) { c.options.band = -2; });
   check_refused("start with softwarp_options_init", [](OneStep& c) { c.options = {}; });
 

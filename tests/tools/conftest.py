@@ -4,24 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from frameworks.conftest import *  # noqa: F403  (`library`, and the fixtures that it asks for)
+from adapters.conftest import *  # noqa: F403  (`library`, and the fixtures that it asks for)
 
 
 @pytest.fixture
 def ragged(rng):
     """Seven series of two channels, some of equal length and one of a single step."""
     return [rng.normal(size=(n, 2)) for n in (6, 9, 1, 6, 12, 4, 9)]
-
-
-@pytest.fixture(scope="session")
-def nan_padded():
-    def pad(series, extra=0):
-        padded = np.full((len(series), max(map(len, series)) + extra, *series[0].shape[1:]), np.nan)
-        for row, steps in zip(padded, series, strict=True):
-            row[: len(steps)] = steps
-        return padded
-
-    return pad
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import softwarp as sw
-from frameworks.libraries import LIBRARIES, Torch
+from adapters.libraries import LIBRARIES, Torch
 from reference import assert_same_numbers
 from sampling import EVERYTHING, sample
 

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from softwarp._core.arrays import Array, Shape
-from softwarp._core.options import DIFFERENTIABLE, OPTIONS, Options, is_array
+from softwarp._core.options import BATCHED, DIFFERENTIABLE, OPTIONS, Options, check_ragged, is_array
 
 if TYPE_CHECKING:
     from softwarp._core.adapter import Adapter, Autodiff
@@ -50,8 +50,10 @@ class Operation(abc.ABC):
     def __repr__(self) -> str:
         return self.name
 
-    def check(self, options: Options) -> None:  # noqa: B027
-        """Refuse options that are fine by themselves, and that this cannot honour."""
+    def check(self, options: Options) -> None:
+        """Refuse options that are fine by themselves, and that this cannot honour together."""
+        if any(options[name] is not None for name in BATCHED):
+            check_ragged(options)
 
     @abc.abstractmethod
     def shapes(self, call: "Call") -> dict[str, Shape]:

@@ -192,8 +192,6 @@ def checked(context: Context, given: Mapping[str, Any], keywords: Collection[str
             )
         if value is not None or DEFAULTS[name] is not None:
             options[name] = OPTIONS[name].check(context, name, value)
-    if has_ranges(options) and any(options[name] is not None for name in BATCHED):
-        check_ragged(options)
     return options
 
 

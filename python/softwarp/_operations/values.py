@@ -134,6 +134,7 @@ class Divergence(SoftDtw):
 
     def check(self, options: Options) -> None:
         check_self_terms(options)
+        super().check(options)
 
 
 class SoftDtwInDouble(SoftDtw):

@@ -135,10 +135,10 @@ class _Matrix:
         """Return the matrix. A symmetric one has its diagonal from the self terms."""
         if symmetric:
             own, diagonal = self._self_terms(self._x), self._xp.arange(self._x.size)
-            values = minus_self_terms(self._adapter, own, own, own) if divergence else own
-            self._store((diagonal, diagonal), values)
             self._advance(self._x.size)
             self._fill(True, [own, own] if divergence else [])
+            values = minus_self_terms(self._adapter, own, own, own) if divergence else own
+            self._store((diagonal, diagonal), values)
         elif self._x.size and self._y.size:
             self._fill(False, [self._self_terms(data) for data in (self._x, self._y) if divergence])
         return self._out

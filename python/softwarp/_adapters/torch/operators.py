@@ -105,7 +105,7 @@ torch.library.register_fake(RUN, _fake, lib=LIBRARY)
 def _enter(fields: tuple[Any, ...], *operands: Array) -> list[Array]:
     """Take a template with its operation's name, as a graph holds no objects of ours."""
     name, *rest = fields
-    asked = Template(KERNELS[name], *rest).filled(operands)
+    asked = _decoded(encoded(Template(KERNELS[name], *rest))).filled(operands)  # with no symbols
     call = with_gradients(asked, asked.operands)
     template, _ = call.split()
     # torch.func must meet the Function before the dispatcher does.

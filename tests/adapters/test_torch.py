@@ -15,8 +15,8 @@ from torch import func
 
 import reference
 import softwarp as sw
-from frameworks.libraries import Torch
-from frameworks.problems import A, B, problem, share_of, textbook_hessian
+from adapters.libraries import Torch
+from adapters.problems import A, B, problem, share_of, textbook_hessian
 from sampling import EVERYTHING
 from softwarp._adapters.torch.operators import RUN, encoded
 from softwarp._core.call import Call

@@ -2,7 +2,7 @@ import types
 
 import pytest
 
-from frameworks.libraries import LIBRARIES
+from adapters.libraries import LIBRARIES
 from softwarp._core import host
 
 

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
 import softwarp as sw
-from frameworks.libraries import Torch, climb
-from frameworks.problems import CASES, COVER, directions_for, problem, share_of, weighted
+from adapters.libraries import Torch, climb
+from adapters.problems import CASES, COVER, directions_for, problem, share_of, weighted
 from reference import METRICS
 from sampling import EVERYTHING
 

@@ -34,7 +34,7 @@ def cmake_project(source, folder, **settings):
 
 def check_c_consumer(folder, **settings):
     version = metadata.version("softwarp")
-    build = cmake_project("tests/embedding/consumer", folder, EXPECTED_VERSION=version, **settings)
+    build = cmake_project("tests/bindings/consumer", folder, EXPECTED_VERSION=version, **settings)
     assert run(build / "consumer", cwd=folder).splitlines() == [
         "-0.895443780722",
         "soft_dtw: gamma must be finite and not negative, got -1",

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import reference
 import softwarp as sw
-from frameworks.libraries import Torch
-from frameworks.problems import A, B
+from adapters.libraries import Torch
+from adapters.problems import A, B
 
 RAGGED = [A, B[:3]]
 VALUES = [[float(reference.textbook(a, b).value) for b in RAGGED] for a in RAGGED]

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 
 import reference
 import softwarp as sw
-from frameworks.libraries import TensorFlow, Torch, climb
-from frameworks.problems import A, B, directions_for, problem, share_of, textbook_hessian, weighted
+from adapters.libraries import TensorFlow, Torch, climb
+from adapters.problems import A, B, directions_for, problem, share_of, textbook_hessian, weighted
 from sampling import EVERYTHING
 
 TF = TensorFlow()
@@ -297,3 +297,11 @@ def test_ragged_tensors_and_unknown_ranks_are_refused(run_as):
         sw.soft_dtw(tf.ragged.constant([A, A[:2]]), B)
     with pytest.raises(ValueError, match="soft_dtw: the number of axes of x is unknown"):
         run_as("graph", lambda a: sw.soft_dtw(a, B), tf.TensorSpec(None))(A)
+
+
+def test_the_plain_sweep_refuses_an_option_that_it_lacks(plain_sweep, monkeypatch):
+    monkeypatch.setattr("softwarp._adapters.tensorflow.sweep._HONOURED", {"gamma", "warp_penalty"})
+    x = tf.constant([1.0, 2, 3])
+    assert sw.soft_dtw(x, x + 1, gamma=0) == 2
+    with pytest.raises(NotImplementedError, match=r"^soft_dtw: under XLA, .* has no band$"):
+        sw.soft_dtw(x, x, band=1)

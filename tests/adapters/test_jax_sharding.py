@@ -15,7 +15,6 @@ from numpy.testing import assert_allclose
 import reference
 import softwarp as sw
 from sampling import sample
-from softwarp._selfcheck.cases import cases
 
 pytestmark = pytest.mark.usefixtures("jax_in_float64")
 
@@ -73,10 +72,6 @@ FUNCTIONS = {
     "softmin_weights": of_softmin(sw.softmin_weights),
     "cdist": lambda x, y, **options: sw.cdist(x, y[None], **options),
 }
-
-
-def test_no_differentiable_function_is_left_out():
-    assert FUNCTIONS.keys() == cases().keys()
 
 
 def forward(loss):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from embedding.projects import ROOT, check_c_consumer, check_cpp_example, run
+from bindings.projects import ROOT, check_c_consumer, check_cpp_example, run
 from sampling import EVERYTHING
 
 # Each build compiles the kernels. The wheel's tests cover a shared library in every run.

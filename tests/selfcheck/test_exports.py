@@ -58,3 +58,9 @@ def test_explicit_gradients_pass_the_checker(case):
 )
 def test_what_only_a_framework_differentiates_passes_the_checker(case):
     check("torch", *case)
+
+
+def test_no_differentiable_function_is_left_out_of_the_tests_of_sharding():
+    from adapters.test_jax_sharding import FUNCTIONS
+
+    assert FUNCTIONS.keys() == cases().keys()

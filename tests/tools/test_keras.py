@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 
 import reference
 import softwarp as sw
-from frameworks.libraries import LIBRARIES
-from frameworks.problems import A, B
+from adapters.libraries import LIBRARIES
+from adapters.problems import A, B
 from softwarp.keras import SoftDTWLoss
 
 BACKEND = keras.backend.backend()

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import reference
 import softwarp as sw
-from frameworks.libraries import Jax
-from frameworks.problems import A, B, problem, share_of, textbook_hessian
+from adapters.libraries import Jax
+from adapters.problems import A, B, problem, share_of, textbook_hessian
 
 pytestmark = pytest.mark.usefixtures("jax_in_float64")
 

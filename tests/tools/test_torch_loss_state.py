@@ -7,7 +7,7 @@ import torch
 
 import reference
 import softwarp as sw
-from frameworks.problems import A, B
+from adapters.problems import A, B
 from softwarp.torch import SoftDTWLoss
 
 X, Y = torch.tensor([[A], [B]], dtype=torch.float64)

@@ -11,7 +11,7 @@ import pytest
 
 import reference
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture
@@ -47,4 +47,4 @@ def test_the_benchmark_prints_the_rows_asked_for():
     command = [sys.executable, ROOT / "bench" / "frameworks.py", "jax.jit"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    assert re.findall(r"^\| (\S+)(?: +\| [\d.]+){4} +\|$", done.stdout, re.MULTILINE) == ["jax.jit"]
+    assert re.findall(r"^\| (\S+)(?: +\| [\d.]+){5} +\|$", done.stdout, re.MULTILINE) == ["jax.jit"]

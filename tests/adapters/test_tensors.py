@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
 import softwarp as sw
-from frameworks.libraries import Jax, Torch, climb, dtype_name
-from frameworks.problems import A, B
+from adapters.libraries import Jax, Torch, climb, dtype_name
+from adapters.problems import A, B
 
 
 def test_the_published_value_gradient_and_hessian(library):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import softwarp as sw
-from embedding.projects import ROOT, check_c_consumer, check_cpp_example, check_fit, run
+from bindings.projects import ROOT, check_c_consumer, check_cpp_example, check_fit, run
 from sampling import EVERYTHING
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="wheels are built for Linux")

@@ -1,0 +1,60 @@
+"""What each operation says of itself is what the library does."""
+
+import numpy as np
+import pytest
+
+import reference
+from softwarp._core import DEFAULTS, Call, host
+from softwarp._core.batching import output_shapes
+from softwarp._core.options import METRIC_NAMES
+from softwarp._operations import KERNELS
+from softwarp._operations.metrics import METRICS
+
+SERIES = {"x": (2, 1, 5, 3), "y": (4, 6, 3)}
+PER_PAIR = {"grad_gamma": (), "grad_warp_penalty": (), "values": ()}
+CASES = {
+    "soft_dtw": (SERIES, PER_PAIR | {"grad_x": (5, 3), "grad_y": (6, 3)}),
+    "divergence": (SERIES, PER_PAIR | {"grad_x": (5, 3), "grad_y": (6, 3)}),
+    "alignment": (SERIES, {"out": (5, 6)}),
+    "from_cost": ({"cost": (2, 4, 5, 6)}, PER_PAIR | {"grad_cost": (5, 6)}),
+    "derivative": ({"cost": (2, 1, 5, 6), "directions[0]": (4, 5, 6)}, {"out": (5, 6)}),
+}
+
+
+def call_of(name, rng):
+    arrays = {key: rng.random(shape) for key, shape in CASES[name][0].items()}
+    options = DEFAULTS | {
+        "caller": name,
+        "gamma": np.array(0.5),
+        "y_lengths": np.array([6, 2, 3, 1]),
+    }
+    call = Call(KERNELS[name], arrays, options)
+    return call.wanting(call.inputs)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_the_library_fills_each_output_that_is_declared(name, rng):
+    call = call_of(name, rng)
+    shapes = output_shapes(call)
+    assert shapes == {key: (2, 4, *shape) for key, shape in CASES[name][1].items()}
+    assert list(shapes) == call.output_names
+    outputs = host.run_unchecked(
+        call, {key: np.full(shape, np.nan) for key, shape in shapes.items()}
+    )
+    assert all(np.isfinite(output).all() for output in outputs.values())
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_template_holds_no_array_and_gives_the_call_back(name, rng):
+    call = call_of(name, rng)
+    template, operands = call.split()
+    assert template in {template}
+    assert set(template.operands) == {"gamma", "y_lengths", *CASES[name][0]}
+    assert template.filled(operands) == call
+
+
+@pytest.mark.parametrize("metric", METRIC_NAMES)
+def test_each_metric_declares_how_its_cost_grows_with_the_scale(metric, rng):
+    x, y = 1e-4 * rng.standard_normal((2, 1, 3))
+    (small,), (large,) = (reference.costs_and_slopes(k * x, k * y, metric)[0] for k in (1, 2))
+    assert float(large[0] / small[0]) == pytest.approx(2 ** METRICS[metric].degree, rel=1e-4)
