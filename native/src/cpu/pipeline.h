@@ -11,7 +11,7 @@
 namespace softwarp::cpu {
 
 /// Turns finish in order, so at most `threads` consecutive ones are under way, and anything that
-/// one turn hands to the next can live in a ring of `threads` + 1 slots.
+/// one turn hands to the next can live in a ring of `threads` + 1 places.
 class Pipeline {
  public:
   /// A turn and how far it has come, in one number that only grows.
@@ -20,9 +20,9 @@ class Pipeline {
   };
 
   /// `progress` is room for `threads` + 1 of them.
-  Pipeline(Progress* progress, int threads) : progress_(progress), slots_(threads + 1) {
+  Pipeline(Progress* progress, int threads) : progress_(progress), ring_size_(threads + 1) {
     if (threads == 1) return;
-    for (int slot = 0; slot < slots_; ++slot) new (progress + slot) Progress;
+    for (int k = 0; k < ring_size_; ++k) new (progress + k) Progress;
   }
 
   /// One thread's work on one strip. Positions are within +-2^31, and grow as it goes on.
@@ -30,7 +30,7 @@ class Pipeline {
    public:
     Turn(Pipeline& pipeline, Worker& worker)
         : pipeline_(pipeline), worker_(worker), number_(pipeline.next_.fetch_add(1)) {
-      if (pipeline.slots_ > 2 && number_ > 0) seen_ = -1;
+      if (pipeline.ring_size_ > 2 && number_ > 0) seen_ = -1;
     }
 
     [[nodiscard]] Index number() const { return number_; }
@@ -43,13 +43,13 @@ class Pipeline {
           worker_.check();
           std::this_thread::yield();
         }
-        seen_ = pipeline_.slot(number_ - 1).load(std::memory_order_acquire);
+        seen_ = pipeline_.reached(number_ - 1).load(std::memory_order_acquire);
       }
     }
 
     void reach(Index position) {
-      if (pipeline_.slots_ == 2) return;
-      pipeline_.slot(number_).store(mark(number_, position), std::memory_order_release);
+      if (pipeline_.ring_size_ == 2) return;
+      pipeline_.reached(number_).store(mark(number_, position), std::memory_order_release);
     }
 
     void finish() {
@@ -68,10 +68,10 @@ class Pipeline {
   };
 
  private:
-  std::atomic<Index>& slot(Index turn) { return progress_[turn % slots_].reached; }
+  std::atomic<Index>& reached(Index turn) { return progress_[turn % ring_size_].reached; }
 
   Progress* progress_;
-  int slots_;
+  int ring_size_;
   std::atomic<Index> next_{0};
 };
 

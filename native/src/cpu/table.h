@@ -68,8 +68,8 @@ class Table {
 
   /// The mass that crosses that edge.
   [[nodiscard]] T* mass(Index s, Index column) const {
-    const Index slot = threads_.count == 1 ? s & 1 : s % (threads_.count + 1);
-    const Index offset = slot * plan_.widest_edge + column - plan_.strips[s].origin;
+    const Index place = threads_.count == 1 ? s & 1 : s % (threads_.count + 1);
+    const Index offset = place * plan_.widest_edge + column - plan_.strips[s].origin;
     return masses_ + offset * terms_ * grid_.pitch;
   }
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 Array: TypeAlias = Any
-"""An array of whichever library the caller uses."""
+"""An array of whichever library the user has."""
 
 Shape: TypeAlias = tuple[int, ...]
 """In TensorFlow an extent may be None, which is not known yet."""

@@ -72,7 +72,7 @@ class Operation(abc.ABC):
         return None, None
 
     def finished(self, call: "Call", outputs: Named) -> Named:
-        """Return the outputs as the caller gets them, from those that the library wrote."""
+        """Return the outputs as a user gets them, from those that the library wrote."""
         return outputs
 
     def in_framework(self, adapter: "Autodiff", call: "Call") -> Named:

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from softwarp._adapters import torch as package  # whose adapter and rules call each other
 from softwarp._adapters.torch import kernel
-from softwarp._core import Array, Call, Named, Template, gradient_name
+from softwarp._core import DIFFERENTIABLE, Array, Call, Named, Template, gradient_name
 
 _PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
 
@@ -29,9 +29,11 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
         given = by_name(call.output_names, cotangents)
         if not (needed and given):
             return (None,) * len(context.needs_input_grad)
-        # PyTorch itself gives each gradient its input's shape, dtype and device.
         found = call.operation.pull(package.TORCH, call, outputs, given, needed)
-        gradients = map(found.get, needed)
+        # PyTorch gives each gradient its input's shape, dtype and device, but would leave a -0.
+        gradients = (
+            found[name].sum() if name in DIFFERENTIABLE else found[name] for name in needed
+        )
         return None, *[next(gradients) if need else None for need in needs]
 
     @staticmethod
