@@ -10,7 +10,7 @@ from typing import NamedTuple
 import mpmath
 import numpy as np
 
-METRICS = ["sqeuclidean", "euclidean", "manhattan", "cosine"]
+METRICS = ["sqeuclidean", "euclidean", "manhattan", "cosine", "gak"]
 
 
 def window(n, m, band):
@@ -41,7 +41,9 @@ def costs_and_slopes(x, y, metric="sqeuclidean"):
         cos = (u * v).sum(-1, keepdims=True)
         return 1 - cos[..., 0], over(cos * u - v, length(x)), over(cos * v - u, length(y))
     d = x - y
+    half = (d**2).sum(-1) / 2
     cost, slope = {
+        "gak": lambda: (half + np.log1p(-np.expm1(-half)), 2 * d / (2 - np.exp(-half))[..., None]),
         "sqeuclidean": lambda: ((d**2).sum(-1), 2 * d),
         "euclidean": lambda: (length(d)[..., 0], over(d, length(d))),
         "manhattan": lambda: (abs(d).sum(-1), np.sign(d)),

@@ -187,7 +187,7 @@ void check_bytes(Bytes bytes) {
   const Kind kind = bytes.among({Kind::soft_dtw, Kind::divergence, Kind::from_cost});
   const Shape size{count, 1 + bytes.below(longest), 1 + bytes.below(longest)};
   Problem problem(kind, size, random, bytes.among<Index>({1, 2, 3, 9}));
-  if (kind != Kind::from_cost) problem.metric = static_cast<int>(bytes.below(4));
+  if (kind != Kind::from_cost) problem.metric = static_cast<int>(bytes.below(5));
   problem.gamma = bytes.one_in(2) ? std::pow(10.0, static_cast<double>(bytes.below(61) - 30))
                                   : bytes.among({1.0, 0.0, 0.1, 10.0});
   if (bytes.one_in(16)) problem.gamma = bytes.among({DBL_MIN, 1e-300, 1e-38, 1e38, 1e300, DBL_MAX});

@@ -42,6 +42,7 @@ class Distance {
 
   [[nodiscard]] Real cost() const {
     if (metric_ == SOFTWARP_COSINE) return aa_ * bb_ == 0 ? 1 : 1 - ab_ / std::sqrt(aa_ * bb_);
+    if (metric_ == SOFTWARP_GAK) return sum_ / 2 + std::log1p(-std::expm1(-sum_ / 2));
     return metric_ == SOFTWARP_EUCLIDEAN ? std::sqrt(sum_) : sum_;
   }
 
@@ -49,6 +50,7 @@ class Distance {
   [[nodiscard]] Real slope(Index c) const {
     const Real gap = a_(i_, c) - b_(j_, c);
     if (metric_ == SOFTWARP_SQEUCLIDEAN) return 2 * gap;
+    if (metric_ == SOFTWARP_GAK) return 2 * gap / (2 - std::exp(-sum_ / 2));
     if (metric_ == SOFTWARP_COSINE) {
       return aa_ * bb_ == 0 ? 0 : (a_(i_, c) * ab_ / aa_ - b_(j_, c)) / std::sqrt(aa_ * bb_);
     }

@@ -48,6 +48,7 @@ static_assert(static_cast<int>(softwarp::Metric::sqeuclidean) == SOFTWARP_SQEUCL
 static_assert(static_cast<int>(softwarp::Metric::euclidean) == SOFTWARP_EUCLIDEAN);
 static_assert(static_cast<int>(softwarp::Metric::manhattan) == SOFTWARP_MANHATTAN);
 static_assert(static_cast<int>(softwarp::Metric::cosine) == SOFTWARP_COSINE);
+static_assert(static_cast<int>(softwarp::Metric::gak) == SOFTWARP_GAK);
 
 TEST(null_options_are_the_defaults) {
   const OneStep call;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::array kinds{Kind::soft_dtw, Kind::divergence, Kind::from_cost};
 constexpr std::array metrics{SOFTWARP_SQEUCLIDEAN, SOFTWARP_EUCLIDEAN, SOFTWARP_MANHATTAN,
-                             SOFTWARP_COSINE};
+                             SOFTWARP_COSINE, SOFTWARP_GAK};
 
 /// A strip has 4, 8, 16, 32 or 64 rows.
 constexpr std::array<Index, 18> strip_edges{1,  2,  3,  4,  5,  7,  8,  9,  15,
@@ -238,7 +238,7 @@ TEST(a_pair_has_the_same_bits_alone_as_in_a_batch) {
   Random random(13);
   for (Index turn = 0; turn < 12; ++turn) {
     Problem batch(kinds[turn % 3], {19, 21, 37}, random, 3);
-    batch.metric = metrics[turn % 4];
+    batch.metric = metrics[turn % metrics.size()];
     vary_cell(batch, turn);
     Problem alone = batch;
     alone.x = only(batch.x, turn);
@@ -263,7 +263,7 @@ TEST(strides_change_no_bit) {
   Random random(14);
   for (Index turn = 0; turn < 24; ++turn) {
     Problem problem(kinds[turn % 3], turn < 12 ? Shape{2, 35, 50} : Shape{9, 5, 6}, random, 3);
-    problem.metric = metrics[turn % 4];
+    problem.metric = metrics[turn % metrics.size()];
     if (problem.kind == Kind::from_cost) add_directions(problem, 1, random);
     if (problem.kind == Kind::soft_dtw) {
       problem.ranges = random.ranges(problem.size()[1], problem.size()[2]);

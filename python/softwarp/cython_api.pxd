@@ -17,6 +17,7 @@ cdef enum:
     EUCLIDEAN = 1
     MANHATTAN = 2
     COSINE = 3
+    GAK = 4
 
 cdef enum:
     NO_BAND = -1

@@ -41,7 +41,11 @@ SHARES = {
     "jax checker": ["alignment-cosine-plain"],
     "tensorflow checker": ["derivative_from_cost-given-radius"],
     "xla": ["soft_dtw-euclidean-ranges"],
-    "plain sweep": ["divergence-manhattan-radius", "divergence-sqeuclidean-ragged"],
+    "plain sweep": [
+        "divergence-manhattan-radius",
+        "divergence-sqeuclidean-ragged",
+        "hvp-gak-ragged",
+    ],
 }
 COVER = [case for share in SHARES.values() for case in share]
 

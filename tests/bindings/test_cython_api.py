@@ -56,7 +56,7 @@ def test_the_pxd_declares_what_the_module_exports():
 
 
 @pytest.mark.parametrize("name", ["soft_dtw", "divergence"])
-@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean", "manhattan", "cosine", "gak"])
 def test_series_give_the_value_of_python_and_pass_the_checker(name, metric, x, y):
     def both(x, y):
         return outputs(name, (x, 7, y, 9, 2, 0.5, CONSTANTS[metric.upper()], 2, 0.25), x, y)

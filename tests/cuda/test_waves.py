@@ -11,7 +11,7 @@ from reference import METRICS, assert_gradient, assert_same_numbers, assert_valu
 from sampling import sample
 
 SHAPES = [(127, 33), (128, 97), (129, 16), (257, 1), (1, 200), (260, 131), (385, 40), (140, 300)]
-OPTIONS = itertools.cycle(zip(METRICS, [0.0, 0.4, 0.4, 0.0], strict=True))
+OPTIONS = itertools.cycle(zip(METRICS, [0.0, 0.4, 0.4, 0.0, 0.4], strict=True))
 CASES = [(*case, *next(OPTIONS)) for case in itertools.product(SHAPES, [0, 0.3], [None, 0, 9])]
 
 

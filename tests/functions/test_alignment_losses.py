@@ -44,7 +44,10 @@ def by_enumeration(loss, x, y, metric, **options):
 OPTIONS = [
     {"metric": metric, "gamma": gamma, "band": band, "warp_penalty": penalty}
     for metric, gamma, band, penalty in itertools.product(
-        ("sqeuclidean", "euclidean", "manhattan", "cosine"), (0.1, 2), (None, 1), (0, 0.4, -0.2)
+        ("sqeuclidean", "euclidean", "manhattan", "cosine", "gak"),
+        (0.1, 2),
+        (None, 1),
+        (0, 0.4, -0.2),
     )
 ]
 

@@ -31,7 +31,7 @@ SMOOTH = [
     for divergence, gamma, band, penalty, metric in itertools.product(
         (False, True), (0, 0.1, 1), (None, 1), (0, 0.5), ("sqeuclidean",)
     )
-] + [{"metric": "cosine"}, {"divergence": True, "warp_penalty": -0.2}]
+] + [{"metric": "cosine"}, {"metric": "gak"}, {"divergence": True, "warp_penalty": -0.2}]
 
 
 @pytest.mark.parametrize("options", sample(SMOOTH, 10), ids=str)

@@ -15,7 +15,7 @@ OPTIONS = [
     {"gamma": gamma, "metric": metric, "band": band, "warp_penalty": penalty}
     for gamma, metric, band, penalty in itertools.product(
         (0, 0.1, 2),
-        ("sqeuclidean", "euclidean", "manhattan", "cosine"),
+        ("sqeuclidean", "euclidean", "manhattan", "cosine", "gak"),
         (None, 0, 2),
         (0, 0.3, -0.2),
     )

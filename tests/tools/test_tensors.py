@@ -47,7 +47,7 @@ def test_a_loss_passes_the_checker_in_series_gamma_and_penalty(library, loss, pa
     sw.assert_grad(loss_of_tensors, *arguments)
 
 
-CASES = itertools.product(LIBRARIES, LOSSES, ("euclidean", "manhattan", "cosine"), (0, 0.5))
+CASES = itertools.product(LIBRARIES, LOSSES, ("euclidean", "manhattan", "cosine", "gak"), (0, 0.5))
 
 
 @pytest.mark.parametrize(

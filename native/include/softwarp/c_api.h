@@ -54,7 +54,13 @@ SOFTWARP_API softwarp_workspace* softwarp_workspace_create(void);
 SOFTWARP_API void softwarp_workspace_destroy(softwarp_workspace* workspace);
 SOFTWARP_API size_t softwarp_workspace_bytes(const softwarp_workspace* workspace);
 
-enum { SOFTWARP_SQEUCLIDEAN, SOFTWARP_EUCLIDEAN, SOFTWARP_MANHATTAN, SOFTWARP_COSINE };
+enum {
+  SOFTWARP_SQEUCLIDEAN,
+  SOFTWARP_EUCLIDEAN,
+  SOFTWARP_MANHATTAN,
+  SOFTWARP_COSINE,
+  SOFTWARP_GAK
+};
 enum { SOFTWARP_NO_BAND = -1 };
 
 /// The fields of softwarp::Options. Later versions add theirs at the end, with 0 as the default.

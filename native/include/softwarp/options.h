@@ -22,6 +22,7 @@ enum class Metric : std::uint8_t {
   euclidean,
   manhattan,
   cosine,  ///< 1 - cos, and 1 if either step is zero
+  gak,     ///< d + log(2 - exp(-d)) for d = sqeuclidean / 2: the global alignment kernel's
 };
 
 struct Options {

@@ -55,4 +55,31 @@ SOFTWARP_INLINE V logarithm(V value) {
   return L::fma(exponent, L::splat(static_cast<T>(M_LN2)), s * series);
 }
 
+/// log(1 + u) for u in [0, 1]. The last term is what rounding took from u.
+template <class L, class V>
+SOFTWARP_INLINE V log_one_plus(V u) {
+  const V one = L::splat(1);
+  return logarithm<L>(one + u) + (u - ((one + u) - one));
+}
+
+/// 1 - exp(-d) for d >= 0, with a small relative error near 0 too. A short series gives it for a
+/// small fraction of d. Each u(2 - u) then doubles that fraction, and shrinks the error so far.
+template <class L, class V>
+SOFTWARP_INLINE V one_minus_exp(V d) {
+  using T = typename L::Real;
+  constexpr int doublings = 8;
+  constexpr T saturated = 40;  // exp(-40) is lost beside 1, even in a double
+  const V h = L::min(d, L::splat(saturated)) * L::splat(T{-1} / (1 << doublings));
+  V u;
+  if constexpr (is_single<T>) {
+    u = -h * polynomial<L>(h, 1. / 24, 1. / 6, 1. / 2, 1.);
+  } else {
+    u = -h *
+        polynomial<L>(h, 1. / 40320, 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2, 1.);
+  }
+  SOFTWARP_UNROLL
+  for (int k = 0; k < doublings; ++k) u = L::fma(-u, u, u + u);
+  return u;
+}
+
 }  // namespace softwarp::kernel

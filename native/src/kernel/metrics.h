@@ -10,7 +10,7 @@
 // Shrinking keeps d finite, so a cell whose cost overflowed adds 0 to a gradient and not NaN.
 #pragma once
 
-#include "kernel/lanes.h"
+#include "kernel/elementary.h"
 #include "softwarp/options.h"
 
 namespace softwarp::kernel {
@@ -84,6 +84,22 @@ struct Cosine : SquaredEuclidean<L> {
   }
 };
 
+/// d + log(2 - exp(-d)) for d = sum / 2, whose slope in d is 2 / (2 - exp(-d)).
+template <class L>
+struct GlobalAlignment : SquaredEuclidean<L> {
+  using V = typename L::Vector;
+  static constexpr const char* name = "gak";
+  static constexpr bool plain_sum = false;
+
+  static SOFTWARP_INLINE V cost(V sum, V /*x_tag*/, V /*y_tag*/) {
+    const V d = sum * L::splat(0.5);
+    return d + log_one_plus<L>(one_minus_exp<L>(d));
+  }
+  static SOFTWARP_INLINE V pull(V mass, V sum, V /*x_tag*/, V /*y_tag*/) {
+    return mass / (L::splat(1) + one_minus_exp<L>(sum * L::splat(0.5)));
+  }
+};
+
 /// Calls `function(metric)`, where only its type counts. The build fails if one has no case here.
 template <class L, class Function>
 SOFTWARP_INLINE constexpr void with_metric(Metric metric, const Function& function) {
@@ -92,6 +108,7 @@ SOFTWARP_INLINE constexpr void with_metric(Metric metric, const Function& functi
     case Metric::euclidean: return function(Euclidean<L>{});
     case Metric::manhattan: return function(Manhattan<L>{});
     case Metric::cosine: return function(Cosine<L>{});
+    case Metric::gak: return function(GlobalAlignment<L>{});
   }
 }
 

@@ -18,7 +18,7 @@ from softwarp._core.arrays import Array, Shape, broadcast, fits
 if typing.TYPE_CHECKING:
     from softwarp._core.adapter import Adapter
 
-MetricName: TypeAlias = Literal["sqeuclidean", "euclidean", "manhattan", "cosine"]
+MetricName: TypeAlias = Literal["sqeuclidean", "euclidean", "manhattan", "cosine", "gak"]
 METRIC_NAMES: tuple[str, ...] = typing.get_args(MetricName)
 
 Options: TypeAlias = dict[str, Any]

@@ -28,7 +28,7 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
         come, half precision in float32, and anything else in float64.
     gamma : float, default 1.0
         The smoothing. 0 gives hard DTW.
-    metric : {"sqeuclidean", "euclidean", "manhattan", "cosine"}, default "sqeuclidean"
+    metric : {"sqeuclidean", "euclidean", "manhattan", "cosine", "gak"}, default "sqeuclidean"
         The cost of matching two steps.
     x_lengths, y_lengths : array of int, optional
         The steps in use, per series. The padding may hold anything, and gets gradient 0.

@@ -202,11 +202,30 @@ class _Cosine(Costs):
         )
 
 
+class _GlobalAlignment(Costs):
+    """``s + log(1 + u)``, where s is half the squared distance and ``u = 1 - exp(-s)``."""
+
+    _SATURATED = 40.0
+    """From here on u is 1, and has no slope that could meet a change that has overflowed."""
+
+    def _build(self, x: Array, y: Array) -> Array:
+        xp, s = self._xp, super()._build(x, y) / 2
+        self._far = s > self._SATURATED
+        self._u = -xp.expm1(-xp.where(self._far, self._SATURATED, s))
+        self._gain = 4 / (1 + self._u)
+        return s + xp.log1p(self._u)
+
+    def _curvature(self, block: slice, v: Array, change: Array) -> Array:
+        fall = (1 - self._u) * self._xp.where(self._far, 0, change)
+        return (v - self._half(block) * fall[..., None]) / 2
+
+
 METRICS: dict[str, type[Costs]] = {
     "sqeuclidean": Costs,
     "euclidean": _Euclidean,
     "manhattan": _Manhattan,
     "cosine": _Cosine,
+    "gak": _GlobalAlignment,
 }
 
 
