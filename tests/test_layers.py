@@ -31,7 +31,7 @@ def points_up(rows, user, used):
 
 
 def layers_imported(source):
-    """Anywhere in a file, from outside its folder. A public name counts as the package's ``__init__``."""
+    """Anywhere in a file. A public name counts as the package's ``__init__``."""
     modules = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):

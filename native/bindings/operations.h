@@ -15,7 +15,8 @@ inline void read_options(Arguments& given, Options& options) {
   if (const auto* name = given.find<std::string_view>("metric")) {
     options.metric = detail::Checks(given.caller).metric(*name);
   }
-  options.ranges = given.optional<const Index, 2>("band");
+  const bool as_band = given.find<softwarp_array>("band") != nullptr;
+  options.ranges = given.optional<const Index, 2>(as_band ? "band" : "ranges");
   options.x_lengths = given.optional<const Index, 1>("x_lengths");
   options.y_lengths = given.optional<const Index, 1>("y_lengths");
   options.pairs = given.optional<const Index, 2>("pairs");

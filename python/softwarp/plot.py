@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp._core import Array, SeriesOptions, needs, result_of, settings
+from softwarp._core import LENGTHS, Array, SeriesOptions, needs, result_of, settings
 from softwarp._functions.arguments import check_one_pair, series_call
 from softwarp._operations import ALIGNMENT
 from softwarp._tools.host import to_host
@@ -178,7 +178,7 @@ def _aligned(caller: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
     mass = to_host(caller, "the alignment", result_of(adapter, call))
     used = []
     for name, series in call.arrays.items():
-        length = call.options[f"{name}_lengths"]
+        length = call.options[LENGTHS[name]]
         end = None if length is None else int(length)
         steps = to_host(caller, name, series)[:end].astype(np.float64)
         bad = np.flatnonzero(~np.isfinite(steps).all(axis=1))

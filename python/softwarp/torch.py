@@ -15,7 +15,7 @@ with needs("softwarp.torch", "torch"):
 
 # This also registers the operators, which an exported program needs before it is loaded.
 from softwarp._adapters.torch import TORCH
-from softwarp._adapters.torch.autograd import in_forward_mode, is_eager
+from softwarp._adapters.torch.autograd import is_eager
 from softwarp._adapters.torch.shortcut import plain_value
 from softwarp._operations import value_operation
 
@@ -157,14 +157,14 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
     def _plain_losses(self, x: Array, y: Array, options: dict[str, Any]) -> Array | None:
         """Try the shortcut, if gamma and the penalty are constants that can be read as floats."""
         buffers = [self._buffers.get(name) for name in DIFFERENTIABLE]
-        if not is_eager(buffers) or in_forward_mode():
+        if not is_eager(buffers) or torch.autograd.forward_ad._current_level >= 0:
             return None
-        options = dict(options)
+        numbers = {}
         for name, buffer in zip(DIFFERENTIABLE, buffers, strict=True):
-            if buffer.requires_grad or not buffer.is_cpu:
+            if buffer.requires_grad or buffer.ndim or not buffer.is_cpu:
                 return None
-            options[name] = buffer.item()
-        return plain_value(value_operation(self.divergence), CALLER, x, y, options, 2)
+            numbers[name] = buffer.item()
+        return plain_value(value_operation(self.divergence), CALLER, x, y, options | numbers, 2)
 
     def extra_repr(self) -> str:
         """Return the main settings, for ``print(module)``."""

@@ -305,3 +305,11 @@ def test_the_plain_sweep_refuses_an_option_that_it_lacks(plain_sweep, monkeypatc
     assert sw.soft_dtw(x, x + 1, gamma=0) == 2
     with pytest.raises(NotImplementedError, match=r"^soft_dtw: under XLA, .* has no band$"):
         sw.soft_dtw(x, x, band=1)
+
+
+@pytest.mark.parametrize("bad", ["gamma", "warp_penalty", "x_lengths", "y_lengths"])
+def test_under_xla_one_bad_option_gives_nan_beside_good_ones(bad):
+    options = {"gamma": 1.0, "warp_penalty": 0.0, "x_lengths": 3, "y_lengths": 2}
+    options[bad] = {"gamma": -1.0, "warp_penalty": np.inf}.get(bad, 9)
+    traced = tf.function(lambda x, options: sw.soft_dtw(x, x, **options), jit_compile=True)
+    assert np.isnan(traced(tf.ones(4), {name: tf.constant(a) for name, a in options.items()}))

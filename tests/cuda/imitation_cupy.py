@@ -15,7 +15,7 @@ _current = types.SimpleNamespace(device=0, streams={})
 
 _FUNCTIONS = """
 abs all amax any arange broadcast_to concatenate expm1 full isfinite isnan log1p maximum moveaxis
-ones reshape sign sqrt stack sum swapaxes where zeros zeros_like
+ones reshape sign sqrt stack sum where zeros zeros_like
 """.split()  # noqa: SIM905
 _METHODS = "all", "any", "astype", "copy", "max", "reshape", "sum", "transpose"
 

@@ -131,3 +131,12 @@ def test_offsets_past_32_bits_reach_their_entries(machine):
         view[...] = np.arange(8).reshape(2, 2, 2)
         got = sw.soft_dtw_from_cost(cupy.ndarray(view, 0), gamma=0)
         assert got.get().tolist() == [3, 11]
+
+
+def test_the_gradient_of_a_shared_series_is_summed_on_its_own_device(machine, pool):
+    with cupy.Device(1):
+        x, y = cupy.asarray(np.ones((4, 2))), cupy.asarray(np.ones((3, 5, 2)))
+    for array in x, y:
+        place(machine, array, 1)
+    value, gradients = sw.soft_dtw_value_and_grad(x, y)
+    assert [array.device.id for array in (value, *gradients)] == [1, 1, 1]

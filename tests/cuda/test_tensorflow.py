@@ -29,7 +29,7 @@ def test_a_graph_calls_the_host_only_if_it_is_pinned_there(tf, monkeypatch, plac
             return value_and_gradient(tf, x)
 
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind])
-    monkeypatch.setattr(tensorflow_kernel, "_is_exporting", lambda: False)  # as in a plain call
+    monkeypatch.setattr(tensorflow_kernel, "is_exporting", lambda: False)  # as in a plain call
     traced = tf.function(placed, autograph=False).get_concrete_function(tf.TensorSpec((5, 2)))
     assert ("PyFunc" in str(traced.graph.as_graph_def())) == calls_back
 

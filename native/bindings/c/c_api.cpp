@@ -47,9 +47,8 @@ softwarp_status run(const char* caller, std::string_view operation, const softwa
     Arguments arguments;
     arguments.caller = caller;
     name_arrays(arguments);
-    if (given == nullptr) return binding::run_on_cpu(operation, arguments, {});
-    softwarp_options known = binding::completed(caller, *given);
-    binding::run_on_cpu(operation, arguments, binding::options_of(known, arguments));
+    softwarp_options known{};
+    binding::run_on_cpu(operation, arguments, binding::read(given, known, arguments));
   });
 }
 

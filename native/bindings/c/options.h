@@ -42,21 +42,17 @@ inline void write_defaults(softwarp_options* options, std::size_t size) {
   options->band = SOFTWARP_NO_BAND;
 }
 
-/// Returns all the fields that the library has. Those that the caller lacks are 0.
-inline softwarp_options completed(const char* caller, const softwarp_options& given) {
-  check_size(caller, given.size);
-  softwarp_options known{};
-  std::memcpy(&known, &given, std::min(given.size, sizeof known));
-  const auto* bytes = reinterpret_cast<const unsigned char*>(&given);
-  for (std::size_t k = sizeof known; k < given.size; ++k) {
-    if (bytes[k] != 0)
-      detail::refuse(caller, "options sets a field that only a newer softwarp has");
+/// Copies the fields that the library has to `given`, which starts as zeros and must outlive the
+/// call. Returns the options that are no arrays, and adds the others to the arguments.
+inline Options read(const softwarp_options* original, softwarp_options& given,
+                    Arguments& arguments) {
+  if (original == nullptr) return {};
+  check_size(arguments.caller, original->size);
+  std::memcpy(&given, original, std::min(original->size, sizeof given));
+  const auto* bytes = reinterpret_cast<const unsigned char*>(original);
+  for (std::size_t k = sizeof given; k < original->size; ++k) {
+    if (bytes[k] != 0) arguments.refuse("options sets a field that only a newer softwarp has");
   }
-  return known;
-}
-
-/// Adds the options that are arrays to the arguments. `given` must outlive the call.
-inline Options options_of(softwarp_options& given, Arguments& arguments) {
   detail::Checks(arguments.caller).metric(given.metric);
   Options options;
   options.gamma = given.gamma;
@@ -68,7 +64,7 @@ inline Options options_of(softwarp_options& given, Arguments& arguments) {
   if (given.poll != nullptr) options.poll = poll_caller;
   options.poll_context = &given;
   options.isa = given.isa;
-  arguments.add("band", given.ranges).add("pairs", given.pairs);
+  arguments.add("ranges", given.ranges).add("pairs", given.pairs);
   arguments.add("x_lengths", given.x_lengths).add("y_lengths", given.y_lengths);
   return options;
 }

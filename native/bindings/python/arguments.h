@@ -36,7 +36,7 @@ void add_all(binding::Arguments& arguments, std::initializer_list<py::handle> di
   }
 }
 
-/// `strides` are in bytes. A type that the library lacks gets no name, and so is refused later.
+/// `strides` are in bytes. A type that the library lacks gets dtype 0, which it refuses.
 inline softwarp_array array_at(const void* data, char kind, Index item_size, std::size_t rank,
                                const Index* shape, const Index* strides) {
   softwarp_array array{data, 0, static_cast<int>(rank), {}, {}};

@@ -8,8 +8,7 @@
 
 namespace softwarp::detail {
 
-/// Of the options, it reads how the machine may be used. A path needs its value, as a double, and
-/// its steps.
+/// A task with a path must also have `steps`, and `values` as doubles, which show a failure.
 template <class T>
 void run_on_cpu(const Task<T>& task, const Options& options) {
   const Checks check(task.caller);

@@ -41,7 +41,7 @@ class Divergence {
     if (wanted.y.given() && !one_side) yy_.gradients.x = like(task.y);
   }
 
-  [[nodiscard]] std::array<Task<T>, 3> terms() const {
+  [[nodiscard]] std::array<Task<T>, 3> tasks() const {
     return {task_of(xy_, task.batch, task.x, task.y),
             task_of(xx_, task.batch.x_with_itself(), task.x, task.x),
             task_of(yy_, task.batch.y_with_itself(), task.y, task.y)};

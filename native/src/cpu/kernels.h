@@ -1,4 +1,4 @@
-// The boundary between the driver, which is compiled once, and the code for each instruction set.
+// The boundary between the code that is compiled once and the code for each instruction set.
 //
 // They meet at a tile: up to `tile_ticks` ticks of one strip, small enough to stay in the L1 cache.
 // A tile of costs or of alignments is laid out [tick][row][lane], and one of transition weights

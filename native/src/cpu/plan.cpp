@@ -56,7 +56,7 @@ void Plan::place_edges_in_ring(Index count, int threads) {
 
 void Plan::place_in_panels(Index count, const ByteSizes& sizes) {
   const auto bytes = [&](const Strip& strip) {
-    return static_cast<double>(strip.span() * sizes.edge_column + strip.tiles() * sizes.front);
+    return static_cast<double>(strip.columns() * sizes.edge_column + strip.tiles() * sizes.front);
   };
   double total = 0;
   for (Index s = 0; s < count; ++s) total += bytes(strips[s]);
@@ -81,13 +81,13 @@ void Plan::place_in_panels(Index count, const ByteSizes& sizes) {
     kept = std::max(kept, tiles);
     if (strip.opens_panel) continue;
     strip.edge = columns;
-    columns += strip.span();
+    columns += strip.columns();
     edge_columns = std::max(edge_columns, columns);
   }
   for (Index s = 0; s <= count; ++s) {
     if (!strips[s].opens_panel) continue;
     strips[s].edge = edge_columns;
-    edge_columns += strips[s].span();
+    edge_columns += strips[s].columns();
   }
 }
 

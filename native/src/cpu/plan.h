@@ -18,14 +18,14 @@ enum class Retained : std::uint8_t { nothing, weights, fronts };
 struct Strip {
   Index first;  ///< its ticks are [first, last)
   Index last;
-  Index origin;  ///< the edge above it spans the columns [origin, last)
+  Index origin;  ///< the edge above it has the columns [origin, last)
   Index edge;    ///< where that edge lies, in columns
   Index kept;    ///< where its weights lie, in ticks, or its fronts, in tiles
   bool opens_panel;
   Tally tally;
 
   [[nodiscard]] Index tiles() const { return (last - first + tile_ticks - 1) / tile_ticks; }
-  [[nodiscard]] Index span() const { return last - origin; }
+  [[nodiscard]] Index columns() const { return last - origin; }
 };
 
 /// In bytes.

@@ -51,7 +51,7 @@ void run(const detail::Task<T>& task, const Options& options) {
 
   detail::Divergence<T> divergence(task);
   lease.storage().terms.allocate([&](detail::Arena& arena) { divergence.lay_out(arena); });
-  for (const detail::Task<T>& term : divergence.terms()) run_plain(term);
+  for (const detail::Task<T>& term : divergence.tasks()) run_plain(term);
   for (Index k = 0; k < task.batch.size; ++k) {
     const Pair pair = task.batch[k];
     const double value = divergence.value_of(pair);

@@ -101,7 +101,7 @@ void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weig
 
 template <class T>
 void Table<T>::forward() {
-  fill_unreached(edge(0, 0), plan_.strips[0].span(), grid_.pitch);
+  fill_unreached(edge(0, 0), plan_.strips[0].columns(), grid_.pitch);
   Index begin = 0;
   for (Index s = 1; s <= grid_.strips; ++s) {
     if (!plan_.strips[s].opens_panel) continue;
@@ -172,7 +172,7 @@ kernel::Result Table<T>::result(int member) const {
 template <class T>
 Tally Table<T>::backward(const Backward& pass) {
   const Strip& past = plan_.strips[grid_.strips];
-  std::fill_n(mass(grid_.strips, past.origin), past.span() * terms_ * grid_.pitch, T{0});
+  std::fill_n(mass(grid_.strips, past.origin), past.columns() * terms_ * grid_.pitch, T{0});
   Index end = grid_.strips;
   for (Index begin = end - 1; begin >= 0; --begin) {
     if (!plan_.strips[begin].opens_panel) continue;
@@ -192,7 +192,7 @@ template <class T>
 void Table<T>::backward_strip(Index s, const Backward& pass, Pipeline::Turn& turn,
                               TileBuffers& buffers, Worker& worker) {
   Strip& strip = plan_.strips[s];
-  std::fill_n(mass(s, strip.origin), strip.span() * terms_ * grid_.pitch, T{0});
+  std::fill_n(mass(s, strip.origin), strip.columns() * terms_ * grid_.pitch, T{0});
   std::fill_n(buffers.carry, carry_size_, T{0});
   bool carrying = s + 1 == grid_.strips;
   for (int member = 0; carrying && member < grid_.group.size; ++member) {

@@ -54,7 +54,7 @@ double workspace_bytes(const Task<T>& task, double budget) {
   detail::Arena results(nullptr);
   divergence.lay_out(results);
   double most = 0;
-  for (const Task<T>& term : divergence.terms()) {
+  for (const Task<T>& term : divergence.tasks()) {
     most = std::max(most, Plan<T>(term, budget - results.used()).bytes());
   }
   return results.used() + most;
@@ -70,7 +70,7 @@ void run(const Task<T>& task, const Launch& launch) {
   Divergence<T> divergence(task);
   detail::Arena results(workspace);
   divergence.lay_out(results);
-  for (const Task<T>& term : divergence.terms()) {
+  for (const Task<T>& term : divergence.tasks()) {
     run_plain(queue, term, workspace + static_cast<Index>(results.used()), budget - results.used());
   }
   queue.run(divergence);

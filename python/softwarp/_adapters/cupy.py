@@ -85,6 +85,10 @@ class CupyAdapter(NumpyAdapter):
             raise TypeError(f"{caller}: {name} must be a real number, got dtype {value.dtype}")
         return value if value.dtype == np.float32 else _converted(value, np.float64)
 
+    def sum_to(self, array: Array, like: Array) -> Array:
+        with array.device:
+            return super().sum_to(array, like)
+
     def on_host(self, array: Array) -> Array | None:
         return array.get() if isinstance(array, cupy.ndarray) else array
 

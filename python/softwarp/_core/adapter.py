@@ -58,7 +58,7 @@ class Adapter(Protocol):
 
 
 class Autodiff(Adapter, Protocol):
-    """The adapter of a library that differentiates, which operations choose a way to run in."""
+    """What `Operation.in_framework` may ask of a library that differentiates."""
 
     transposes_push: bool
     """Whether reverse mode comes from `Operation.push`, which must then be linear at every step."""

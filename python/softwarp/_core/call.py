@@ -17,7 +17,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from softwarp._core.arrays import Array, Shape
-from softwarp._core.options import BATCHED, DIFFERENTIABLE, OPTIONS, Options, check_ragged, is_array
+from softwarp._core.options import (
+    DIFFERENTIABLE,
+    OPTIONS,
+    Options,
+    check_shapes,
+    has_lengths,
+    is_array,
+)
 
 if TYPE_CHECKING:
     from softwarp._core.adapter import Adapter, Autodiff
@@ -44,6 +51,7 @@ class Operation(abc.ABC):
     """The axes of each of its arrays that are not batch axes."""
     gives_gradients = False
     """Whether the result is one number per pair, whose gradients can come with it."""
+    has_self_terms = False
     dtypes: Mapping[str, np.dtype[Any]] = MappingProxyType({})
     """Of the outputs that do not have the arrays' type."""
 
@@ -52,19 +60,18 @@ class Operation(abc.ABC):
 
     def check(self, options: Options) -> None:
         """Refuse options that are fine by themselves, and that this cannot honour together."""
-        if any(options[name] is not None for name in BATCHED):
-            check_ragged(options)
+        check_shapes(options, self.has_self_terms, has_lengths(options))
 
-    @abc.abstractmethod
     def shapes(self, call: "Call") -> dict[str, Shape]:
-        """Return the shape of each output, for one pair."""
+        """Return the shape of each output, for one pair. By default, one like the costs."""
+        return {self.result: self.extents(call)}
 
     @abc.abstractmethod
     def flattened(self, xp: Any, call: "Call", batch: Shape) -> "Call":
         """Return the call with at most one batch axis, as the library takes it."""
 
     def is_flat(self, call: "Call") -> bool:
-        """Return whether a glance shows that the first array has the batch, and all are flat."""
+        """Return whether all operands have one and the same batch axis, or none. It may say no."""
         return False
 
     def extents(self, call: "Call") -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from softwarp._core.arrays import Array, differ
+from softwarp._core.arrays import Array, fits
 
 LISTS = list, tuple, deque
 PAD = "pad series of unequal lengths, and pass x_lengths and y_lengths"
@@ -65,14 +65,14 @@ def arrays_in(value: Any) -> list[Any]:
 
 
 def stacked(xp: Any, caller: str, name: str, value: Any, convert: Callable[..., Array]) -> Array:
-    """Join nested lists of arrays in a library's own operations, which it can differentiate."""
+    """Join nested lists of arrays in a library's own operations, which it can fitsentiate."""
     if not isinstance(value, LISTS) or not arrays_in(value):
         return convert(value)
     members = [stacked(xp, caller, name, entry, convert) for entry in value]
     first = tuple(members[0].shape)
     for member in members:
         shape = tuple(member.shape)
-        if len(shape) != len(first) or any(differ(a, b) for a, b in zip(first, shape, strict=True)):
+        if not fits(first, shape):
             raise ValueError(
                 f"{caller}: {name} is not a rectangular array, as it holds shapes {first} and "
                 f"{shape}; {PAD}"

@@ -22,7 +22,10 @@ MetricName: TypeAlias = Literal["sqeuclidean", "euclidean", "manhattan", "cosine
 METRIC_NAMES: tuple[str, ...] = typing.get_args(MetricName)
 
 Options: TypeAlias = dict[str, Any]
-"""Every option, checked, and "caller": the public function that errors name."""
+"""Every option, checked, and "caller": the public function that errors name.
+
+The library also takes "pairs" here, which lists the series that meet.
+"""
 
 _INT_MAX = 2**31 - 1
 CONSTANT_TYPES = frozenset({float, int, str, type(None)})
@@ -206,6 +209,11 @@ def allows(options: Options) -> bool:
     return True
 
 
+def has_lengths(options: Options) -> bool:
+    """Whether an option has an entry for each series."""
+    return any(options[name] is not None for name in BATCHED)
+
+
 def has_ranges(options: Options) -> bool:
     """Whether the band is an array of ranges, and not a radius."""
     return is_array(options["band"])
@@ -226,19 +234,11 @@ def between(options: Options, first: str, second: str) -> Options:
     }
 
 
-def check_ragged(options: Options) -> None:
-    """Refuse options that cannot serve series of several lengths."""
-    clash = "so it cannot go with x_lengths, y_lengths or series that differ in length"
-    _refuse_ranges(options, clash)
-
-
-def check_self_terms(options: Options) -> None:
-    """Refuse options that cannot serve each series against itself too, as a divergence needs."""
-    _refuse_ranges(options, "and a divergence has three")
-
-
-def _refuse_ranges(options: Options, clash: str) -> None:
-    if has_ranges(options):
+def check_shapes(options: Options, self_terms: bool, ragged: bool) -> None:
+    """Refuse options that fit one shape, if there are self terms or the series are ragged."""
+    if has_ranges(options) and (self_terms or ragged):
+        clash = "so it cannot go with x_lengths, y_lengths or series that differ in length"
         raise ValueError(
-            f"{options['caller']}: a band of ranges fits one shape, {clash}; give band a radius"
+            f"{options['caller']}: a band of ranges fits one shape, "
+            f"{'and a divergence has three' if self_terms else clash}; give band a radius"
         )

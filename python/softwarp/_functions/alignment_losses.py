@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Unpack
 
 from softwarp._core import LENGTHS, Adapter, Array, Call, Options, SeriesOptions, result_of
-from softwarp._core.options import between
+from softwarp._core.options import has_lengths
 from softwarp._functions.arguments import series_call
 from softwarp._operations import ALIGNMENT, DIVERGENCE, SOFT_DTW, derivative
-from softwarp._operations.divergence import divergence_of, self_term
+from softwarp._operations.divergence import divergence_of, paired
 from softwarp._operations.footprint import DILATE, PATH_COSTS, check_footprint
 from softwarp._operations.metrics import costs_of
 from softwarp._operations.paths import PENALTIES_PER_CELL
@@ -100,7 +100,7 @@ def _likely_paths(adapter: Adapter, cost: Array, options: Options) -> Array:
 
 
 def _all_paths(adapter: Adapter, cost: Array, options: Options) -> Array:
-    if options["x_lengths"] is None and options["y_lengths"] is None:  # one matrix serves the batch
+    if not has_lengths(options):  # one matrix serves the batch
         cost = adapter.cast(adapter.steps(cost, -2)[:, None] + adapter.steps(cost, -1), cost)
     free = adapter.xp.zeros_like(adapter.constant(cost))
     return derivative(adapter, free, (), options | {"gamma": 1.0, "warp_penalty": 0.0})
@@ -112,12 +112,11 @@ def _divergence(caller: str, visits: _Visits, x: Array, y: Array, given: SeriesO
     with adapter.quiet():
         (xy, xy_infinite), (xx, xx_infinite), (yy, yy_infinite) = (
             _path_cost(adapter, visits, term)
-            for term in (call, self_term(call, "x"), self_term(call, "y"))
+            for term in (call, paired(call, "x", "x"), paired(call, "y", "y"))
         )
         if visits is _likely_paths and _has_mirrored_ties(options):
             rewarded = adapter.cast(options["warp_penalty"], xy) < 0
-            swapped = {"x": call.arrays["y"], "y": call.arrays["x"]}
-            yx, _ = _path_cost(adapter, visits, Call(SOFT_DTW, swapped, between(options, "y", "x")))
+            yx, _ = _path_cost(adapter, visits, paired(call, "y", "x"))
             xy = xp.where(rewarded, xy / 2 + yx / 2, xy)
         infinite = (xy_infinite | xx_infinite | yy_infinite) & ~xp.isnan(xy)
         value = divergence_of(adapter, xy, xx, yy, like=call.first, gamma=0, steps=0)

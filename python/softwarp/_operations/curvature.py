@@ -6,7 +6,7 @@ which gives a framework the next order.
 """
 
 from softwarp._core import DIFFERENTIABLE, Adapter, Array, Call, Named, Names
-from softwarp._operations.divergence import self_term
+from softwarp._operations.divergence import paired
 from softwarp._operations.footprint import HESSIAN_IN_COSTS, HESSIAN_IN_SERIES, check_footprint
 from softwarp._operations.matrices import derivative
 from softwarp._operations.metrics import costs_of, series_direction
@@ -50,7 +50,7 @@ def of_divergence(
         own_rows = [row for row in rows if row in DIFFERENTIABLE or row == series]
         if not own_rows or not own:
             continue
-        term, _ = of_series(adapter, self_term(call, series), own, own_rows)
+        term, _ = of_series(adapter, paired(call, series, series), own, own_rows)
         for row in own_rows:
             found[row] = found[row] - (term["x"] + term["y"] if row == series else term[row]) / 2
 

@@ -10,10 +10,10 @@ from softwarp._core.library import DIVERGENCE_ROUNDING
 from softwarp._core.options import between
 
 
-def self_term(call: Call, series: str) -> Call:
-    """Return the call of the series "x" or "y" against itself."""
-    array = call.arrays[series]
-    return Call(call.operation, {"x": array, "y": array}, between(call.options, series, series))
+def paired(call: Call, first: str, second: str) -> Call:
+    """Return the call with its series ``first`` in the place of x, and ``second`` in that of y."""
+    arrays = {"x": call.arrays[first], "y": call.arrays[second]}
+    return Call(call.operation, arrays, between(call.options, first, second))
 
 
 def minus_self_terms(adapter: Adapter, cross: Array, first: Array, second: Array) -> Array:

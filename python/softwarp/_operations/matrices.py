@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from softwarp._core import Adapter, Array, Autodiff, Call, Named, Names, Options, Shape, result_of
+from softwarp._core import Adapter, Array, Autodiff, Call, Named, Names, Options, result_of
 from softwarp._core.library import MAX_DIRECTIONS
 from softwarp._operations.footprint import ALIGNMENT_RULE, check_footprint
 from softwarp._operations.metrics import costs_of, series_direction
@@ -29,9 +29,6 @@ class Derivative(OnCosts):
     """A derivative in the costs along some `DIRECTIONS`. It is linear and symmetric in those."""
 
     name, result = "derivative", "out"
-
-    def shapes(self, call: Call) -> dict[str, Shape]:
-        return {"out": self.extents(call)}
 
     def push(self, adapter: Autodiff, call: Call, outputs: Named, tangents: Named) -> Named:
         cost, *directions = call.arrays.values()
@@ -71,9 +68,6 @@ class Alignment(OnSeries):
     """The alignment of series. Its rules build their costs."""
 
     name, result = "alignment", "out"
-
-    def shapes(self, call: Call) -> dict[str, Shape]:
-        return {"out": self.extents(call)}
 
     def push(self, adapter: Autodiff, call: Call, outputs: Named, tangents: Named) -> Named:
         check_footprint(adapter, call, ALIGNMENT_RULE)

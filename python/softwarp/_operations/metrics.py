@@ -6,7 +6,7 @@ vector of length 0 is masked by a product and not by ``where``, which would hide
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def costs_of(adapter: Adapter, call: Call) -> "Costs":
     Padding counts as steps of zeros, and gets gradient 0. NaN or an infinity among the steps in
     use makes all of that pair's costs NaN.
     """
-    return METRICS[call.options["metric"]](adapter, call)
+    return METRICS[call.options["metric"]].costs(adapter, call)
 
 
 def series_direction(adapter: Adapter, call: Call, tangents: Named) -> Pair:
@@ -49,9 +49,6 @@ class Costs:
     times v is ``gain * curvature``. Both are taken from d / 2, which cannot overflow, and for a few
     channels at a time, so that no ``(..., n, m, channels)`` array need be whole.
     """
-
-    degree: Literal[0, 1, 2] = 2
-    """The power of the series' scale with which the cost of near steps grows."""
 
     def __init__(self, adapter: Adapter, call: Call) -> None:
         x, y, options = call.arrays["x"], call.arrays["y"], call.options
@@ -140,8 +137,6 @@ class Costs:
 
 
 class _Manhattan(Costs):
-    degree = 1
-
     def _build(self, x: Array, y: Array) -> Array:
         self._halves, self._gain = (x / 2, y / 2), 1
         # Not abs, whose slope at 0 is 1 in JAX.
@@ -157,8 +152,6 @@ class _Manhattan(Costs):
 
 
 class _Euclidean(Costs):
-    degree = 1
-
     def _build(self, x: Array, y: Array) -> Array:
         self._halves, self._gain = (x / 2, y / 2), 1
         self._norm = _Norm(self._adapter, self._half, self._blocks)
@@ -174,11 +167,9 @@ class _Euclidean(Costs):
 class _Cosine(Costs):
     """Half the squared distance of unit steps, which does not cancel as 1 - cos does."""
 
-    degree = 0
-
     def _build(self, x: Array, y: Array) -> Array:
         first, second = self._units = UnitSteps(self._adapter, x), UnitSteps(self._adapter, y)
-        live = first.norm.nonzero * self._xp.swapaxes(second.norm.nonzero, -1, -2)
+        live = first.norm.nonzero * self._xp.moveaxis(second.norm.nonzero, -1, -2)
         self._gain = 2 * live
         return live * super()._build(first.steps, second.steps) / 2 + (1 - live)
 
@@ -220,12 +211,20 @@ class _GlobalAlignment(Costs):
         return (v - self._half(block) * fall[..., None]) / 2
 
 
-METRICS: dict[str, type[Costs]] = {
-    "sqeuclidean": Costs,
-    "euclidean": _Euclidean,
-    "manhattan": _Manhattan,
-    "cosine": _Cosine,
-    "gak": _GlobalAlignment,
+class Metric(NamedTuple):
+    """A row of `METRICS`."""
+
+    costs: type[Costs]
+    degree: Literal[0, 1, 2]
+    """The power of the series' scale with which the cost of near steps grows."""
+
+
+METRICS = {
+    "sqeuclidean": Metric(Costs, 2),
+    "euclidean": Metric(_Euclidean, 1),
+    "manhattan": Metric(_Manhattan, 1),
+    "cosine": Metric(_Cosine, 0),
+    "gak": Metric(_GlobalAlignment, 2),
 }
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from softwarp._core import Call, Operation, Shape
 from softwarp._core.batching import flat_series, flat_together
-from softwarp._core.options import BATCHED
+from softwarp._core.options import has_lengths
 
 
 class OnSeries(Operation):
@@ -16,7 +16,7 @@ class OnSeries(Operation):
     def is_flat(self, call: Call) -> bool:
         batch, options = call.arrays["x"].shape[:-2], call.options
         alike = len(batch) <= 1 and batch == call.arrays["y"].shape[:-2] and "pairs" not in options
-        return alike and all(options[name] is None for name in BATCHED)
+        return alike and not has_lengths(options)
 
     def extents(self, call: Call) -> tuple[Any, Any]:
         return call.arrays["x"].shape[-2], call.arrays["y"].shape[-2]

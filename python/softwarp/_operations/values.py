@@ -12,12 +12,10 @@ from softwarp._core import (
     Named,
     Names,
     Operation,
-    Options,
     Shape,
     gradient_name,
 )
 from softwarp._core.arrays import DOUBLE
-from softwarp._core.options import check_self_terms
 from softwarp._operations import curvature
 from softwarp._operations.metrics import without_padding
 from softwarp._operations.overflow import OverflowGuard
@@ -71,13 +69,9 @@ class Value(Operation):
                 terms.append(adapter.xp.sum(slope * tangent, axis=(-2, -1)))
             else:
                 terms.append(slope * adapter.cast(tangents[name], slope))
-        linear = adapter.transposes_push
-        changes = (
-            self.hessian_product(adapter, call, tangents, call.wanted, linear)
-            if call.wanted
-            else {}
-        )
-        gradients = {gradient_name(name): changes[name] for name in call.wanted}
+        rows, linear = call.wanted, adapter.transposes_push
+        changes = self.hessian_product(adapter, call, tangents, rows, linear) if rows else {}
+        gradients = {gradient_name(name): changes[name] for name in rows}
         return {"values": sum(terms[1:], terms[0])} | gradients
 
     def pull(
@@ -129,12 +123,8 @@ class SoftDtw(OnSeries, Value):
 class Divergence(SoftDtw):
     """Soft-DTW, less half that of each series with itself."""
 
-    name = "divergence"
+    name, has_self_terms = "divergence", True
     _curvature = staticmethod(curvature.of_divergence)
-
-    def check(self, options: Options) -> None:
-        check_self_terms(options)
-        super().check(options)
 
 
 class SoftDtwInDouble(SoftDtw):

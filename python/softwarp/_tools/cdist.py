@@ -207,7 +207,7 @@ def _differentiable(
     if not symmetric:
         return values
     index = adapter.steps(values, 0)  # a pair and its mirror image may differ in the last bit
-    return adapter.xp.where(index[:, None] <= index, values, adapter.xp.swapaxes(values, 0, 1))
+    return adapter.xp.where(index[:, None] <= index, values, adapter.xp.moveaxis(values, 0, 1))
 
 
 def _with_tensor_lengths(

@@ -88,14 +88,11 @@ class TensorFlowPrograms(Programs):
         import tensorflow as tf
         from tensorflow.python.saved_model.save_context import in_save_context
 
-        from softwarp._adapters.tensorflow.kernel import (
-            may_read_own_variables,
-            needs_plain_operations,
-        )
+        from softwarp._adapters.tensorflow.kernel import is_exporting, needs_plain_operations
 
         if in_save_context():
             return losses(settings)
-        if not may_read_own_variables():
+        if is_exporting():  # a SavedModel would refuse variables of ours
             self._graphs.append(_Graph(dict(settings), {}, None, asserts=False))
             return losses(settings)
 

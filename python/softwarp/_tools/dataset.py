@@ -11,7 +11,7 @@ from softwarp._adapters import adapter_for
 from softwarp._core import Adapter, Array, Options, coercion, differ, settings
 from softwarp._core.containers import is_a, refuse_non_array
 from softwarp._core.host import check_indices, warn_of_guess
-from softwarp._core.options import check_ragged
+from softwarp._core.options import check_shapes
 from softwarp._functions.arguments import series_call
 from softwarp._operations import value_operation
 from softwarp._tools.host import peek, to_host
@@ -119,8 +119,7 @@ def pair_up(
     adapter, call = series_call(
         value_operation(divergence), caller, x.series[:, None], y.series, given
     )
-    if x.lengths is not None or y.lengths is not None:
-        check_ragged(call.options)
+    check_shapes(call.options, divergence, ragged=x.lengths is not None or y.lengths is not None)
     x, y = x._replace(series=call.arrays["x"][:, 0]), y._replace(series=call.arrays["y"])
     return adapter, x, y, call.options
 

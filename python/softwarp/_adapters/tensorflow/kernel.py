@@ -77,18 +77,13 @@ def needs_plain_operations(tensor: Array) -> bool:
     """Whether the native kernels are out of reach, for a call that is made here and now."""
     if tf.executing_eagerly():
         return "CPU:" not in tensor.backing_device
-    if tf.__internal__.get_enclosing_xla_context() is not None or _is_exporting():
+    if tf.__internal__.get_enclosing_xla_context() is not None or is_exporting():
         return True
     # A graph is placed later. Unless it was pinned to the CPU, it will take a GPU if there is one.
     return "CPU:" not in tensor.device.upper() and bool(tf.config.get_visible_devices("GPU"))
 
 
-def may_read_own_variables() -> bool:
-    """Whether this graph may read variables of ours, which a SavedModel would refuse."""
-    return not _is_exporting()
-
-
-def _is_exporting() -> bool:
+def is_exporting() -> bool:
     """Whether the graph may leave this process.
 
     Signatures are traced by get_concrete_function before saving begins, and TensorFlow marks that

@@ -4,7 +4,6 @@
 """
 
 import types
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -23,20 +22,10 @@ def _where(condition: Array, first: Any, second: Any) -> Array:
     return tf.where(condition, first, second)
 
 
-def _permuted(array: Array, order: Sequence[int]) -> Array:
-    return array if list(order) == sorted(order) else tf.transpose(array, order)
-
-
 def _moveaxis(array: Array, source: int, destination: int) -> Array:
     order = list(range(len(array.shape)))
     order.insert(destination % len(array.shape), order.pop(source))
-    return _permuted(array, order)
-
-
-def _swapaxes(array: Array, first: int, second: int) -> Array:
-    order = list(range(len(array.shape)))
-    order[first], order[second] = order[second], order[first]
-    return _permuted(array, order)
+    return array if order == sorted(order) else tf.transpose(array, order)
 
 
 class _Names(types.SimpleNamespace):
@@ -56,7 +45,6 @@ NAMES = _Names(
     reshape=tf.reshape,
     stack=tf.stack,
     sum=tf.reduce_sum,
-    swapaxes=_swapaxes,
     where=_where,
     zeros_like=tf.zeros_like,
 )

@@ -21,9 +21,10 @@ from softwarp._core import (
     gradient_name,
 )
 from softwarp._operations import ALIGNMENT, DERIVATIVE, DIVERGENCE, FROM_COST, SOFT_DTW
-from softwarp._operations.divergence import divergence_of, minus_self_terms, self_term
+from softwarp._operations.divergence import divergence_of, minus_self_terms, paired
 from softwarp._operations.metrics import costs_of, without_padding
 from softwarp._operations.overflow import per_pair
+from softwarp._operations.sources import OnSeries
 
 _where = NAMES.where
 
@@ -33,7 +34,8 @@ _HONOURED = {"gamma", "warp_penalty", "metric", "band", "x_lengths", "y_lengths"
 
 def run_in_graph(adapter: Adapter, call: Call) -> Named:
     """Return the outputs."""
-    lacking = [k for k in DEFAULTS if k not in _HONOURED and call.options[k] is not DEFAULTS[k]]
+    others = [(k, call.options[k]) for k in DEFAULTS if k not in _HONOURED]
+    lacking = [name for name, value in others if is_tensor(value) or value != DEFAULTS[name]]
     if lacking or call.operation not in _OPERATIONS:
         raise NotImplementedError(
             f"{call.options['caller']}: under XLA, in a SavedModel and on a GPU, TensorFlow has no "
@@ -43,7 +45,7 @@ def run_in_graph(adapter: Adapter, call: Call) -> Named:
         name: tf.cast(a, tf.float64) if is_tensor(a) else tf.constant(a, tf.float64)
         for name, a in call.inputs.items()
     }
-    if "y" in wide:  # Unknown channel counts that differ must fail here, and not broadcast.
+    if isinstance(call.operation, OnSeries):  # Unknown channel counts must not broadcast.
         shape = tf.concat([tf.shape(wide["y"])[:-1], tf.shape(wide["x"])[-1:]], 0)
         wide["y"] = tf.ensure_shape(tf.reshape(wide["y"], shape), wide["y"].shape)
     outputs = _OPERATIONS[call.operation](adapter, call.on(wide), call.first)
@@ -77,7 +79,7 @@ def _divergence(adapter: Adapter, call: Call, like: Array) -> Named:
     own, steps = {}, {}
     for name, series in call.arrays.items():
         wanted = [other for other in call.wanted if other in DIFFERENTIABLE or other == name]
-        own[name] = _soft_dtw(adapter, self_term(call, name).wanting(wanted), like)
+        own[name] = _soft_dtw(adapter, paired(call, name, name).wanting(wanted), like)
         lengths = call.options[LENGTHS[name]]
         steps[name] = tf.cast(tf.shape(series)[-2] if lengths is None else lengths, tf.float64)
 

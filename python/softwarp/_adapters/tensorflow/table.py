@@ -129,8 +129,8 @@ class Table:
 
 def _lengths(lengths: Array, most: Array, valid: Array) -> tuple[Array, Array]:
     lengths = lengths[..., None, None]
-    valid = (lengths >= 1) & (lengths <= most)
-    return tf.where(valid, lengths, most), valid & valid
+    possible = (lengths >= 1) & (lengths <= most)
+    return tf.where(possible, lengths, most), valid & possible
 
 
 def _within_ranges(ranges: Array, j: Array, n: Array, valid: Array) -> tuple[Array, Array]:

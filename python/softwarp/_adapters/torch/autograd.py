@@ -30,10 +30,10 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
         if not (needed and given):
             return (None,) * len(context.needs_input_grad)
         found = call.operation.pull(package.TORCH, call, outputs, given, needed)
-        # PyTorch gives each gradient its input's shape, dtype and device, but would leave a -0.
-        gradients = (
-            found[name].sum() if name in DIFFERENTIABLE else found[name] for name in needed
-        )
+        for name in needed:
+            if name in DIFFERENTIABLE:  # PyTorch itself sums and casts the others
+                found[name] = found[name].sum().to(call.options[name].device)
+        gradients = map(found.get, needed)
         return None, *[next(gradients) if need else None for need in needs]
 
     @staticmethod
@@ -86,7 +86,7 @@ apply_eagerly = super(torch.autograd.Function, _Eager).apply
 
 
 def is_eager(operands: Iterable[Array]) -> bool:
-    """Whether tensors hold their numbers, and no compiler, transform or mode looks on."""
+    """Whether tensors hold their numbers, and no compiler, transform or mode is active."""
     if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         return False
     if torch._C._get_tracing_state() or torch._C._len_torch_dispatch_stack():
@@ -95,11 +95,6 @@ def is_eager(operands: Iterable[Array]) -> bool:
         if type(tensor) not in _PLAIN_TYPES or tensor.is_meta or not torch._C._has_storage(tensor):
             return False
     return not is_in_torch_dispatch_mode()  # a mode that acts before dispatch is on no stack
-
-
-def in_forward_mode() -> bool:
-    """Whether a plain tensor may have a tangent."""
-    return bool(forward_ad._current_level >= 0)
 
 
 def with_gradients(call: Call, operands: Named) -> Call:

@@ -93,8 +93,7 @@ class _Transformable(Rules):
             ]
             outputs = {name: torch.stack([one[name] for one in each]) for name in call.output_names}
         results = [outputs[name] for name in call.output_names]
-        unused = [call.first.new_empty(0) for _ in range(_OUTPUTS - len(results))]
-        return (*results, *unused), (*[0] * len(results), *[None] * len(unused))
+        return _padded(results), tuple(0 if k < len(results) else None for k in range(_OUTPUTS))
 
 
 LIBRARY.impl("run", _real, "CompositeExplicitAutograd")

@@ -28,22 +28,14 @@ def plain_value(
         return None
     if x.dtype is not y.dtype or x.dtype not in (torch.float32, torch.float64):
         return None
-    if (
-        x.is_nested
-        or y.is_nested
-        or x.device != y.device
-        or not univariate_rank <= x.ndim == y.ndim
-    ):
+    if x.is_nested or y.is_nested or x.device != y.device or x.ndim != y.ndim:
         return None
     if x.ndim == univariate_rank:
         x, y = x.unsqueeze(-1), y.unsqueeze(-1)
-    (*x_batch, n, x_channels), (*y_batch, m, y_channels) = x.shape, y.shape
-    if (
-        x_batch != y_batch
-        or len(x_batch) > 1
-        or x_channels != y_channels
-        or 0 in (n, m, x_channels)
-    ):
+    if not univariate_rank < x.ndim <= 3:
+        return None
+    (*x_batch, n, channels), (*y_batch, m, y_channels) = x.shape, y.shape
+    if x_batch != y_batch or channels != y_channels or 0 in (n, m, channels):
         return None
     tracked = ("x",) * x.requires_grad + ("y",) * y.requires_grad
     template = _template(operation, caller, tracked if torch.is_grad_enabled() else (), **given)
