@@ -140,3 +140,10 @@ def test_an_exported_program_stores_its_call_in_that_form(series):
     (call,) = [node.args[0] for node in nodes if node.target is torch.ops.softwarp.run.default]
     assert json.loads(call).keys() == STORED.keys()
     assert json.loads(call)["operands"] == ["gamma", "warp_penalty", "x", "y"]
+
+
+def test_the_first_operator_takes_a_name_that_carries_its_caller(series):
+    x, y, _ = series
+    operands = torch.tensor(0.5), torch.tensor(0.0), x, y, *[None] * 6
+    values, *_ = torch.ops.softwarp.kernel(*operands, "soft_dtw@SoftDTWLoss", 0, None, 0, 0)
+    assert values.item() == pytest.approx(float(textbook(x, y).value))

@@ -13,9 +13,10 @@ _ARRAYS = {"from_cost": ("cost", *DIRECTIONS), "derivative": ("cost", *DIRECTION
 def _kernel(gamma: Array, warp_penalty: Array, *rest: Array) -> tuple[Array, ...]:
     """Return the result, and a gradient or an empty tensor for each of the first four arguments."""
     *arrays, ranges, x_lengths, y_lengths, name, metric, radius, threads, wanted = rest
+    name, _, caller = name.partition("@")
     named = dict(zip(_ARRAYS.get(name, ("x", "y")), arrays, strict=False))
     options = DEFAULTS | {
-        "caller": name,
+        "caller": caller or name,
         "gamma": gamma,
         "warp_penalty": warp_penalty,
         "metric": _METRICS[metric],
