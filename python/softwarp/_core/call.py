@@ -70,9 +70,9 @@ class Operation(abc.ABC):
     def flattened(self, xp: Any, call: "Call", batch: Shape) -> "Call":
         """Return the call with at most one batch axis, as the library takes it."""
 
-    def is_flat(self, call: "Call") -> bool:
-        """Return whether all operands have one and the same batch axis, or none. It may say no."""
-        return False
+    def flat_batch(self, call: "Call") -> Shape | None:
+        """Return the batch axes of a call that plainly needs no flattening, to save the time."""
+        return None
 
     def extents(self, call: "Call") -> tuple[Any, Any]:
         """Return the rows and columns of a pair's costs, with the padding, or None."""

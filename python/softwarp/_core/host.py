@@ -1,6 +1,8 @@
 """The one route to the library's CPU back end, for calls whose operands are NumPy arrays."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -16,12 +18,19 @@ launch = _native.run
 
 def run(call: Call, outputs: Named | None = None) -> Named:
     """Return the outputs, which may be given as contiguous arrays to fill."""
-    operation, is_flat = call.operation, call.operation.is_flat(call)
-    batch = call.first.shape[: -operation.array_rank] if is_flat else batch_shape(call)
+    fill, outputs = prepared(call, outputs)
+    fill()
+    return call.operation.finished(call, outputs)
+
+
+def prepared(call: Call, outputs: Named | None = None) -> tuple[Callable[[], None], Named]:
+    """Return a function that fills the outputs, and those. It reads contiguous arrays in place."""
+    operation, as_it_is = call.operation, call.operation.flat_batch(call)
+    batch = batch_shape(call) if as_it_is is None else as_it_is
     outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time to build
-    flat = call if is_flat else operation.flattened(np, call, batch)
-    launch(operation.name, flat.arrays, flat.options, flat_outputs(outputs, batch))
-    return operation.finished(call, outputs)
+    flat = operation.flattened(np, call, batch) if as_it_is is None else call
+    written = flat_outputs(outputs, batch)
+    return partial(launch, operation.name, flat.arrays, flat.options, written), outputs
 
 
 def run_unchecked(call: Call, outputs: Named | None = None) -> Named:

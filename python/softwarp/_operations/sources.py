@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from softwarp._core import Call, Operation, Shape
+from softwarp._core import LENGTHS, Call, Operation, Shape
 from softwarp._core.batching import flat_series, flat_together
-from softwarp._core.options import has_lengths
 
 
 class OnSeries(Operation):
@@ -13,10 +12,14 @@ class OnSeries(Operation):
     def flattened(self, xp: Any, call: Call, batch: Shape) -> Call:
         return flat_series(xp, call, batch)
 
-    def is_flat(self, call: Call) -> bool:
-        batch, options = call.arrays["x"].shape[:-2], call.options
-        alike = len(batch) <= 1 and batch == call.arrays["y"].shape[:-2] and "pairs" not in options
-        return alike and not has_lengths(options)
+    def flat_batch(self, call: Call) -> Shape | None:
+        x, y, options = call.arrays["x"].shape[:-2], call.arrays["y"].shape[:-2], call.options
+        if "pairs" in options or len(x or y) > 1 or (x and y and x != y):
+            return None
+        for name, own in (LENGTHS["x"], x), (LENGTHS["y"], y):
+            if options[name] is not None and options[name].shape != own:
+                return None
+        return tuple(x or y)
 
     def extents(self, call: Call) -> tuple[Any, Any]:
         return call.arrays["x"].shape[-2], call.arrays["y"].shape[-2]

@@ -1,13 +1,14 @@
 """The search for the series that is closest to a data set, on checked NumPy arrays."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._adapters import NUMPY
-from softwarp._core import Call, Options, needs
+from softwarp._core import Call, Options, Shape, host, needs
 from softwarp._operations import SOFT_DTW_IN_DOUBLE
 from softwarp._operations.metrics import METRICS
 from softwarp._tools.dataset import DataSet
@@ -73,7 +74,7 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
 
     The start is a series, or the length at which to take the data's mean.
     """
-    options, divergence, tol, max_iter = goal
+    options, _, tol, max_iter = goal
     caller = options["caller"]
     with needs(caller, "barycenter"):
         from scipy.optimize import minimize
@@ -87,7 +88,8 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
         enough = tol * _spread(data, weights, options)
     if _single_resolves(enough, data, weights, start, options):
         data = data._replace(series=data.series.astype(np.float32))
-    first, slope = _objective(start, data, weights, options, divergence)
+    objective = _objective(goal, data, weights, start.shape)
+    first, slope = objective(start)
     if not (math.isfinite(first) and math.isfinite(enough)):
         raise ValueError(f"{caller}: the costs overflow float64; scale the series down")
 
@@ -103,8 +105,7 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
     def scaled(move: Floats) -> tuple[float, Floats]:
         value, gradient = first, slope
         if move.any():
-            series = start + stride * move.reshape(start.shape)
-            value, gradient = _objective(series, data, weights, options, divergence)
+            value, gradient = objective(start + stride * move.reshape(start.shape))
         return (value - first) / unit, gradient.ravel() / steepness
 
     progress = _Progress(enough / unit)
@@ -148,17 +149,28 @@ class _Progress:
 
 
 def _objective(
-    series: Floats, data: DataSet, weights: Floats, options: Options, divergence: bool
-) -> tuple[float, Floats]:
-    """Return the value, less the data's own terms of a divergence, and its gradient."""
-    x, against = series.astype(data.series.dtype)[None], options | {"y_lengths": data.lengths}
-    cross = NUMPY.run(Call(SOFT_DTW_IN_DOUBLE, {"x": x, "y": data.series}, against, ("x",)))
-    value, gradient = _weighted(weights, cross["values"]), _weighted(weights, cross["grad_x"])
-    if divergence:
-        own = NUMPY.run(Call(SOFT_DTW_IN_DOUBLE, {"x": x[0], "y": x[0]}, options, ("x", "y")))
-        value = value - own["values"] / 2
-        gradient = gradient - own["grad_x"] / 2 - own["grad_y"] / 2
-    return float(value), gradient
+    goal: Goal, data: DataSet, weights: Floats, shape: Shape
+) -> Callable[[Floats], tuple[float, Floats]]:
+    """Return the function of a series: the value, less the data's self terms, and its gradient."""
+    # On short series, preparing the calls anew for each point would add a quarter to the time.
+    x, against = np.empty(shape, data.series.dtype), goal.options | {"y_lengths": data.lengths}
+    to_data = Call(SOFT_DTW_IN_DOUBLE, {"x": x, "y": data.series}, against, ("x",))
+    fill_cross, cross = host.prepared(to_data)
+    if goal.divergence:
+        to_itself = Call(SOFT_DTW_IN_DOUBLE, {"x": x, "y": x}, goal.options, ("x", "y"))
+        fill_own, own = host.prepared(to_itself)
+
+    def at(series: Floats) -> tuple[float, Floats]:
+        x[:] = series
+        fill_cross()
+        value, gradient = _weighted(weights, cross["values"]), _weighted(weights, cross["grad_x"])
+        if goal.divergence:
+            fill_own()
+            value = value - own["values"] / 2
+            gradient = gradient - own["grad_x"] / 2 - own["grad_y"] / 2
+        return float(value), gradient
+
+    return at
 
 
 def _weighted(weights: Floats, terms: NDArray[Any]) -> Floats:
