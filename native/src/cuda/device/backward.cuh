@@ -26,11 +26,10 @@ class BackwardSweep {
     T* const edge = sweeper_.job.at(sweeper_.member, sweeper_.job.arrays.mass);
     const T* const checkpoints = sweeper_.checkpoints();
     const kernel::Window fed = columns_fed();
-    const T limit = kernel::negligible_mass<T>(sweeper_.info.band, task.shows_cells());
     for (auto first = static_cast<int>(ticks.end - 1) / tile_ticks<T> * tile_ticks<T>;
          first >= ticks.begin; first -= tile_ticks<T>) {
       const Tile<T> tile = sweeper_.tile(first);
-      const bool has_mass = receive(tile, edge, fed, limit);
+      const bool has_mass = receive(tile, edge, fed);
       if (has_mass) sweep_tile(tile, checkpoints + sweeper_.checkpoint_offset(tile));
       else each_of_carry([](T& mass, int /*place*/) { mass = 0; });
 
@@ -70,9 +69,9 @@ class BackwardSweep {
     return {next.first, lesser<Index>(next.last, sweeper_.info.band.m)};
   }
 
-  /// Puts the mass from below in shared memory. Returns whether any that enters the tile is over
-  /// `limit`.
-  SOFTWARP_DEVICE bool receive(const Tile<T>& tile, const T* edge, kernel::Window fed, T limit) {
+  /// Puts the mass from below in shared memory. Returns whether any that enters the tile counts.
+  SOFTWARP_DEVICE bool receive(const Tile<T>& tile, const T* edge, kernel::Window fed) {
+    const T limit = kernel::negligible_mass<T>(sweeper_.info.band, sweeper_.job.task.shows_cells());
     bool has_mass = false;
     const auto weigh = [&](T mass) { has_mass |= !(kernel::magnitude<Warp<T>>(mass) <= limit); };
     each_of_carry([&](T& mass, int /*place*/) { weigh(mass); });

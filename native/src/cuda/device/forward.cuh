@@ -30,7 +30,10 @@ SOFTWARP_DEVICE void start(kernel::Front<kernel::Pack<T, Parts>>& front,
 /// the columns that the strip above `reached` are in memory.
 template <class T, int K>
 SOFTWARP_DEVICE void read_edge(const Sweeper<T, K, false>& sweeper, const Tile<T>& tile,
-                               const T* edge, kernel::Window reached, T* kept) {
+                               const T* edge, T* kept) {
+  const kernel::Window reached = sweeper.strip.number == 0
+                                     ? kernel::Window{0, 0}
+                                     : sweeper.info.band.row(sweeper.strip.top() - 1);
   for (int k = lane(); k < tile.ticks * sweeper.live_parts(); k += warp_size) {
     const int column = tile.first + k / sweeper.live_parts();
     const T state = column >= reached.begin && column < reached.end
@@ -66,9 +69,6 @@ SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& sweeper, const Fo
                        ? nullptr
                        : edge_above<K>(sweeper.job, sweeper.member, sweeper.strip.number + 1);
   T* const checkpoints = sweeper.strip.number >= pass.first_kept ? sweeper.checkpoints() : nullptr;
-  const kernel::Window reached = sweeper.strip.number == 0
-                                     ? kernel::Window{0, 0}
-                                     : sweeper.info.band.row(sweeper.strip.top() - 1);
 
   T lowest = 0;
   for (auto first = static_cast<int>(ticks.begin); first < ticks.end; first += tile_ticks<T>) {
@@ -77,7 +77,7 @@ SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& sweeper, const Fo
         checkpoints == nullptr ? nullptr : checkpoints + sweeper.checkpoint_offset(tile);
     if (kept != nullptr) each_number(front, [&](T& number, int place) { kept[place] = number; });
     lowest = lesser(lowest, sweeper.fill(tile));
-    read_edge(sweeper, tile, above, reached, kept);
+    read_edge(sweeper, tile, above, kept);
     __syncwarp();
     sweeper.advance(front, tile.ticks);
     __syncwarp();

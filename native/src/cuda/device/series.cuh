@@ -1,6 +1,8 @@
 // From packed series to a tile of costs, and from a tile of alignments to their gradients.
 #pragma once
 
+#include <type_traits>
+
 #include "cuda/device/tile.cuh"
 
 namespace softwarp::cuda {
@@ -50,7 +52,8 @@ struct Plane {
 /// cells.
 template <class Metric, class T, class Finish>
 SOFTWARP_DEVICE void each_sum(const Tile<T>& tile, const Finish& finish) {
-  constexpr int block = 8;
+  // The global alignment cost needs more registers: a full block of it spills on sm_120.
+  constexpr int block = std::is_same_v<Metric, kernel::GlobalAlignment<Warp<T>>> ? 4 : 8;
   const Index channels = tile.job.task.channels();
 #pragma unroll 1
   for (int from = 0; from < tile.ticks; from += block) {
