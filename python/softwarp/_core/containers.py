@@ -65,7 +65,7 @@ def arrays_in(value: Any) -> list[Any]:
 
 
 def stacked(xp: Any, caller: str, name: str, value: Any, convert: Callable[..., Array]) -> Array:
-    """Join nested lists of arrays in a library's own operations, which it can fitsentiate."""
+    """Join nested lists of arrays in a library's own operations, which it can differentiate."""
     if not isinstance(value, LISTS) or not arrays_in(value):
         return convert(value)
     members = [stacked(xp, caller, name, entry, convert) for entry in value]
