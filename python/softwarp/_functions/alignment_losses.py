@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Unpack
 
-from softwarp._core import LENGTHS, Adapter, Array, Call, Options, SeriesOptions, result_of
+from softwarp._core import Adapter, Array, Call, Options, SeriesOptions, result_of
 from softwarp._core.options import has_lengths
-from softwarp._functions.arguments import series_call
+from softwarp._functions.arguments import series_call, steps_in_use
 from softwarp._operations import ALIGNMENT, DIVERGENCE, SOFT_DTW, derivative
 from softwarp._operations.divergence import divergence_of, paired
 from softwarp._operations.footprint import DILATE, PATH_COSTS, check_footprint
@@ -46,10 +46,7 @@ def dilate(
     check_footprint(adapter, call, DILATE)
     xp, share = adapter.xp, _share(adapter, alpha, call.first)
     rows, columns = (adapter.cast(adapter.steps(a, -2), call.first) for a in call.arrays.values())
-    n, m = (
-        steps[-1] + 1 if call.options[name] is None else adapter.cast(call.options[name], steps)
-        for steps, name in zip((rows, columns), LENGTHS.values(), strict=True)
-    )
+    n, m = steps_in_use(adapter, call)
     lags = rows[:, None] - columns
     lags = lags * lags
     timing = xp.sum(result_of(adapter, call) * lags, axis=_CELLS) / (n * m)

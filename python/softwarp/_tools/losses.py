@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._core import LENGTHS, Array, differ, result_of, settings
-from softwarp._functions.arguments import series_call
+from softwarp._core import Array, differ, result_of, settings
+from softwarp._functions.arguments import series_call, steps_in_use
 from softwarp._operations import value_operation
 
 CALLER = "SoftDTWLoss"
@@ -50,9 +50,5 @@ def sample_losses(
     losses = result_of(adapter, call)
     if not divide_by_length:
         return losses
-    lengths = [(call.arrays[series], call.options[name]) for series, name in LENGTHS.items()]
-    n, m = [
-        adapter.cast(adapter.steps(series, -2)[-1] + 1 if given is None else given, losses)
-        for series, given in lengths
-    ]
+    n, m = steps_in_use(adapter, call)
     return losses / ((n + m) / 2)
