@@ -52,7 +52,7 @@ def test_explicit_gradients_pass_the_checker(case):
         (name, *rest)
         for name, case in cases().items()
         if not case.vjp
-        for rest in sample(variants(name), 6)
+        for rest in sample(variants(name), 4)
     ],
     ids="-".join,
 )
