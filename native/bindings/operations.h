@@ -31,14 +31,13 @@ struct Operations {
   detail::Tasks<T> tasks;
 
   AnyTask named(std::string_view name) {
-    static constexpr std::pair<std::string_view, AnyTask (Operations::*)()> table[] = {
-        {"soft_dtw", &Operations::soft_dtw},   {"divergence", &Operations::divergence},
-        {"alignment", &Operations::alignment}, {"best_path", &Operations::best_path},
-        {"from_cost", &Operations::from_cost}, {"derivative", &Operations::derivative},
-        {"softmin", &Operations::softmin}};
-    for (const auto& [known, make] : table) {
-      if (known == name) return (this->*make)();
-    }
+    if (name == "soft_dtw") return soft_dtw();
+    if (name == "divergence") return divergence();
+    if (name == "alignment") return alignment();
+    if (name == "best_path") return best_path();
+    if (name == "from_cost") return from_cost();
+    if (name == "derivative") return derivative();
+    if (name == "softmin") return softmin();
     given.refuse("the library has no operation ", name);
   }
 
