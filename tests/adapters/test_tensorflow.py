@@ -1,5 +1,9 @@
 """TensorFlow's four ways to run, its kinds of cotangent, and its checker."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -236,6 +240,16 @@ def test_two_tapes_outside_a_graph_with_a_tape_inside_give_the_third_order(run_a
     first = run_as("graph", lambda cost: TF.grad(sw.soft_dtw_from_cost)(cost)[0] * direction)
     (third,) = climb(TF, first, [tf.constant(direction)], 2)(tf.constant(cost))
     reference.assert_gradient(third.numpy(), reference.Paths(cost).derivative(direction, direction))
+
+
+def test_autograph_reads_the_first_call_of_a_process():
+    """It skips our code only once that call has loaded the adapter."""
+    code = (
+        "import softwarp as sw, tensorflow as tf;"
+        "print(float(tf.function(sw.soft_dtw)(tf.constant([1.0]), tf.constant([3.0]))))"
+    )
+    strict = {**os.environ, "AUTOGRAPH_STRICT_CONVERSION": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=strict, text=True) == "4.0\n"
 
 
 def test_a_function_that_has_run_natively_is_saved_with_a_signature(tmp_path, native_calls):

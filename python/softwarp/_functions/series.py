@@ -189,7 +189,8 @@ def _value(operation: Operation, caller: str, x: Array, y: Array, options: Serie
     if is_a(x, "torch", "Tensor"):
         from softwarp._adapters.torch.shortcut import plain_value
 
-        if (values := plain_value(operation, caller, x, y, options)) is not None:
+        values = plain_value(operation, caller, x, y, options)  # AutoGraph fails on a := here
+        if values is not None:
             return values
     return result_of(*series_call(operation, caller, x, y, options))
 
