@@ -71,7 +71,7 @@ def by_name(names: Iterable[str], values: Iterable[Any]) -> Named:
     return {name: value for name, value in zip(names, values, strict=False) if value is not None}
 
 
-class _Eager(Rules):
+class Eager(Rules):
     """Goes straight to the kernel, as the operator's dispatch takes longer than a small batch."""
 
     @staticmethod
@@ -82,7 +82,7 @@ class _Eager(Rules):
 
 
 # Past the Python half of ``apply``, which looks for what `is_eager` has ruled out.
-apply_eagerly = super(torch.autograd.Function, _Eager).apply
+apply_eagerly = super(torch.autograd.Function, Eager).apply
 
 
 def is_eager(operands: Iterable[Array]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from softwarp._adapters.numpy import NumpyAdapter
-from softwarp._adapters.torch.autograd import apply_eagerly, is_eager
+from softwarp._adapters.torch.autograd import Eager, is_eager
 from softwarp._core import Array, Call, Operation, Template
 from softwarp._core.options import CONSTANT_TYPES, OPTIONS, Context, checked
 
@@ -41,8 +41,24 @@ def plain_value(
     template = _template(operation, caller, tracked if torch.is_grad_enabled() else (), **given)
     if template is None:
         return None
-    values, *_ = apply_eagerly(template, x, y)
+    values, *_ = _apply(template, x, y)
     return values
+
+
+class _Plain(Eager):
+    """Takes a first derivative without the general rule."""
+
+    @staticmethod
+    def backward(context: Any, *cotangents: Array | None) -> tuple[Array | None, ...]:
+        weight, *higher = cotangents
+        if weight is None or any(cotangent is not None for cotangent in higher):
+            return Eager.backward(context, *cotangents)
+        _, _, *slopes = context.saved_tensors  # with no padding to mask
+        per_cell, each = weight[..., None, None], iter(slopes)
+        return tuple([next(each) * per_cell if need else None for need in context.needs_input_grad])
+
+
+_apply = super(torch.autograd.Function, _Plain).apply  # as for `apply_eagerly`
 
 
 @functools.lru_cache(typed=True)
