@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import softwarp as sw
+from sampling import EVERYTHING
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets Linux limits")
 
@@ -109,8 +110,9 @@ def test_threads_that_cannot_start_leave_their_work_to_the_caller():
     """).split() == ["True"]
 
 
-def test_memory_stays_flat_over_a_million_calls():
-    failures, growth = output_of("""
+def test_memory_stays_flat_over_many_calls():
+    rounds = 100_000 if EVERYTHING else 25_000
+    failures, growth = output_of(f"""
         x, y, bad = np.arange(4.0), np.arange(5.0), np.array([np.nan])
         huge = repeated(2**24, 2**24)
         calls = [
@@ -138,10 +140,10 @@ def test_memory_stays_flat_over_a_million_calls():
 
         failures(1000)
         before = bytes_in_use("resident")
-        print(failures(100_000), bytes_in_use("resident") - before)
+        print(failures({rounds}), bytes_in_use("resident") - before)
     """).split()
-    assert int(failures) == 300_000
-    assert int(growth) < 1 << 20  # the smallest leak in any one of the calls would be 1.6 MB
+    assert int(failures) == 3 * rounds
+    assert int(growth) < 10 * rounds  # the smallest leak in any one of the calls is 16 bytes
 
 
 @pytest.mark.skipif("SOFTWARP_TEST_HUGE" not in os.environ, reason="needs 9 GB: make test-huge")

@@ -39,7 +39,12 @@ def test_every_export_has_a_check():
 
 @pytest.mark.parametrize(
     "case",
-    [(name, *rest) for name, case in cases().items() if case.vjp for rest in variants(name)],
+    [
+        (name, *rest)
+        for name, case in cases().items()
+        if case.vjp
+        for rest in sample(variants(name), 5)
+    ],
     ids="-".join,
 )
 def test_explicit_gradients_pass_the_checker(case):
