@@ -22,66 +22,41 @@ inline void read_options(Arguments& given, Options& options) {
   options.pairs = given.optional<const Index, 2>("pairs");
 }
 
-/// Makes each operation's task from the arrays that it names.
+/// Makes an operation's task from the arrays that it names.
 template <class T>
-struct Operations {
-  using AnyTask = std::variant<detail::Task<T>, detail::Softmin<T>>;
-
-  Arguments& given;
-  detail::Tasks<T> tasks;
-
-  AnyTask named(std::string_view name) {
-    if (name == "soft_dtw") return soft_dtw();
-    if (name == "divergence") return divergence();
-    if (name == "alignment") return alignment();
-    if (name == "best_path") return best_path();
-    if (name == "from_cost") return from_cost();
-    if (name == "derivative") return derivative();
-    if (name == "softmin") return softmin();
-    given.refuse("the library has no operation ", name);
-  }
-
-  AnyTask soft_dtw() { return tasks.soft_dtw(in("x"), in("y"), values(), gradients()); }
-
-  AnyTask divergence() { return tasks.divergence(in("x"), in("y"), values(), gradients()); }
-
-  AnyTask alignment() { return tasks.alignment(in("x"), in("y"), given.required<T, 3>("out")); }
-
-  AnyTask best_path() {
-    return tasks.best_path(in<2>("x"), in<2>("y"), values(), given.required<Index, 2>("path"),
+std::variant<detail::Task<T>, detail::Softmin<T>> task_of(std::string_view name, Arguments& given,
+                                                          const detail::Tasks<T>& tasks) {
+  const auto in = [&](std::string_view array) { return given.required<const T, 3>(array); };
+  const auto in2 = [&](std::string_view array) { return given.required<const T, 2>(array); };
+  const auto values = [&] { return given.values("values"); };
+  const auto out = [&] { return given.required<T, 3>("out"); };
+  const auto gradients = [&] {
+    return Gradients<T>{given.optional<T, 3>("grad_x"), given.optional<T, 3>("grad_y"),
+                        given.values("grad_gamma"), given.values("grad_warp_penalty")};
+  };
+  if (name == "soft_dtw") return tasks.soft_dtw(in("x"), in("y"), values(), gradients());
+  if (name == "divergence") return tasks.divergence(in("x"), in("y"), values(), gradients());
+  if (name == "alignment") return tasks.alignment(in("x"), in("y"), out());
+  if (name == "softmin") return tasks.softmin(in2("a"), values(), given.optional<T, 2>("weights"));
+  if (name == "best_path") {
+    return tasks.best_path(in2("x"), in2("y"), values(), given.required<Index, 2>("path"),
                            given.required<Index, 1>("steps"));
   }
-
-  AnyTask from_cost() {
+  if (name == "from_cost") {
     return tasks.from_cost(in("cost"), values(),
                            {given.optional<T, 3>("grad_cost"), given.values("grad_gamma"),
                             given.values("grad_warp_penalty")});
   }
-
-  AnyTask derivative() {
+  if (name == "derivative") {
     std::array<View<const T, 3>, max_directions> directions;
     int count = 0;
-    for (const std::string_view name : direction_names) {
-      if (given.find<softwarp_array>(name) != nullptr) directions[count++] = in(name);
+    for (const std::string_view array : direction_names) {
+      if (given.find<softwarp_array>(array) != nullptr) directions[count++] = in(array);
     }
-    return tasks.derivative(in("cost"), directions.data(), count, given.required<T, 3>("out"));
+    return tasks.derivative(in("cost"), directions.data(), count, out());
   }
-
-  AnyTask softmin() { return tasks.softmin(in<2>("a"), values(), given.optional<T, 2>("weights")); }
-
- private:
-  template <std::size_t Rank = 3>
-  View<const T, Rank> in(std::string_view name) {
-    return given.required<const T, Rank>(name);
-  }
-
-  Values values() { return given.values("values"); }
-
-  Gradients<T> gradients() {
-    return {given.optional<T, 3>("grad_x"), given.optional<T, 3>("grad_y"),
-            given.values("grad_gamma"), given.values("grad_warp_penalty")};
-  }
-};
+  given.refuse("the library has no operation ", name);
+}
 
 /// Returns `run(task)`, for the checked task of an operation.
 template <class Run>
@@ -89,8 +64,7 @@ auto with_task(std::string_view operation, Arguments& given, Options& options,
                const cuda::Launch& launch, const Run& run) {
   read_options(given, options);
   const auto run_in = [&](auto real) {
-    const auto task =
-        Operations<decltype(real)>{given, {given.caller, options, launch}}.named(operation);
+    const auto task = task_of<decltype(real)>(operation, given, {given.caller, options, launch});
     given.refuse_unread();
     return std::visit(run, task);
   };
