@@ -1,5 +1,6 @@
 """Soft-DTW for Cython and Numba. cython_api.pxd declares the functions."""
 
+from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 
@@ -63,24 +64,33 @@ cdef Array* if_given(Array* array) noexcept nogil:
     return array
 
 
+cdef Array array2(const floating* data, int64_t n, int64_t m) noexcept nogil:
+    return softwarp_array2(data, SOFTWARP_FLOAT32 if floating is float else SOFTWARP_FLOAT64, n, m)
+
+
+cdef Array batch_of_one(const floating* data, int64_t n, int64_t m) noexcept nogil:
+    return softwarp_array3(
+        data, SOFTWARP_FLOAT32 if floating is float else SOFTWARP_FLOAT64, 1, n, m)
+
+
 cdef int softmin(
-    int32_t dtype, const void* a, int64_t size, double gamma, double* value, void* weights,
+    const floating* a, int64_t size, double gamma, double* value, floating* weights,
 ) noexcept nogil:
-    cdef Array row = softwarp_array2(a, dtype, 1, size)
+    cdef Array row = array2(a, 1, size)
     cdef Array values = softwarp_array1(value, SOFTWARP_FLOAT64, 1)
-    cdef Array gradient = softwarp_array2(weights, dtype, 1, size)
+    cdef Array gradient = array2(weights, 1, size)
     return softwarp_softmin(&row, gamma, &values, if_given(&gradient))
 
 
 cdef int from_series(
-    bint divergence, int32_t dtype, const void* x, int64_t n, const void* y, int64_t m,
-    int64_t channels, Options options, double* value, void* grad_x, void* grad_y,
+    bint divergence, const floating* x, int64_t n, const floating* y, int64_t m,
+    int64_t channels, Options options, double* value, floating* grad_x, floating* grad_y,
 ) noexcept nogil:
-    cdef Array first = softwarp_array3(x, dtype, 1, n, channels)
-    cdef Array second = softwarp_array3(y, dtype, 1, m, channels)
+    cdef Array first = batch_of_one(x, n, channels)
+    cdef Array second = batch_of_one(y, m, channels)
     cdef Array values = softwarp_array1(value, SOFTWARP_FLOAT64, 1)
-    cdef Array gx = softwarp_array3(grad_x, dtype, 1, n, channels)
-    cdef Array gy = softwarp_array3(grad_y, dtype, 1, m, channels)
+    cdef Array gx = batch_of_one(grad_x, n, channels)
+    cdef Array gy = batch_of_one(grad_y, m, channels)
     if divergence:
         return softwarp_divergence_value_and_grad(
             &first, &second, &values, if_given(&gx), if_given(&gy), NULL, NULL, &options)
@@ -89,60 +99,60 @@ cdef int from_series(
 
 
 cdef int alignment(
-    int32_t dtype, const void* x, int64_t n, const void* y, int64_t m, int64_t channels,
-    Options options, void* out,
+    const floating* x, int64_t n, const floating* y, int64_t m, int64_t channels,
+    Options options, floating* out,
 ) noexcept nogil:
-    cdef Array first = softwarp_array3(x, dtype, 1, n, channels)
-    cdef Array second = softwarp_array3(y, dtype, 1, m, channels)
-    cdef Array matrix = softwarp_array3(out, dtype, 1, n, m)
+    cdef Array first = batch_of_one(x, n, channels)
+    cdef Array second = batch_of_one(y, m, channels)
+    cdef Array matrix = batch_of_one(out, n, m)
     return softwarp_alignment(&first, &second, &matrix, &options)
 
 
 cdef int best_path(
-    int32_t dtype, const void* x, int64_t n, const void* y, int64_t m, int64_t channels,
+    const floating* x, int64_t n, const floating* y, int64_t m, int64_t channels,
     Options options, int64_t* path, int64_t* steps,
 ) noexcept nogil:
-    cdef Array first = softwarp_array2(x, dtype, n, channels)
-    cdef Array second = softwarp_array2(y, dtype, m, channels)
+    cdef Array first = array2(x, n, channels)
+    cdef Array second = array2(y, m, channels)
     # Unsigned, as lengths that are yet to be refused may overflow.
     cdef Array cells = softwarp_array2(path, SOFTWARP_INT64, <uint64_t>n + <uint64_t>m - 1, 2)
     return softwarp_best_path(&first, &second, &cells, steps, &options)
 
 
 cdef int from_cost(
-    int32_t dtype, const void* cost, int64_t n, int64_t m, Options options, double* value,
-    void* grad_cost,
+    const floating* cost, int64_t n, int64_t m, Options options, double* value,
+    floating* grad_cost,
 ) noexcept nogil:
-    cdef Array costs = softwarp_array3(cost, dtype, 1, n, m)
+    cdef Array costs = batch_of_one(cost, n, m)
     cdef Array values = softwarp_array1(value, SOFTWARP_FLOAT64, 1)
-    cdef Array gradient = softwarp_array3(grad_cost, dtype, 1, n, m)
+    cdef Array gradient = batch_of_one(grad_cost, n, m)
     return softwarp_soft_dtw_from_cost_value_and_grad(
         &costs, &values, if_given(&gradient), NULL, NULL, &options)
 
 
 cdef int derivative(
-    int32_t dtype, size_t item, const void* cost, int64_t n, int64_t m, const void* directions,
-    int count, Options options, void* out,
+    const floating* cost, int64_t n, int64_t m, const floating* directions,
+    int count, Options options, floating* out,
 ) noexcept nogil:
-    cdef Array costs = softwarp_array3(cost, dtype, 1, n, m)
-    cdef Array matrix = softwarp_array3(out, dtype, 1, n, m)
+    cdef Array costs = batch_of_one(cost, n, m)
+    cdef Array matrix = batch_of_one(out, n, m)
     cdef Array[MAX_DIRECTIONS] each
     cdef int k
     for k in range(min(count, <int>MAX_DIRECTIONS)):
-        each[k] = softwarp_array3(<const char*>directions + item * k * n * m, dtype, 1, n, m)
+        each[k] = batch_of_one(directions + k * n * m, n, m)
     return softwarp_derivative_from_cost(&costs, each, count, &matrix, &options)
 
 
 cdef int softmin_f32(
     const float* a, int64_t size, double gamma, double* value, float* weights,
 ) noexcept nogil:
-    return softmin(SOFTWARP_FLOAT32, a, size, gamma, value, weights)
+    return softmin(a, size, gamma, value, weights)
 
 
 cdef int softmin_f64(
     const double* a, int64_t size, double gamma, double* value, double* weights,
 ) noexcept nogil:
-    return softmin(SOFTWARP_FLOAT64, a, size, gamma, value, weights)
+    return softmin(a, size, gamma, value, weights)
 
 
 cdef int soft_dtw_f32(
@@ -150,8 +160,8 @@ cdef int soft_dtw_f32(
     int metric, int64_t band, double warp_penalty, double* value, float* grad_x, float* grad_y,
 ) noexcept nogil:
     return from_series(
-        False, SOFTWARP_FLOAT32, x, n, y, m, channels,
-        options_of(gamma, metric, band, warp_penalty), value, grad_x, grad_y)
+        False, x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty),
+        value, grad_x, grad_y)
 
 
 cdef int soft_dtw_f64(
@@ -159,8 +169,8 @@ cdef int soft_dtw_f64(
     int metric, int64_t band, double warp_penalty, double* value, double* grad_x, double* grad_y,
 ) noexcept nogil:
     return from_series(
-        False, SOFTWARP_FLOAT64, x, n, y, m, channels,
-        options_of(gamma, metric, band, warp_penalty), value, grad_x, grad_y)
+        False, x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty),
+        value, grad_x, grad_y)
 
 
 cdef int divergence_f32(
@@ -168,8 +178,8 @@ cdef int divergence_f32(
     int metric, int64_t band, double warp_penalty, double* value, float* grad_x, float* grad_y,
 ) noexcept nogil:
     return from_series(
-        True, SOFTWARP_FLOAT32, x, n, y, m, channels,
-        options_of(gamma, metric, band, warp_penalty), value, grad_x, grad_y)
+        True, x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty),
+        value, grad_x, grad_y)
 
 
 cdef int divergence_f64(
@@ -177,42 +187,36 @@ cdef int divergence_f64(
     int metric, int64_t band, double warp_penalty, double* value, double* grad_x, double* grad_y,
 ) noexcept nogil:
     return from_series(
-        True, SOFTWARP_FLOAT64, x, n, y, m, channels,
-        options_of(gamma, metric, band, warp_penalty), value, grad_x, grad_y)
+        True, x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty),
+        value, grad_x, grad_y)
 
 
 cdef int alignment_f32(
     const float* x, int64_t n, const float* y, int64_t m, int64_t channels, double gamma,
     int metric, int64_t band, double warp_penalty, float* out,
 ) noexcept nogil:
-    return alignment(
-        SOFTWARP_FLOAT32, x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty), out)
+    return alignment(x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty), out)
 
 
 cdef int alignment_f64(
     const double* x, int64_t n, const double* y, int64_t m, int64_t channels, double gamma,
     int metric, int64_t band, double warp_penalty, double* out,
 ) noexcept nogil:
-    return alignment(
-        SOFTWARP_FLOAT64, x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty), out)
+    return alignment(x, n, y, m, channels, options_of(gamma, metric, band, warp_penalty), out)
 
 
 cdef int best_path_f32(
     const float* x, int64_t n, const float* y, int64_t m, int64_t channels, int metric,
     int64_t band, double warp_penalty, int64_t* path, int64_t* steps,
 ) noexcept nogil:
-    return best_path(
-        SOFTWARP_FLOAT32, x, n, y, m, channels, options_of(0, metric, band, warp_penalty), path,
-        steps)
+    return best_path(x, n, y, m, channels, options_of(0, metric, band, warp_penalty), path, steps)
 
 
 cdef int best_path_f64(
     const double* x, int64_t n, const double* y, int64_t m, int64_t channels, int metric,
     int64_t band, double warp_penalty, int64_t* path, int64_t* steps,
 ) noexcept nogil:
-    return best_path(
-        SOFTWARP_FLOAT64, x, n, y, m, channels, options_of(0, metric, band, warp_penalty), path,
-        steps)
+    return best_path(x, n, y, m, channels, options_of(0, metric, band, warp_penalty), path, steps)
 
 
 cdef int soft_dtw_from_cost_f32(
@@ -220,8 +224,7 @@ cdef int soft_dtw_from_cost_f32(
     double* value, float* grad_cost,
 ) noexcept nogil:
     return from_cost(
-        SOFTWARP_FLOAT32, cost, n, m, options_of(gamma, SQEUCLIDEAN, band, warp_penalty), value,
-        grad_cost)
+        cost, n, m, options_of(gamma, SQEUCLIDEAN, band, warp_penalty), value, grad_cost)
 
 
 cdef int soft_dtw_from_cost_f64(
@@ -229,8 +232,7 @@ cdef int soft_dtw_from_cost_f64(
     double* value, double* grad_cost,
 ) noexcept nogil:
     return from_cost(
-        SOFTWARP_FLOAT64, cost, n, m, options_of(gamma, SQEUCLIDEAN, band, warp_penalty), value,
-        grad_cost)
+        cost, n, m, options_of(gamma, SQEUCLIDEAN, band, warp_penalty), value, grad_cost)
 
 
 cdef int derivative_from_cost_f32(
@@ -238,8 +240,7 @@ cdef int derivative_from_cost_f32(
     int64_t band, double warp_penalty, float* out,
 ) noexcept nogil:
     return derivative(
-        SOFTWARP_FLOAT32, sizeof(float), cost, n, m, directions, count,
-        options_of(gamma, SQEUCLIDEAN, band, warp_penalty), out)
+        cost, n, m, directions, count, options_of(gamma, SQEUCLIDEAN, band, warp_penalty), out)
 
 
 cdef int derivative_from_cost_f64(
@@ -247,5 +248,4 @@ cdef int derivative_from_cost_f64(
     int64_t band, double warp_penalty, double* out,
 ) noexcept nogil:
     return derivative(
-        SOFTWARP_FLOAT64, sizeof(double), cost, n, m, directions, count,
-        options_of(gamma, SQEUCLIDEAN, band, warp_penalty), out)
+        cost, n, m, directions, count, options_of(gamma, SQEUCLIDEAN, band, warp_penalty), out)
