@@ -38,11 +38,12 @@ PYBIND11_MODULE(softwarp_emulated, module) {
     return status == cudaSuccess ? "cudaSuccess" : cudaGetErrorName(status);
   });
   module.def("anti_diagonals", [](unsigned blocks, unsigned threads, std::uintptr_t cost,
-                                  std::uintptr_t r, std::uintptr_t e, int n, float gamma) {
+                                  std::uintptr_t r, std::uintptr_t e, int n, int m, float gamma) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto at = [](std::uintptr_t address) { return reinterpret_cast<float*>(address); };
-    const cudaError_t status = simt::launch(
-        {blocks, threads, 0, nullptr}, [&] { anti_diagonals(at(cost), at(r), at(e), n, gamma); });
+    const cudaError_t status = simt::launch({blocks, threads, 0, nullptr}, [&] {
+      anti_diagonals(at(cost), at(r), at(e), n, m, gamma);
+    });
     if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
   });
 }
