@@ -1,10 +1,7 @@
-"""On a machine with a GPU: build, test, check, sanitize and time. It fetches nothing.
+"""On a machine with a GPU: build, test, check, time and sanitize. It fetches nothing.
 
-    python3 tests/cuda/on_gpu.py [--rehearse]
-
-It uses the packages of the Python that runs it, and installs under build/gpu. Each step has a
-limit on its time, and those add up to under ten minutes. --rehearse is for a machine with no GPU:
-it goes through all steps that can start there, with no limits.
+It uses the packages of the Python that runs it, and installs under build/gpu. No step starts or
+goes on after the time limit.
 """
 
 import argparse
@@ -14,6 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 SITE = ROOT / "build/gpu/site"
@@ -60,51 +58,79 @@ def sanitized(tool, tests):
     return ["compute-sanitizer", *options, *PYTEST, "tests/cuda/test_waves.py", "-k", tests]
 
 
-# name, seconds, whether it fails without a GPU, command
-STEPS = [
-    ("build", 130, False, BUILD),
-    ("import", 10, False, [PYTHON, "-c", IMPORT]),
-    ("device", 30, True, [PYTHON, "-c", DEVICE]),
-    ("tests", 150, False, [*PYTEST, "-k", "gpu", "tests/cuda", "tests/conformance"]),
-    ("check", 60, False, [PYTHON, "-m", "softwarp", "check"]),
-    ("memcheck", 50, True, sanitized("memcheck", "gpu and not more_pairs")),
-    ("racecheck", 50, True, sanitized("racecheck", "gpu and small_workspace")),
-    ("synccheck", 40, True, sanitized("synccheck", "gpu and small_workspace")),
-    ("speed", 60, True, [PYTHON, "bench/cuda_speed.py"]),
-]
+class Step(NamedTuple):
+    command: list[str]
+    seconds: int
+    needs_gpu: bool = True
+    essential: bool = False
+    """Whether the later steps are pointless if it fails."""
 
 
-def run(command, seconds):
+WORKERS = min(8, os.cpu_count() or 1)  # each holds a context of every framework on the device
+TESTS = [*PYTEST, f"-n{WORKERS}", "--dist=worksteal", "-k", "gpu", "--durations=5"]
+
+STEPS = {
+    "build": Step(BUILD, 300, needs_gpu=False, essential=True),
+    "import": Step([PYTHON, "-c", IMPORT], 120, needs_gpu=False, essential=True),
+    "device": Step([PYTHON, "-c", DEVICE], 120, essential=True),
+    "tests": Step([*TESTS, "tests/cuda", "tests/conformance"], 200, needs_gpu=False),
+    "check": Step([PYTHON, "-m", "softwarp", "check"], 120, needs_gpu=False),
+    "speed": Step([PYTHON, "bench/cuda_speed.py"], 120),
+    "memcheck": Step(sanitized("memcheck", "gpu and not more_pairs"), 60),
+    "racecheck": Step(sanitized("racecheck", "gpu and small_workspace"), 60),
+    "synccheck": Step(sanitized("synccheck", "gpu and small_workspace"), 60),
+}
+
+
+def run(command, seconds, log):
     """Return what went wrong, or None."""
     if shutil.which(command[0]) is None:
         return f"{command[0]} is not installed"
+    if seconds < 1:
+        return "no time was left"
     environment = os.environ | ({} if command is BUILD else AFTER_THE_BUILD)
-    try:
-        status = subprocess.run(command, cwd=ROOT, env=environment, timeout=seconds).returncode
-    except subprocess.TimeoutExpired:
-        return f"stopped after {seconds} s"
-    return f"exit status {status}" if status else None
+    # Interrupted, pytest still reports the failures so far.
+    limited = ["timeout", "--signal=INT", "--kill-after=10", f"{seconds:.0f}", *command]
+    with log.open("w") as file:
+        done = subprocess.run(limited, cwd=ROOT, env=environment, stdout=file, stderr=file)
+    if done.returncode in (124, -9):
+        return f"stopped after {seconds:.0f} s"
+    return f"exit status {done.returncode}" if done.returncode else None
+
+
+def parsed_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--steps", nargs="+", choices=STEPS, default=STEPS, help="by default, all")
+    add("--out", type=Path, default=ROOT / "build/gpu/logs", help="a folder for each step's log")
+    add("--seconds", type=int, default=570, help="the time limit, by default %(default)s")
+    add("--rehearse", action="store_true", help="with no GPU: all that can start, with no limits")
+    return parser.parse_args()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rehearse", action="store_true", help="on a machine with no GPU")
-    rehearse = parser.parse_args().rehearse
-    SITE.mkdir(parents=True, exist_ok=True)
+    arguments = parsed_arguments()
+    for folder in SITE, arguments.out:
+        folder.mkdir(parents=True, exist_ok=True)
     (SITE / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    end = time.monotonic() + arguments.seconds
     lines, failed = [], False
-    for name, seconds, needs_gpu, command in STEPS:
+    for name in arguments.steps:
+        step, log, start = STEPS[name], arguments.out / f"{name}.log", time.monotonic()
         print(f"== {name}", flush=True)
-        start = time.monotonic()
-        fault = run(command, None if rehearse else seconds)
-        excused = rehearse and needs_gpu
+        log.write_text("")
+        fault = run(
+            step.command, 3600 if arguments.rehearse else min(step.seconds, end - start), log
+        )
+        print(*log.read_text().splitlines()[-40 if fault or name == "speed" else -1 :], sep="\n")
+        excused = arguments.rehearse and step.needs_gpu
         verdict = "ok" if fault is None else f"{'needs a GPU' if excused else 'FAILED'}: {fault}"
         lines.append(f"{name:<10} {time.monotonic() - start:4.0f} s  {verdict}")
         if fault and not excused:
             failed = True
-            if name in ("build", "import", "device"):
+            if step.essential:
                 break
-    print("== summary", *lines, sep="\n")
+    print(f"== summary; the logs are in {arguments.out}", *lines, sep="\n")
     return int(failed)
 
 
