@@ -116,3 +116,14 @@ def test_a_list_of_arrays_is_stacked_on_the_device(cupy):
     )
     with pytest.raises(ValueError, match=r"^dilate: x_lengths\[0\] is 5, and must be from 1 to 4"):
         sw.dilate(cupy.asarray(a), b, x_lengths=5)
+
+
+@pytest.mark.parametrize("device", ["gpu"])
+def test_a_call_on_a_side_stream_follows_the_work_queued_there(cupy, rng):
+    x, y = rng.standard_normal((2, 3, 200, 2))
+    with cupy.cuda.Stream(non_blocking=True):
+        source, late, other = cupy.asarray(x), cupy.zeros(x.shape), cupy.asarray(y)
+        sw.soft_dtw(cupy.zeros(8000), cupy.zeros(8000))  # keeps the stream busy
+        late[...] = source
+        got = sw.soft_dtw(late, other).get()
+    assert_allclose(got, sw.soft_dtw(x, y), rtol=1e-12, equal_nan=False)

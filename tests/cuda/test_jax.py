@@ -1,6 +1,8 @@
 """JAX on a GPU. In emulation, XLA's CPU buffers are handed to the lowering for CUDA."""
 
 import contextlib
+import subprocess
+import sys
 import types
 
 import numpy as np
@@ -131,3 +133,18 @@ def test_what_a_call_outside_jit_compiles_for_a_gpu_has_no_host_kernel(monkeypat
     monkeypatch.setattr(adapter._KERNEL, "impl", eager)
     sw.soft_dtw(jax.numpy.ones(3), jax.numpy.ones(4))
     assert [("gpu_callback" in text, "cpu_callback" in text) for text in texts] == [(True, False)]
+
+
+FIRST_CALL = """
+import jax, softwarp
+x, y = jax.numpy.array([[1.0, 2, 2, 3], [1, 2, 3, 5]])
+value, gradient = jax.jit(jax.value_and_grad(lambda x: softwarp.soft_dtw(x, y, gamma=0.0)))(x)
+print(value.device.platform, value, gradient.tolist())
+"""
+
+
+@pytest.mark.parametrize("device", ["gpu"])
+def test_the_first_call_of_a_process_loads_its_kernels_inside_xla(cuda):
+    command = [sys.executable, "-c", FIRST_CALL]
+    printed = subprocess.check_output(command, text=True, timeout=120)
+    assert printed.strip() == "gpu 4.0 [0.0, 0.0, 0.0, -4.0]"
