@@ -136,6 +136,20 @@ def test_options_on_the_host_go_with_series_on_another_device(function):
     assert [a.device.type for a in (result, gx, *second)] == ["meta", "meta", "meta", "cpu"]
 
 
+def test_a_compiled_call_has_no_operand_on_the_host():
+    def backend(graph, _):
+        (call,) = (node for node in graph.graph.nodes if "_enter" in str(node.target))
+        places.extend(node.meta["example_value"].device.type for node in call.all_input_nodes)
+        return graph
+
+    def loss(x, gamma):
+        return sw.soft_dtw(x, 2 * x, gamma=gamma, x_lengths=[5, 3])
+
+    places, x = [], torch.ones(2, 5, 2, device="meta")
+    torch.compile(loss, backend=backend, fullgraph=True)(x, torch.tensor(0.5))
+    assert places == ["meta"] * 5
+
+
 def test_the_list_of_pairs_is_made_on_the_device_with_torch_functions_off(monkeypatch):
     from softwarp._adapters.torch import cuda
     from softwarp._core import streams
@@ -175,3 +189,39 @@ def test_a_cuda_graph_captures_a_call_and_nothing_synchronises(cuda):
     expected, (expected_x, _) = sw.divergence_value_and_grad(x, y, x_lengths=lengths)
     assert torch.equal(value, expected)
     assert torch.equal(gx, expected_x)
+
+
+def loss_and_gradient(loss, x, *others):
+    x = x.detach().requires_grad_()
+    value = loss(x, *others)
+    return value.detach().clone(), torch.autograd.grad(value, x)[0].clone()
+
+
+@pytest.mark.parametrize("device", ["gpu"])
+def test_a_cuda_graph_captures_the_backward_pass(cuda):
+    def loss(x, y):
+        return sw.divergence(x, y, gamma=0.5).sum()
+
+    torch.manual_seed(0)
+    x, y = (torch.randn(4, steps, 3, device="cuda") for steps in (150, 40))
+    graphed = torch.cuda.make_graphed_callables(loss, (x.clone().requires_grad_(), y.clone()))
+    got = loss_and_gradient(graphed, 2 * x, y)
+    torch.testing.assert_close(got, loss_and_gradient(loss, 2 * x, y), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("device", ["gpu"])
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+@pytest.mark.parametrize("kind", ["float", "cpu", "cuda"])
+def test_a_compiled_loss_follows_an_annealed_gamma(cuda, mode, kind):
+    def loss(x, y, gamma):
+        return sw.soft_dtw(x.tanh(), y, gamma=gamma, x_lengths=[150, 3, 129, 77]).mean()
+
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    x, y = (torch.randn(4, steps, 3, device="cuda") for steps in (150, 40))
+    compiled = torch.compile(loss, mode=mode, fullgraph=True)
+    for number in 1.0, 0.9, 0.7, 0.5, 0.3, 0.2, 0.1:
+        gamma = number if kind == "float" else torch.tensor(number, device=kind)
+        torch.compiler.cudagraph_mark_step_begin()
+        got = loss_and_gradient(compiled, x, y, gamma)
+        torch.testing.assert_close(got, loss_and_gradient(loss, x, y, gamma), rtol=1e-4, atol=1e-4)

@@ -118,8 +118,13 @@ torch.compiler.allow_in_graph(_enter)
 
 def run(call: Call) -> Named:
     """Run a call through the operator."""
-    numbers = {name: _as_tensor(call.options[name]) for name in DIFFERENTIABLE}
-    (operation, *rest), operands = call.on(numbers).split()
+    call = call.on({name: _as_tensor(call.options[name]) for name in DIFFERENTIABLE})
+    if torch.compiler.is_compiling():
+        # Inductor takes an operator's device from its first tensor, and a CUDA graph would keep
+        # the numbers that the host held at its capture.
+        on_host = {k: a for k, a in call.operands.items() if k not in call.arrays and a.is_cpu}
+        call = call.on({name: a.to(call.first.device) for name, a in on_host.items()})
+    (operation, *rest), operands = call.split()
     return dict(zip(call.output_names, _enter((operation.name, *rest), *operands), strict=True))
 
 
