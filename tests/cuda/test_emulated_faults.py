@@ -31,9 +31,10 @@ def sites(pattern):
 
 def results(backend, n=135, m=40):
     rng = np.random.default_rng(0)
-    x, y = (rng.standard_normal((2, steps, 2), np.float32) for steps in (n, m))
+    x, y = (rng.standard_normal((2, steps, 9), np.float32) for steps in (n, m))
     x[1, 100] = np.nan
-    value, gradients = backend.soft_dtw_value_and_grad(x, y, metric="euclidean")
+    value, gradients = backend.soft_dtw_value_and_grad(x[..., :2], y[..., :2], metric="euclidean")
+    gradients += backend.soft_dtw_value_and_grad(x, y, metric="euclidean")[1]  # in stored tiles
     alignment = backend.alignment_from_cost(rng.random((n, m), np.float32))
     return np.concatenate([array.ravel() for array in (value, *gradients, alignment)])
 

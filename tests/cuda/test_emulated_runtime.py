@@ -121,6 +121,17 @@ def test_one_long_pair_is_spread_over_many_blocks(machine):
     assert blocks == [{1}, {1, 2, 3, 4, 5}]
 
 
+def test_many_channels_are_spread_over_blocks_if_the_workspace_has_room(machine, monkeypatch):
+    x = cupy.asarray(np.ones((30, 40), np.float32))
+    most_blocks = []
+    for limit in "", "0":
+        monkeypatch.setenv("SOFTWARP_CUDA_WORKSPACE", limit)
+        machine.launches = []
+        sw.soft_dtw_value_and_grad(x, x)
+        most_blocks.append(max(launch[0] for launch in machine.launches))
+    assert most_blocks == [10, 2]
+
+
 def test_offsets_past_32_bits_reach_their_entries(machine):
     # The pages between the two matrices are never touched, so they take no memory.
     step = 2**31 + 5

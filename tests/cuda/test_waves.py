@@ -62,6 +62,32 @@ def test_a_small_workspace_gives_the_same_bits(backend, rng, monkeypatch, limit)
         assert_same_numbers(got, wanted)
 
 
+WIDE = list(itertools.product(METRICS, [(260, 37, 9), (20, 70, 35)], [None, 6]))
+
+
+@pytest.mark.parametrize(("metric", "shape", "band"), sample(WIDE, 10))
+def test_many_channels_give_the_same_bits_in_a_small_workspace(
+    backend, rng, monkeypatch, dtype, metric, shape, band
+):
+    def results(backend):
+        options = {"metric": metric, "band": band, "x_lengths": [n, n // 2, n], "gamma": 0.5}
+        values, gradients = backend.soft_dtw_value_and_grad(x, y, **options)
+        return values, np.hstack(gradients), backend.alignment(x, y, **options)
+
+    n, m, channels = shape
+    x, y = (rng.standard_normal((3, steps, channels)).astype(dtype) / 4 for steps in (n, m))
+    x[2, -1, -1] = np.nan
+    got, expected = results(backend), results(sw)
+    for value, wanted in zip(got[0][:2], expected[0][:2], strict=True):
+        assert_value(value, wanted, 0.5, n + m)
+    for result, wanted in zip(got[1:], expected[1:], strict=True):
+        assert_gradient(result[:2], wanted[:2])
+    assert [np.isnan(result[2]).all() for result in got] == [True] * 3
+    monkeypatch.setenv("SOFTWARP_CUDA_WORKSPACE", "0")
+    for result, wanted in zip(results(backend), got, strict=True):
+        assert_array_equal(result, wanted)
+
+
 @pytest.mark.parametrize("limit", ["", "0"])
 def test_a_long_pair_whose_exponent_overflows_is_hard_dtw(backend, rng, monkeypatch, limit):
     monkeypatch.setenv("SOFTWARP_CUDA_WORKSPACE", limit)

@@ -36,6 +36,12 @@ struct Sizes : kernel::CellTraits {
       : CellTraits(of(kernel::penalised_cell(directions))) {}
 };
 
+/// Some planes of numbers for each cell of a tile, [tick][plane][slot]. They take turns: first the
+/// costs and directions, then the weights, and then the alignment in plane 0. One more number per
+/// tick puts the ticks of a slot in different banks of shared memory.
+template <class T, int Planes>
+using TileNumbers = T[tile_ticks<T>][Planes * strip_rows + 1];
+
 /// The packed y has `skew` columns before the first, and room for a tile to overrun the last.
 inline constexpr int y_margin = 3 * warp_size;
 
@@ -56,6 +62,8 @@ struct Arrays {
   T* y = nullptr;   ///< [plane][column]
   T* gx = nullptr;  ///< laid out like those
   T* gy = nullptr;
+  TileNumbers<T, 1>* tiles = nullptr;  ///< [strip][tile], if they are stored: see device/stored.cuh
+  bool* has_mass = nullptr;   ///< [strip][tile]: whether the backward sweep left an alignment there
   T* edges = nullptr;         ///< [panel][column][part]; the first is each strip's in turn
   T* mass = nullptr;          ///< [column][term], each strip's in turn
   T* fronts = nullptr;        ///< [strip], from one wave to the next

@@ -5,6 +5,7 @@
 #include "cuda/device/forward.cuh"
 #include "cuda/device/packing.cuh"
 #include "cuda/device/results.cuh"
+#include "cuda/device/stored.cuh"
 #include "cuda/queue.h"
 
 namespace softwarp::cuda {
@@ -41,6 +42,15 @@ void launch_items(const Queue& queue, const Arguments& arguments) {
          count);
 }
 
+template <class T, class Visit>
+void each_wave_reversed(const Plan<T>& plan, kernel::Window strips, Index span,
+                        const Visit& visit) {
+  const kernel::Window waves = plan.waves(strips, span);
+  for (Index number = waves.end - 1; number >= waves.begin; --number) {
+    visit(plan.wave(number, strips, span));
+  }
+}
+
 /// The sweeps of one job with `K` directions.
 template <class T, int K>
 struct Sweeps {
@@ -61,11 +71,9 @@ struct Sweeps {
   }
 
   void backward(kernel::Window strips) const {
-    const kernel::Window waves = plan.waves(strips, span);
-    for (Index number = waves.end - 1; number >= waves.begin; --number) {
-      const Wave wave = plan.wave(number, strips, span);
+    each_wave_reversed(plan, strips, span, [&](const Wave& wave) {
       launch(queue, "backward", backward_kernel<T, K>, shape<true>(wave), job, wave);
-    }
+    });
   }
 
   template <bool Weights>
@@ -105,14 +113,33 @@ void launch_sweeps(const Queue& queue, const Plan<T>& plan, const Job<T>& job, I
 }
 
 template <class T>
+LaunchShape warp_per_tile(const Plan<T>& plan, const Job<T>& job) {
+  return {job.pairs * plan.strips() * job.arrays.strip_tiles, warp_size, sizeof(Windows)};
+}
+
+/// From the alignment in stored tiles to the packed gradients.
+template <class T>
+void launch_gradients(const Queue& queue, const Plan<T>& plan, const Job<T>& job, Index warps) {
+  launch(queue, "pull", pull_kernel<T>, warp_per_tile(plan, job), job);
+  const Index groups = job.pairs * groups_of(job.task.channels());
+  each_wave_reversed(plan, {0, plan.strips()}, plan.span(groups, warps), [&](const Wave& wave) {
+    launch(queue, "gradients", gradients_kernel<T>, {groups * wave.strips, warp_size, 0}, job,
+           wave);
+  });
+}
+
+template <class T>
 void Queue::run(const Task<T>& task, const Plan<T>& plan, std::byte* workspace) const {
   const Index warps = Index{multiprocessors_} * warps_per_multiprocessor;
   for (Index first = 0; first < task.batch.size; first += plan.members()) {
     const Job<T> job = plan.job(first, workspace);
-    launch(*this, "prepare", prepare_kernel<T>, {job.pairs, prepare_threads, sizeof(Magnitudes<T>)},
-           job);
+    launch(*this, "prepare", prepare_kernel<T>,
+           {job.pairs, prepare_threads(task), sizeof(Magnitudes<T>)}, job);
     if (task.on_series()) launch_items<PackSeries>(*this, job);
+    if (job.arrays.tiles != nullptr)
+      launch(*this, "costs", costs_kernel<T>, warp_per_tile(plan, job), job);
     launch_sweeps(*this, plan, job, plan.span(job.pairs, warps));
+    if (job.arrays.has_mass != nullptr) launch_gradients(*this, plan, job, warps);
     if (task.wants_series_gradients()) launch_items<UnpackGradients>(*this, job);
     if (task.wants_tally()) launch_items<SumTallies>(*this, job);
     if (task.path.given()) launch_items<TracePath>(*this, job);

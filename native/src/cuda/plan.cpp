@@ -11,6 +11,9 @@ constexpr Index most_blocks = Index{1} << 30;
 /// What a launch costs, in the time of ticks.
 constexpr double launch_ticks = 16;
 
+/// So many channels take a sweep about as long as its recurrence does.
+constexpr Index channels_per_sweep = 8;
+
 Index divide_up(Index amount, Index unit) { return (amount + unit - 1) / unit; }
 
 /// The first number in the window for which `holds` does, as it does for all later ones.
@@ -37,12 +40,29 @@ Plan<T>::Plan(const Task<T>& task, double budget)
     strip_ticks_ = std::max<Index>(strip_ticks_, strip.last - strip.first);
   }
   panel_strips_ = fitting_panel(budget);
+  store_tiles_if_faster(budget);
   pair_bytes_ = pair_bytes(panel_strips_);
+  members_ = divide_up(task.batch.size, slices(budget));
+}
 
-  const Index most = std::min(task.batch.size, most_blocks / strips_);
-  const double room = std::clamp(budget / pair_bytes_, 1.0, static_cast<double>(most));
-  const Index slices = divide_up(task.batch.size, static_cast<Index>(room));
-  members_ = divide_up(task.batch.size, slices);
+template <class T>
+Index Plan<T>::slices(double budget) const {
+  const Index strip_blocks =
+      std::max(divide_up(strip_ticks_, tile_ticks<T>), groups_of(task_.channels()));
+  const Index most =
+      std::min(task_.batch.size, most_blocks / (strips_ * (stores_tiles_ ? strip_blocks : 1)));
+  const double room = std::min(budget / pair_bytes(panel_strips_), static_cast<double>(most));
+  return divide_up(task_.batch.size, std::max<Index>(static_cast<Index>(room), 1));
+}
+
+/// Stored tiles make each slice of the batch faster, but may leave room for fewer pairs in one.
+template <class T>
+void Plan<T>::store_tiles_if_faster(double budget) {
+  const Index channels = task_.channels();
+  if (channels < channels_per_sweep || panel_strips_ < strips_) return;
+  const Index most_slices = slices(budget) * (1 + channels / channels_per_sweep);
+  stores_tiles_ = true;
+  stores_tiles_ = pair_bytes(strips_) <= budget && slices(budget) < most_slices;
 }
 
 /// The largest panel with which one pair fits, or else the one that needs least.
@@ -80,6 +100,11 @@ Arrays<T> Plan<T>::lay_out(detail::Arena& arena, Index panel_strips) const {
     const Index planes = task_.channels() + kernel::MetricTraits::of(task_.metric).tags();
     arrays.x = arena.take<T>(planes, arrays.x_stride);
     arrays.y = arena.take<T>(planes, arrays.y_stride);
+  }
+  if (stores_tiles_) {
+    arrays.tiles = arena.take<TileNumbers<T, 1>>(strips_, arrays.strip_tiles);
+    if (task_.wants_series_gradients())
+      arrays.has_mass = arena.take<bool>(strips_, arrays.strip_tiles);
   }
   arrays.edges = arena.take<T>(divide_up(strips_, panel_strips), band_.m, sizes.parts);
   arrays.fronts = arena.take<T>(strips_, sizes.front);

@@ -38,11 +38,14 @@ class Plan {
   [[nodiscard]] Arrays<T> lay_out(detail::Arena& arena, Index panel_strips) const;
   [[nodiscard]] double pair_bytes(Index panel_strips) const;
   [[nodiscard]] Index fitting_panel(double budget) const;
+  [[nodiscard]] Index slices(double budget) const;
+  void store_tiles_if_faster(double budget);
 
   const Task<T>& task_;
   kernel::Band band_;  ///< holds that of every pair
   Index strips_;
   Index strip_ticks_ = 0;  ///< the most that a strip can have
+  bool stores_tiles_ = false;
   Index panel_strips_;
   double pair_bytes_;
   Index members_;

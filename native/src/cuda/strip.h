@@ -40,6 +40,19 @@ SOFTWARP_INLINE constexpr Number greater(Number a, Number b) {
 
 SOFTWARP_INLINE constexpr Index strips_of(Index rows) { return (rows - 1) / strip_rows + 1; }
 
+/// The first tick of the last tile of some ticks.
+template <class T>
+SOFTWARP_INLINE constexpr int last_tile(kernel::Window ticks) {
+  return static_cast<int>(ticks.end - 1) / tile_ticks<T> * tile_ticks<T>;
+}
+
+/// A warp takes a stored tile to the gradients of a group of channels, which share its loading.
+inline constexpr int group_channels = 4;
+
+SOFTWARP_INLINE constexpr Index groups_of(Index channels) {
+  return (channels - 1) / group_channels + 1;
+}
+
 /// A slot is one row of one lane, and is numbered row * warp_size + lane.
 SOFTWARP_INLINE constexpr int delay_of_slot(int slot) { return skew - slot % warp_size; }
 SOFTWARP_INLINE constexpr int row_of_slot(int slot) {

@@ -26,10 +26,10 @@ class BackwardSweep {
     T* const edge = sweeper_.job.at(sweeper_.member, sweeper_.job.arrays.mass);
     const T* const checkpoints = sweeper_.checkpoints();
     const kernel::Window fed = columns_fed();
-    for (auto first = static_cast<int>(ticks.end - 1) / tile_ticks<T> * tile_ticks<T>;
-         first >= ticks.begin; first -= tile_ticks<T>) {
+    for (int first = last_tile<T>(ticks); first >= ticks.begin; first -= tile_ticks<T>) {
       const Tile<T> tile = sweeper_.tile(first);
       const bool has_mass = receive(tile, edge, fed);
+      if (sweeper_.job.arrays.has_mass != nullptr && lane() == 0) tile.has_mass() = has_mass;
       if (has_mass) sweep_tile(tile, checkpoints + sweeper_.checkpoint_offset(tile));
       else each_of_carry([](T& mass, int /*place*/) { mass = 0; });
 
@@ -47,6 +47,12 @@ class BackwardSweep {
  private:
   static constexpr int terms = Sizes<T>(K).terms;
   using Mass = kernel::Pack<T, terms>;
+
+  /// A tile's share of the tally.
+  struct Sums {
+    T entropy = 0;
+    T side_moves = 0;
+  };
 
   template <class Visit>
   SOFTWARP_DEVICE void each_of_carry(const Visit& visit) {
@@ -103,48 +109,77 @@ class BackwardSweep {
     sweeper_.advance(front, tile.ticks);
     if (few_registers)
       each_of_carry([saved = saved_carry()](T& mass, int place) { mass = saved[place]; });
-    if (K == 0 && task.wants_tally()) sweep<K == 0>(tile.ticks);
-    else sweep<false>(tile.ticks);
+    sweep(tile.ticks);
     __syncwarp();
 
     if (task.matrix.data != nullptr)
-      matrix_alignment<K>(tile, sweeper_.info.recurrence.parameters, sweeper_.buffer());
+      matrix_alignment<K>(tile, sweeper_.shared_memory.windows, sweeper_.info.recurrence.parameters,
+                          sweeper_.buffer());
     if constexpr (K == 0) {
-      if (task.wants_series_gradients()) series_gradients(tile, sweeper_.buffer());
+      if (task.wants_series_gradients()) pass_to_series(tile);
       if (task.path.data != nullptr) note_path(tile, sweeper_.buffer());
     }
   }
 
+  SOFTWARP_DEVICE void pass_to_series(const Tile<T>& tile) const {
+    if (tile.job.arrays.tiles != nullptr) return copy_cells(sweeper_.buffer(), tile.stored());
+    pull_alignment<1>(tile, sweeper_.buffer());
+    add_gradients(tile, sweeper_.buffer(), {0, tile.job.task.channels()});
+  }
+
   /// Replaces the weights in the buffer by the last term of the alignment.
-  template <bool Tallies>
   SOFTWARP_DEVICE void sweep(int ticks) {
+    constexpr int block = block_ticks<T, K>;
+    Sums sums;
+    if (K == 0 && sweeper_.job.task.wants_tally()) {
+#pragma unroll 1
+      while (ticks > 0) sweep_block<1, K == 0>(--ticks, sums);
+      return tally_.add({sums.entropy, sums.side_moves});
+    }
+#pragma unroll 1
+    while (ticks % block != 0) sweep_block<1, false>(--ticks, sums);
+#pragma unroll 1
+    while (ticks > 0) sweep_block<block, false>(ticks -= block, sums);
+  }
+
+  template <int Ticks, bool Tallies>
+  SOFTWARP_DEVICE void sweep_block(int first, Sums& sums) {
     using L = Warp<T>;
     auto& buffer = sweeper_.buffer();
+    T below[Ticks * terms];
+#pragma unroll
+    for (int k = 0; k < Ticks * terms; ++k)
+      below[k] = sweeper_.shared_memory.mass_below[first * terms + k];
     const auto weights = [&](int tick, int row) {
       kernel::Moves<Mass> w;
 #pragma unroll
       for (int term = 0; term < terms; ++term) {
-        w.diagonal[term] = buffer.own(tick, row, term);
-        w.up[term] = buffer.own(tick, row, terms + term);
-        w.left[term] = buffer.own(tick, row, 2 * terms + term);
+        w.diagonal[term] = buffer.own(first + tick, row, term);
+        w.up[term] = buffer.own(first + tick, row, terms + term);
+        w.left[term] = buffer.own(first + tick, row, 2 * terms + term);
       }
       return w;
     };
-    T entropy = 0;
-    T side_moves = 0;
+    Cells<kernel::Moves<Mass>, Ticks> loaded;
+    if constexpr (K == 0)
+      each_cell<Ticks>([&](int tick, int row) { loaded[tick][row] = weights(tick, row); });
     const auto absorb = [&](int tick, int row, const Mass& mass) {
       if (Tallies) {
-        const kernel::Moves<Mass> w = weights(tick, row);
+        const kernel::Moves<Mass> w = loaded[tick][row];
         const T choice = kernel::entropy<L, T>({w.diagonal[0], w.up[0], w.left[0]});
-        entropy = L::fma(mass[0], choice, entropy);
-        side_moves = L::fma(mass[0], w.up[0] + w.left[0], side_moves);
+        sums.entropy = L::fma(mass[0], choice, sums.entropy);
+        sums.side_moves = L::fma(mass[0], w.up[0] + w.left[0], sums.side_moves);
       }
-      buffer.own(tick, row) = mass[terms - 1];
+      buffer.own(first + tick, row) = mass[terms - 1];
     };
-    kernel::sweep_backward<kernel::Skewed<L>, Mass, T>(
-        carry_, ticks, sweeper_.shared_memory.mass_below, sweeper_.shared_memory.mass_above,
-        weights, absorb);
-    if (Tallies) tally_.add({entropy, side_moves});
+#pragma unroll
+    for (int tick = Ticks - 1; tick >= 0; --tick) {
+      kernel::sweep_backward<kernel::Skewed<L>, Mass, T>(
+          carry_, 1, below + tick * terms,
+          sweeper_.shared_memory.mass_above + (first + tick) * terms,
+          [&](int /*tick*/, int row) { return K == 0 ? loaded[tick][row] : weights(tick, row); },
+          [&](int /*tick*/, int row, const Mass& mass) { absorb(tick, row, mass); });
+    }
   }
 
   const Sweeper<T, K, true>& sweeper_;

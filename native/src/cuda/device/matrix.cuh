@@ -6,61 +6,82 @@
 
 namespace softwarp::cuda {
 
-/// Calls `visit(tick, slot, entry)` for this lane's share of a whole tile. `entry` points into one
-/// matrix of a batch, and is null outside the band.
-template <class T, class Entry, class Visit>
-SOFTWARP_DEVICE void each_entry(const Tile<T>& tile, const View<Entry, 3>& matrices,
-                                const Visit& visit) {
+/// Calls `store(tick, slot, load(tick, slot, entry))` for this lane's share of a whole tile.
+/// `entry` points into one matrix of a batch, and is null outside the band.
+template <int InFlight, class T, class Entry, class Load, class Store>
+SOFTWARP_DEVICE void each_entry(const Tile<T>& tile, const Windows& windows,
+                                const View<Entry, 3>& matrices, const Load& load,
+                                const Store& store) {
   constexpr int hop = warp_size / tile_ticks<T>;  // from one of this lane's slots to the next
+  constexpr int row_hops = warp_size / hop;
   const int tick = lane() % tile_ticks<T>;
+  const int first = lane() / tile_ticks<T>;
   const Index down = matrices.strides[1];
   const Index across = matrices.strides[2];
-  const Index corner = (tile.job.first_pair + tile.member) * matrices.strides[0] + tile.top * down +
-                       (tile.first + tick) * across;
-#pragma unroll 1
-  for (int first = lane() / tile_ticks<T>; first < strip_rows; first += warp_size) {
-    // A running offset, or the compiler keeps one for each slot in registers all through a sweep.
-    Index offset = corner + row_of_slot(first) * down - delay_of_slot(first) * across;
-#pragma unroll 8
-    for (int k = 0; k < warp_size; k += hop, offset += hop * (across - lane_rows * down)) {
-      const bool inside = tile.ticks_of(first + k).contain(tick);
-      visit(tick, first + k, inside ? matrices.data + offset : nullptr);
-    }
-  }
+  const Index step = hop * (across - lane_rows * down);
+
+  // A running offset, or the compiler keeps one for each slot in registers all through a sweep.
+  Index offset = (tile.job.first_pair + tile.member) * matrices.strides[0] +
+                 (tile.top + row_of_slot(first)) * down +
+                 (tile.first + tick - delay_of_slot(first)) * across;
+  const auto load_next = [&](int k) {
+    const bool inside = windows.from(tile.first, first + k * hop).contain(tick);
+    Entry* const entry = inside ? matrices.data + offset : nullptr;
+    offset += (k + 1) % row_hops == 0 ? down - (row_hops - 1) * step : step;
+    return load(tick, first + k * hop, entry);
+  };
+  load_then_store<InFlight>(lane_cells<T>, load_next,
+                            [&](int k, auto loaded) { store(tick, first + k * hop, loaded); });
 }
 
 /// Writes the costs, +inf outside the band, and the directions. Returns the least cost that this
 /// lane saw if that is negative, counting NaN as -inf.
 template <int Directions, class T, int Planes>
-SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
+SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, const Windows& windows,
+                               TileBuffer<T, Planes>& buffer) {
   constexpr T infinity = kernel::Format<T>::infinity;
+  constexpr int in_flight = Directions == 0 ? lane_cells<T> / 2 : 8;  // a jet leaves few registers
+  const auto read_or = [](T outside) {
+    return [=](int /*tick*/, int /*slot*/, const T* entry) {
+      return entry == nullptr ? outside : *entry;
+    };
+  };
   T lowest = 0;
-  each_entry(tile, tile.job.task.cost, [&](int tick, int slot, const T* entry) {
-    const T cost = entry == nullptr ? T{infinity} : *entry;
-    buffer.cell(tick, slot) = cost;
-    lowest = Warp<T>::min(Warp<T>::max(cost, -infinity), lowest);
-  });
+  each_entry<in_flight>(tile, windows, tile.job.task.cost, read_or(infinity),
+                        [&](int tick, int slot, T cost) {
+                          buffer.cell(tick, slot) = cost;
+                          lowest = Warp<T>::min(Warp<T>::max(cost, -infinity), lowest);
+                        });
 #pragma unroll 1
   for (int plane = 1; plane < 1 + Directions; ++plane) {
-    each_entry(tile, tile.job.task.directions[plane - 1], [&](int tick, int slot, const T* entry) {
-      buffer.cell(tick, slot, plane) = entry == nullptr ? 0 : *entry;
-    });
+    each_entry<in_flight>(
+        tile, windows, tile.job.task.directions[plane - 1], read_or(0),
+        [&](int tick, int slot, T number) { buffer.cell(tick, slot, plane) = number; });
   }
   return lowest;
 }
 
 /// Writes the alignment, or the last term of its jet times (-1 / gamma)^Directions.
 template <int Directions, class T, int Planes>
-SOFTWARP_DEVICE void matrix_alignment(const Tile<T>& tile, const kernel::Parameters<T>& parameters,
+SOFTWARP_DEVICE void matrix_alignment(const Tile<T>& tile, const Windows& windows,
+                                      const kernel::Parameters<T>& parameters,
                                       TileBuffer<T, Planes>& buffer) {
+  struct Output {
+    T* entry;
+    T value;
+  };
   const T factor = parameters.direction_factor();
-  each_entry(tile, tile.job.task.matrix, [&](int tick, int slot, T* entry) {
-    if (entry == nullptr) return;
+  const auto find = [&](int tick, int slot, T* entry) {
     // One factor at a time: their product may overflow, and must not meet a 0 if it does.
     T value = buffer.cell(tick, slot);
     for (int k = 1; k < 1 + Directions; ++k) value = Warp<T>::fma(value, factor, 0);
-    *entry = value;
-  });
+    return Output{entry, value};
+  };
+  each_entry<Directions == 0 ? tile_ticks<T> : 4>(tile, windows, tile.job.task.matrix, find,
+                                                  [](int /*tick*/, int /*slot*/, Output output) {
+                                                    if (output.entry != nullptr)
+                                                      *output.entry = output.value;
+                                                  });
 }
 
 /// Widens each row's window of visited columns by a tile of a hard alignment.

@@ -5,6 +5,8 @@
 
 namespace softwarp::cuda {
 
+inline constexpr int channels_at_a_time = 16;
+
 SOFTWARP_DEVICE Index packed_row(Index i) { return i - i % strip_rows + slot_of_row(i); }
 
 /// Copies the series, rescaled as the metric wants and with zeros around them, and clears their
@@ -36,14 +38,18 @@ struct PackSeries {
 
     const Index stride = is_x ? arrays.x_stride : arrays.y_stride;
     T* const packed = job.at(member, is_x ? arrays.x : arrays.y);
-    T* const gradient = is_x ? arrays.gx : arrays.gy;
+    T* gradient = is_x ? arrays.gx : arrays.gy;
+    if (gradient != nullptr) gradient = job.at(member, gradient);
     Index offset = is_x ? packed_row(place) : place;
-    for (Index channel = 0; channel < all.shape[2]; ++channel, offset += stride) {
-      const T value = used ? all(series, step, channel) : 0;
-      packed[offset] = unit ? static_cast<T>(length.divide(value)) : value * info.scale;
-      if (gradient != nullptr) job.at(member, gradient)[offset] = 0;
-    }
-    if (metric.tags() > 0) packed[offset] = unit ? T(length.largest > 0) : 1 / info.scale;
+    const T scale = info.scale;
+    load_then_store<channels_at_a_time>(
+        all.shape[2], [&](Index channel) { return used ? all(series, step, channel) : 0; },
+        [&](Index /*channel*/, T value) {
+          packed[offset] = unit ? static_cast<T>(length.divide(value)) : value * scale;
+          if (gradient != nullptr) gradient[offset] = 0;
+          offset += stride;
+        });
+    if (metric.tags() > 0) packed[offset] = unit ? T(length.largest > 0) : 1 / scale;
   }
 };
 
@@ -76,13 +82,14 @@ struct UnpackGradients {
     const Index stride = is_x ? job.arrays.x_stride : job.arrays.y_stride;
     const T* packed = is_x ? job.at(member, job.arrays.gx) + packed_row(step)
                            : job.at(member, job.arrays.gy) + step + skew;
-    for (Index c = 0; c < task.channels(); ++c) {
-      out(pair.index, step, c) = gain * packed[c * stride] + 0;  // never -0
-    }
+    T* const slopes = &out(pair.index, step, 0);
+    load_then_store<channels_at_a_time>(
+        task.channels(), [&](Index c) { return packed[c * stride]; },
+        [&](Index c, T slope) { slopes[c * out.strides[2]] = gain * slope + 0; });  // never -0
     if (metric.scaling != kernel::Scaling::by_step) return;
     const View<const T, 3>& all = is_x ? task.x : task.y;
     kernel::from_unit_length(&all(is_x ? pair.x : pair.y, step, 0), all.strides[2], all.shape[2],
-                             &out(pair.index, step, 0), out.strides[2]);
+                             slopes, out.strides[2]);
   }
 };
 

@@ -7,7 +7,14 @@
 
 namespace softwarp::cuda {
 
-inline constexpr int prepare_threads = 128;
+inline constexpr int most_prepare_threads = 1024;
+
+/// Whole warps, with about 16 numbers or rows for each thread if a block can have so many.
+template <class T>
+int prepare_threads(const Task<T>& task) {
+  const Index warps = (task.batch.n + task.batch.m) * task.channels() / (16 * warp_size) + 1;
+  return static_cast<int>(lesser<Index>(warps * warp_size, most_prepare_threads));
+}
 
 SOFTWARP_DEVICE bool is_finite(double value) {
   return ::fabs(value) <= kernel::Format<double>::largest;
@@ -32,7 +39,7 @@ SOFTWARP_DEVICE bool find_pair(const detail::Batch& batch, Index index, detail::
 /// Whether this thread's rows of a band of ranges are in order, and linked to the rows before.
 SOFTWARP_DEVICE bool ranges_leave_a_path(const kernel::Band& band) {
   bool linked = true;
-  for (Index i = threadIdx.x; i < band.n; i += prepare_threads) {
+  for (Index i = threadIdx.x; i < band.n; i += blockDim.x) {
     const kernel::Window row = band.row(i);
     const kernel::Window last = i == 0 ? kernel::Window{0, 0} : band.row(i - 1);
     linked = linked && row.begin >= last.begin && row.begin <= last.end && row.begin < row.end &&
@@ -41,12 +48,15 @@ SOFTWARP_DEVICE bool ranges_leave_a_path(const kernel::Band& band) {
   return linked;
 }
 
-/// Of this thread's share of a series, counting NaN as +inf.
+/// Of this thread's share of a series, counting NaN as +inf. Neighbours take neighbouring channels.
 template <class T>
 SOFTWARP_DEVICE T largest_magnitude(const View<const T, 3>& all, Index series, Index steps) {
+  const auto across = static_cast<unsigned>(lesser<Index>(all.shape[2], blockDim.x));
+  const unsigned down = blockDim.x / across;
   T largest = 0;
-  for (Index i = threadIdx.x; i < steps; i += prepare_threads) {
-    for (Index channel = 0; channel < all.shape[2]; ++channel) {
+  for (Index channel = threadIdx.x % across; channel < all.shape[2]; channel += across) {
+#pragma unroll 16
+    for (Index i = threadIdx.x / across; i < steps; i += down) {
       const T size = kernel::magnitude<Warp<T>>(all(series, i, channel));
       largest = Warp<T>::max(Warp<T>::min(size, kernel::Format<T>::infinity), largest);
     }
@@ -54,11 +64,12 @@ SOFTWARP_DEVICE T largest_magnitude(const View<const T, 3>& all, Index series, I
   return largest;
 }
 
+/// One for each warp.
 template <class T>
-using Magnitudes = kernel::Pack<T, prepare_threads>;
+using Magnitudes = kernel::Pack<T, most_prepare_threads / warp_size>;
 
 template <class T>
-__global__ void __launch_bounds__(prepare_threads)
+__global__ void __launch_bounds__(most_prepare_threads)
     prepare_kernel(const __grid_constant__ Job<T> job) {
   const Task<T>& task = job.task;
   PairInfo<T> info{};
@@ -75,10 +86,12 @@ __global__ void __launch_bounds__(prepare_threads)
                       largest_magnitude(task.y, pair.y, pair.m));
   }
   auto& magnitudes = shared<Magnitudes<T>>();
-  magnitudes[static_cast<int>(threadIdx.x)] = largest;
+  largest = -Warp<T>::least(-largest);
+  if (threadIdx.x % warp_size == 0) magnitudes[static_cast<int>(threadIdx.x / warp_size)] = largest;
   __syncthreads();
   if (threadIdx.x != 0) return;
-  for (int k = 1; k < prepare_threads; ++k) largest = greater(largest, magnitudes[k]);
+  for (int k = 1; k < static_cast<int>(blockDim.x / warp_size); ++k)
+    largest = greater(largest, magnitudes[k]);
 
   const double gamma = task.gamma.get();
   const double warp_penalty = task.warp_penalty.get();

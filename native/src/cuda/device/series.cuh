@@ -49,8 +49,8 @@ struct Plane {
 
 /// Calls `finish(tick, row, sum, x_tag, y_tag)` with the metric's sum for each of this lane's
 /// cells. A block of ticks is held in registers across the channels, so each load serves several
-/// cells.
-template <class Metric, class T, class Finish>
+/// cells. `InFlight` channels are loaded at a time.
+template <class Metric, int InFlight, class T, class Finish>
 SOFTWARP_DEVICE void each_sum(const Tile<T>& tile, const Finish& finish) {
   // The global alignment cost needs more registers: a full block of it spills on sm_120.
   constexpr int block = std::is_same_v<Metric, kernel::GlobalAlignment<Warp<T>>> ? 4 : 8;
@@ -61,7 +61,7 @@ SOFTWARP_DEVICE void each_sum(const Tile<T>& tile, const Finish& finish) {
     Plane<T, block> steps(tile, 0, from);
     each_cell<block>(
         [&](int tick, int row) { sums[tick][row] = Metric::first(steps.x[row] - steps.y[tick]); });
-#pragma unroll 1
+#pragma unroll InFlight
     for (Index channel = 1; channel < channels; ++channel) {
       steps = {tile, channel, from};
       each_cell<block>([&](int tick, int row) {
@@ -76,14 +76,16 @@ SOFTWARP_DEVICE void each_sum(const Tile<T>& tile, const Finish& finish) {
 }
 
 /// Writes this lane's costs, +inf outside the band.
-template <class T, int Planes>
-SOFTWARP_DEVICE void series_costs(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
+template <int InFlight, class T, int Planes>
+SOFTWARP_DEVICE void series_costs(const Tile<T>& tile, const Windows& windows,
+                                  TileBuffer<T, Planes>& buffer) {
   kernel::Pack<Ticks, lane_rows> inside;
 #pragma unroll
-  for (int row = 0; row < lane_rows; ++row) inside[row] = tile.ticks_of(row * warp_size + lane());
+  for (int row = 0; row < lane_rows; ++row)
+    inside[row] = windows.from(tile.first, row * warp_size + lane());
   kernel::with_metric<Warp<T>>(tile.job.task.metric, [&](auto metric) {
     using Metric = decltype(metric);
-    each_sum<Metric>(
+    each_sum<Metric, InFlight>(
         tile, [&](int tick, int row, T sum, [[maybe_unused]] T x_tag, [[maybe_unused]] T y_tag) {
           if constexpr (!Metric::plain_sum) sum = Metric::cost(sum, x_tag, y_tag);
           buffer.own(tick, row) = inside[row].contain(tick) ? sum : T{kernel::Format<T>::infinity};
@@ -138,22 +140,30 @@ SOFTWARP_DEVICE void add_slopes(const Tile<T>& tile, Index channel,
   if (overhangs) gy[warp_size] = far_so_far + far;
 }
 
-template <class T, int Planes>
-SOFTWARP_DEVICE void series_gradients(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
+/// Multiplies this lane's alignments by the slopes of their costs in the metric's sum.
+template <int InFlight, class T, int Planes>
+SOFTWARP_DEVICE void pull_alignment(const Tile<T>& tile, TileBuffer<T, Planes>& buffer) {
   kernel::with_metric<Warp<T>>(tile.job.task.metric, [&](auto metric) {
     using Metric = decltype(metric);
     if constexpr (!Metric::plain_sum) {
-      each_sum<Metric>(tile, [&](int tick, int row, T sum, T x_tag, T y_tag) {
+      each_sum<Metric, InFlight>(tile, [&](int tick, int row, T sum, T x_tag, T y_tag) {
         buffer.own(tick, row) = Metric::pull(buffer.own(tick, row), sum, x_tag, y_tag);
       });
     }
-    Cells<T, tile_ticks<T>> mass;
-    each_cell<tile_ticks<T>>([&](int tick, int row) {
-      mass[tick][row] = tick < tile.ticks ? buffer.own(tick, row) : 0;
-    });
+  });
+}
+
+/// Adds what that leaves in the buffer to the packed gradients of some channels.
+template <class T, int Planes>
+SOFTWARP_DEVICE void add_gradients(const Tile<T>& tile, TileBuffer<T, Planes>& buffer,
+                                   kernel::Window channels) {
+  Cells<T, tile_ticks<T>> mass;
+  each_cell<tile_ticks<T>>(
+      [&](int tick, int row) { mass[tick][row] = tick < tile.ticks ? buffer.own(tick, row) : 0; });
+  kernel::with_metric<Warp<T>>(tile.job.task.metric, [&](auto metric) {
 #pragma unroll 1
-    for (Index channel = 0; channel < tile.job.task.channels(); ++channel) {
-      add_slopes<Metric>(tile, channel, mass);
+    for (Index channel = channels.begin; channel < channels.end; ++channel) {
+      add_slopes<decltype(metric)>(tile, channel, mass);
     }
   });
 }

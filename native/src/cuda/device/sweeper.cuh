@@ -24,6 +24,11 @@ SOFTWARP_DEVICE void each_number(State& state, const Visit& visit) {
   each_number(state.above, lane_rows, visit);
 }
 
+/// A warp has few others to hide its latency, so it overlaps the ticks of a block. Their inputs are
+/// loaded first, as the compiler cannot move a load past a store. A jet has no registers for that.
+template <class T, int K>
+inline constexpr int block_ticks = K == 0 ? tile_ticks<T> / 4 : 1;
+
 /// `K` is the number of directions. With `Weights`, a sweep leaves its weights in the buffer.
 template <class T, int K, bool Weights>
 class Sweeper {
@@ -59,7 +64,7 @@ class Sweeper {
 
   /// Sets the windows, and shows each lane what the others wrote for an earlier strip.
   SOFTWARP_DEVICE void begin_strip() const {
-    shared_memory.windows.move_to(info.band, strip);
+    shared_memory.windows.move_to(info.band, strip.top());
     __syncwarp();
   }
 
@@ -71,12 +76,7 @@ class Sweeper {
   [[nodiscard]] SOFTWARP_DEVICE int live_parts() const { return info.recurrence.cell.parts; }
 
   [[nodiscard]] SOFTWARP_DEVICE Tile<T> tile(int first) const {
-    return {job,
-            member,
-            strip.top(),
-            first,
-            lesser(tile_ticks<T>, strip.last - first),
-            shared_memory.windows};
+    return Tile<T>::of(job, member, strip, first);
   }
 
   [[nodiscard]] SOFTWARP_DEVICE Planes& buffer() const {
@@ -103,11 +103,12 @@ class Sweeper {
   [[nodiscard]] SOFTWARP_DEVICE T fill(const Tile<T>& tile) const {
     if constexpr (K == 0) {
       if (job.task.on_series()) {
-        series_costs(tile, buffer());
+        if (job.arrays.tiles != nullptr) copy_cells(tile.stored(), buffer());
+        else series_costs<1>(tile, shared_memory.windows, buffer());
         return 0;
       }
     }
-    return matrix_costs<K>(tile, buffer());
+    return matrix_costs<K>(tile, shared_memory.windows, buffer());
   }
 
   /// Takes the front over those costs, from the edge above to the edge below in shared memory.
@@ -143,26 +144,49 @@ class Sweeper {
   template <class Cell>
   SOFTWARP_DEVICE void sweep(const Cell& cell, kernel::Front<typename Cell::State>& front,
                              int ticks) const {
+    constexpr int block = block_ticks<T, K>;
+    int tick = 0;
+#pragma unroll 1
+    for (; block > 1 && tick + block <= ticks; tick += block) sweep_block<block>(cell, front, tick);
+#pragma unroll 1
+    for (; tick < ticks; ++tick) sweep_block<1>(cell, front, tick);
+  }
+
+  template <int Ticks, class Cell>
+  SOFTWARP_DEVICE void sweep_block(const Cell& cell, kernel::Front<typename Cell::State>& front,
+                                   int first) const {
     using Weight = typename Cell::Weight;
+    constexpr int size = Cell::State::size;
     Planes& planes = buffer();
-    const auto cost = [&](int tick, int row) {
-      typename Cell::Cost numbers;
+    T above[Ticks * size];
 #pragma unroll
-      for (int k = 0; k < Cell::Cost::size; ++k) numbers[k] = planes.own(tick, row, k);
-      return numbers;
-    };
+    for (int k = 0; k < Ticks * size; ++k) above[k] = shared_memory.above[first * size + k];
+    Cells<typename Cell::Cost, Ticks> costs;
+    each_cell<Ticks>([&](int tick, int row) {
+#pragma unroll
+      for (int k = 0; k < Cell::Cost::size; ++k)
+        costs[tick][row][k] = planes.own(first + tick, row, k);
+    });
+
+    const auto cost = [&](int tick, int row) { return costs[tick][row]; };
     const auto keep = [&](int tick, int row, const kernel::Moves<Weight>& w) {
 #pragma unroll
       for (int term = 0; term < Weight::size; ++term) {
         if (!Weights) continue;
-        planes.own(tick, row, term) = w.diagonal[term];
-        planes.own(tick, row, terms + term) = w.up[term];
-        planes.own(tick, row, 2 * terms + term) = w.left[term];
+        planes.own(first + tick, row, term) = w.diagonal[term];
+        planes.own(first + tick, row, terms + term) = w.up[term];
+        planes.own(first + tick, row, 2 * terms + term) = w.left[term];
       }
     };
-    static_assert(tile_ticks<T> % kernel::normalising_period == 0, "so the phase is 0");
-    kernel::sweep_forward<Layout, Cell, T>(cell, front, ticks, 0, shared_memory.above,
-                                           shared_memory.below, cost, keep);
+    static_assert(tile_ticks<T> % kernel::normalising_period == 0, "so a tile starts at phase 0");
+#pragma unroll
+    for (int tick = 0; tick < Ticks; ++tick) {
+      kernel::sweep_forward<Layout, Cell, T>(
+          cell, front, 1, first + tick, above + tick * size,
+          shared_memory.below + (first + tick) * size,
+          [&](int /*tick*/, int row) { return cost(tick, row); },
+          [&](int /*tick*/, int row, const auto& w) { keep(tick, row, w); });
+    }
   }
 };
 

@@ -23,9 +23,37 @@ SOFTWARP_DEVICE Contents& shared() {
   return *reinterpret_cast<Contents*>(block_memory);
 }
 
+/// Does `store(k, load(k))` for each k under `count`, with a batch of loads before their stores.
+/// The compiler must assume that a store changes what is loaded next, and would wait for each load.
+template <int Batch, class Number, class Load, class Store>
+SOFTWARP_DEVICE void load_then_store(Number count, const Load& load, const Store& store) {
+  Number first = 0;
+#pragma unroll 1
+  for (; first + Batch <= count; first += Batch) {
+    kernel::Pack<decltype(load(first)), Batch> loaded;
+#pragma unroll
+    for (int k = 0; k < Batch; ++k) loaded[k] = load(first + k);
+#pragma unroll
+    for (int k = 0; k < Batch; ++k) store(first + k, loaded[k]);
+  }
+#pragma unroll 1
+  for (; first < count; ++first) store(first, load(first));
+}
+
 template <class T>
 struct Warp : kernel::ScalarArithmetic<T> {
   static constexpr int count = warp_size;
+
+  // A device has one instruction for these on floats, and none on doubles.
+  static SOFTWARP_DEVICE T max(T a, T b) {
+    if constexpr (kernel::is_single<T>) return ::fmaxf(a, b);
+    else return greater(a, b);
+  }
+
+  static SOFTWARP_DEVICE T min(T a, T b) {
+    if constexpr (kernel::is_single<T>) return ::fminf(a, b);
+    else return lesser(a, b);
+  }
 
   static SOFTWARP_DEVICE T descend(T value, T incoming) {
     const T next = __shfl_down_sync(all_lanes, value, 1);
