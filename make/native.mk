@@ -29,8 +29,13 @@ test-baseline: native-tests  ## The same on a processor with only SSE2; needs qe
 
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow
 
+# UBSan's checks of pointers make a vector kernel four times as slow to compile. The scalar kernel
+# is the same source and always has them, and every kernel has AddressSanitizer's.
+VECTOR_FLAGS = $(if $(SOFTWARP_TEST_ALL),,-fno-sanitize=$(POINTER_CHECKS))
+POINTER_CHECKS := null,alignment,vptr,object-size,pointer-overflow
+
 test-sanitize: $(VENV)/build.installed  ## Under AddressSanitizer and UBSan
-	$(call run_tests,sanitize,$(call CHECKED,$(SANITIZERS)))
+	$(call run_tests,sanitize,$(call CHECKED,$(SANITIZERS)) -DSOFTWARP_VECTOR_FLAGS=$(VECTOR_FLAGS))
 
 # An older ThreadSanitizer cannot start where addresses are widely randomised. Not every system
 # lets a process turn that off.

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -10,6 +11,9 @@ from sampling import EVERYTHING
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # for the tests of sharding
+os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")  # or each process first compiles probes
+
+gc.set_threshold(100_000)  # a full collection walks the objects of three frameworks
 
 hypothesis.settings.register_profile(
     "seeded",

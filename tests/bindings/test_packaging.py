@@ -17,6 +17,9 @@ from sampling import EVERYTHING
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="wheels are built for Linux")
 
+# Optimising is half the time of the build, and every other test runs an optimised one.
+BUILD_OPTIONS = ["--no-isolation", *([] if EVERYTHING else ["-Ccmake.build-type=None"])]
+
 
 def check_works(environment):
     script = (
@@ -44,7 +47,7 @@ def installed(tmp_path_factory, worker_id):
             venv.create(folder, symlinks=True)
             borrowed = "\n".join(path for path in sys.path if path.endswith("site-packages"))
             (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(borrowed)
-            run(sys.executable, "-m", "build", "--no-isolation", "-o", folder, ROOT, cwd=folder)
+            run(sys.executable, "-m", "build", *BUILD_OPTIONS, "-o", folder, ROOT, cwd=folder)
             pip_install(folder, "--no-deps", "--ignore-installed", *folder.glob("*.whl"))
     return folder
 

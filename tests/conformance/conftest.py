@@ -11,11 +11,17 @@ from devices import DEVICES, OnDevice
 from reference import assert_same_numbers, relative_error
 from sampling import EVERYTHING
 
+SLOW_IN_THE_PLAIN_SWEEP = (
+    "keep_their_digits[tensorflow-4096",
+    "summed_without_drift[tensorflow-(4096, 4096)",
+    "same_bits_in_any_batch[tensorflow",
+)
+
 
 def pytest_collection_modifyitems(items):
-    """The plain sweep takes a minute and gigabytes over the longest pairs: ``make test-all``."""
+    """Leave the plain sweep's longest cases to ``make test-all``."""
     if not EVERYTHING:
-        items[:] = [item for item in items if "keep_their_digits[tensorflow-4096" not in item.name]
+        items[:] = [i for i in items if not any(slow in i.name for slow in SLOW_IN_THE_PLAIN_SWEEP)]
 
 
 @pytest.fixture(params=[*softwarp.build_info()["available_isas"], *DEVICES, "tensorflow"])

@@ -16,7 +16,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[2]
 SITE = ROOT / "build/gpu/site"
 PYTHON = sys.executable
-PYTEST = [PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+PYTEST = [PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--show-capture=no"]
 
 BUILD = [PYTHON, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-deps"]
 BUILD += ["--upgrade", f"--target={SITE}", "-Cbuild-dir=build/gpu/cmake", "."]
