@@ -118,21 +118,19 @@ torch.compiler.allow_in_graph(_enter)
 
 def run(call: Call) -> Named:
     """Run a call through the operator."""
-    call = call.on({name: _as_tensor(call.options[name]) for name in DIFFERENTIABLE})
-    if torch.compiler.is_compiling():
-        # Inductor takes an operator's device from its first tensor, and a CUDA graph would keep
-        # the numbers that the host held at its capture.
-        on_host = {k: a for k, a in call.operands.items() if k not in call.arrays and a.is_cpu}
-        call = call.on({name: a.to(call.first.device) for name, a in on_host.items()})
-    (operation, *rest), operands = call.split()
+    # Inductor takes an operator's device from its first tensor, which may be gamma, and a CUDA
+    # graph would keep the numbers that the host held at its capture.
+    device = call.first.device if torch.compiler.is_compiling() else torch.device("cpu")
+    numbers = {name: _as_tensor(call.options[name], device) for name in DIFFERENTIABLE}
+    (operation, *rest), operands = call.on(numbers).split()
     return dict(zip(call.output_names, _enter((operation.name, *rest), *operands), strict=True))
 
 
-def _as_tensor(number: float | Array) -> Array:
+def _as_tensor(number: float | Array, device: Any) -> Array:
     if isinstance(number, torch.Tensor):
-        return number
+        return number.to(device, non_blocking=True) if number.is_cpu else number
     # Under torch.compile, a float that only meets arithmetic stays an input of the graph.
-    return torch.ones((), dtype=torch.float64, device="cpu") * number
+    return torch.ones((), dtype=torch.float64, device=device) * number
 
 
 # The compiler drops a clone, and its backward pass would then read the caller's NumPy array.
