@@ -11,7 +11,7 @@ constexpr Index most_blocks = Index{1} << 30;
 /// What a launch costs, in the time of ticks.
 constexpr double launch_ticks = 16;
 
-/// So many channels take a sweep about as long as its recurrence does.
+/// The costs of about so many channels double the time of a sweep.
 constexpr Index channels_per_sweep = 8;
 
 Index divide_up(Index amount, Index unit) { return (amount + unit - 1) / unit; }
@@ -60,9 +60,10 @@ template <class T>
 void Plan<T>::store_tiles_if_faster(double budget) {
   const Index channels = task_.channels();
   if (channels < channels_per_sweep || panel_strips_ < strips_) return;
-  const Index most_slices = slices(budget) * (1 + channels / channels_per_sweep);
-  stores_tiles_ = true;
-  stores_tiles_ = pair_bytes(strips_) <= budget && slices(budget) < most_slices;
+  Plan storing = *this;
+  storing.stores_tiles_ = true;
+  stores_tiles_ = storing.pair_bytes(strips_) <= budget &&
+                  storing.slices(budget) / slices(budget) <= channels / channels_per_sweep;
 }
 
 /// The largest panel with which one pair fits, or else the one that needs least.

@@ -47,8 +47,8 @@ class Plan {
   Index strip_ticks_ = 0;  ///< the most that a strip can have
   bool stores_tiles_ = false;
   Index panel_strips_;
-  double pair_bytes_;
-  Index members_;
+  double pair_bytes_ = 0;
+  Index members_ = 0;
 };
 
 }  // namespace softwarp::cuda

@@ -46,7 +46,7 @@ SOFTWARP_INLINE constexpr int last_tile(kernel::Window ticks) {
   return static_cast<int>(ticks.end - 1) / tile_ticks<T> * tile_ticks<T>;
 }
 
-/// A warp takes a stored tile to the gradients of a group of channels, which share its loading.
+/// A warp loads a stored tile once for the gradients of so many channels.
 inline constexpr int group_channels = 4;
 
 SOFTWARP_INLINE constexpr Index groups_of(Index channels) {

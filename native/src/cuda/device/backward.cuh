@@ -129,21 +129,21 @@ class BackwardSweep {
 
   /// Replaces the weights in the buffer by the last term of the alignment.
   SOFTWARP_DEVICE void sweep(int ticks) {
-    constexpr int block = block_ticks<T, K>;
+    constexpr int unrolled = unrolled_ticks<T, K>;
     Sums sums;
     if (K == 0 && sweeper_.job.task.wants_tally()) {
 #pragma unroll 1
-      while (ticks > 0) sweep_block<1, K == 0>(--ticks, sums);
+      while (ticks > 0) sweep_ticks<1, K == 0>(--ticks, sums);
       return tally_.add({sums.entropy, sums.side_moves});
     }
 #pragma unroll 1
-    while (ticks % block != 0) sweep_block<1, false>(--ticks, sums);
+    while (ticks % unrolled != 0) sweep_ticks<1, false>(--ticks, sums);
 #pragma unroll 1
-    while (ticks > 0) sweep_block<block, false>(ticks -= block, sums);
+    while (ticks > 0) sweep_ticks<unrolled, false>(ticks -= unrolled, sums);
   }
 
   template <int Ticks, bool Tallies>
-  SOFTWARP_DEVICE void sweep_block(int first, Sums& sums) {
+  SOFTWARP_DEVICE void sweep_ticks(int first, Sums& sums) {
     using L = Warp<T>;
     auto& buffer = sweeper_.buffer();
     T below[Ticks * terms];

@@ -6,6 +6,10 @@
 
 namespace softwarp::cuda {
 
+/// As many loads as the registers have room for. A jet leaves few.
+template <class T, int Directions>
+inline constexpr int entries_in_flight = Directions == 0 ? lane_cells<T> / 2 : 8;
+
 /// Calls `store(tick, slot, load(tick, slot, entry))` for this lane's share of a whole tile.
 /// `entry` points into one matrix of a batch, and is null outside the band.
 template <int InFlight, class T, class Entry, class Load, class Store>
@@ -40,7 +44,7 @@ template <int Directions, class T, int Planes>
 SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, const Windows& windows,
                                TileBuffer<T, Planes>& buffer) {
   constexpr T infinity = kernel::Format<T>::infinity;
-  constexpr int in_flight = Directions == 0 ? lane_cells<T> / 2 : 8;  // a jet leaves few registers
+  constexpr int in_flight = entries_in_flight<T, Directions>;
   const auto read_or = [](T outside) {
     return [=](int /*tick*/, int /*slot*/, const T* entry) {
       return entry == nullptr ? outside : *entry;
@@ -50,7 +54,7 @@ SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, const Windows& windows,
   each_entry<in_flight>(tile, windows, tile.job.task.cost, read_or(infinity),
                         [&](int tick, int slot, T cost) {
                           buffer.cell(tick, slot) = cost;
-                          lowest = Warp<T>::min(Warp<T>::max(cost, -infinity), lowest);
+                          lowest = Warp<T>::min(greater(cost, -infinity), lowest);
                         });
 #pragma unroll 1
   for (int plane = 1; plane < 1 + Directions; ++plane) {
@@ -77,11 +81,12 @@ SOFTWARP_DEVICE void matrix_alignment(const Tile<T>& tile, const Windows& window
     for (int k = 1; k < 1 + Directions; ++k) value = Warp<T>::fma(value, factor, 0);
     return Output{entry, value};
   };
-  each_entry<Directions == 0 ? tile_ticks<T> : 4>(tile, windows, tile.job.task.matrix, find,
-                                                  [](int /*tick*/, int /*slot*/, Output output) {
-                                                    if (output.entry != nullptr)
-                                                      *output.entry = output.value;
-                                                  });
+  // An output takes three times the registers of an input.
+  each_entry<entries_in_flight<T, Directions> / 2>(tile, windows, tile.job.task.matrix, find,
+                                                   [](int /*tick*/, int /*slot*/, Output output) {
+                                                     if (output.entry != nullptr)
+                                                       *output.entry = output.value;
+                                                   });
 }
 
 /// Widens each row's window of visited columns by a tile of a hard alignment.

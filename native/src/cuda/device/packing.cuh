@@ -5,6 +5,7 @@
 
 namespace softwarp::cuda {
 
+/// A thread goes through all the channels of a step, and waits for memory once for so many.
 inline constexpr int channels_at_a_time = 16;
 
 SOFTWARP_DEVICE Index packed_row(Index i) { return i - i % strip_rows + slot_of_row(i); }

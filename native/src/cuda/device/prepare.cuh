@@ -9,10 +9,14 @@ namespace softwarp::cuda {
 
 inline constexpr int most_prepare_threads = 1024;
 
-/// Whole warps, with about 16 numbers or rows for each thread if a block can have so many.
+/// The loads that a thread has in flight, and so a share that takes it no longer than one number.
+inline constexpr int numbers_per_thread = 16;
+
+/// Whole warps, with such a share for each thread if a block can have so many.
 template <class T>
 int prepare_threads(const Task<T>& task) {
-  const Index warps = (task.batch.n + task.batch.m) * task.channels() / (16 * warp_size) + 1;
+  const Index warps =
+      (task.batch.n + task.batch.m) * task.channels() / (Index{numbers_per_thread} * warp_size) + 1;
   return static_cast<int>(lesser<Index>(warps * warp_size, most_prepare_threads));
 }
 
@@ -48,17 +52,18 @@ SOFTWARP_DEVICE bool ranges_leave_a_path(const kernel::Band& band) {
   return linked;
 }
 
-/// Of this thread's share of a series, counting NaN as +inf. Neighbours take neighbouring channels.
+/// Of this thread's share of a series, counting NaN as +inf. Neighbours take neighbouring channels,
+/// and threads left over repeat the work of others.
 template <class T>
 SOFTWARP_DEVICE T largest_magnitude(const View<const T, 3>& all, Index series, Index steps) {
   const auto across = static_cast<unsigned>(lesser<Index>(all.shape[2], blockDim.x));
   const unsigned down = blockDim.x / across;
   T largest = 0;
   for (Index channel = threadIdx.x % across; channel < all.shape[2]; channel += across) {
-#pragma unroll 16
+#pragma unroll numbers_per_thread
     for (Index i = threadIdx.x / across; i < steps; i += down) {
       const T size = kernel::magnitude<Warp<T>>(all(series, i, channel));
-      largest = Warp<T>::max(Warp<T>::min(size, kernel::Format<T>::infinity), largest);
+      largest = Warp<T>::max(lesser(size, kernel::Format<T>::infinity), largest);
     }
   }
   return largest;

@@ -153,7 +153,7 @@ SOFTWARP_DEVICE void pull_alignment(const Tile<T>& tile, TileBuffer<T, Planes>& 
   });
 }
 
-/// Adds what that leaves in the buffer to the packed gradients of some channels.
+/// Adds a tile's share to the packed gradients of some channels, after `pull_alignment`.
 template <class T, int Planes>
 SOFTWARP_DEVICE void add_gradients(const Tile<T>& tile, TileBuffer<T, Planes>& buffer,
                                    kernel::Window channels) {

@@ -1,4 +1,5 @@
-// The kernels that take the work on many channels off the sweeps, which few warps can share.
+// Kernels for series of many channels. A sweep has work for only a few warps at a time, so these
+// compute the costs before it and the gradients after it, with the whole device.
 //
 // A pair's tiles are then stored in the workspace. They hold its costs for the sweeps, and the
 // backward sweep replaces those by the alignment. The arithmetic is that of series.cuh in the same

@@ -24,10 +24,10 @@ SOFTWARP_DEVICE void each_number(State& state, const Visit& visit) {
   each_number(state.above, lane_rows, visit);
 }
 
-/// A warp has few others to hide its latency, so it overlaps the ticks of a block. Their inputs are
+/// A warp has few others to hide its latency, so it overlaps several ticks. Their inputs are
 /// loaded first, as the compiler cannot move a load past a store. A jet has no registers for that.
 template <class T, int K>
-inline constexpr int block_ticks = K == 0 ? tile_ticks<T> / 4 : 1;
+inline constexpr int unrolled_ticks = K == 0 ? tile_ticks<T> / 4 : 1;
 
 /// `K` is the number of directions. With `Weights`, a sweep leaves its weights in the buffer.
 template <class T, int K, bool Weights>
@@ -144,16 +144,17 @@ class Sweeper {
   template <class Cell>
   SOFTWARP_DEVICE void sweep(const Cell& cell, kernel::Front<typename Cell::State>& front,
                              int ticks) const {
-    constexpr int block = block_ticks<T, K>;
+    constexpr int unrolled = unrolled_ticks<T, K>;
     int tick = 0;
 #pragma unroll 1
-    for (; block > 1 && tick + block <= ticks; tick += block) sweep_block<block>(cell, front, tick);
+    for (; unrolled > 1 && tick + unrolled <= ticks; tick += unrolled)
+      sweep_ticks<unrolled>(cell, front, tick);
 #pragma unroll 1
-    for (; tick < ticks; ++tick) sweep_block<1>(cell, front, tick);
+    for (; tick < ticks; ++tick) sweep_ticks<1>(cell, front, tick);
   }
 
   template <int Ticks, class Cell>
-  SOFTWARP_DEVICE void sweep_block(const Cell& cell, kernel::Front<typename Cell::State>& front,
+  SOFTWARP_DEVICE void sweep_ticks(const Cell& cell, kernel::Front<typename Cell::State>& front,
                                    int first) const {
     using Weight = typename Cell::Weight;
     constexpr int size = Cell::State::size;

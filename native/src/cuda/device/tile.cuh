@@ -67,7 +67,7 @@ struct Tile {
     return {job, member, strip.top(), first, lesser(tile_ticks<T>, strip.last - first), number};
   }
 
-  /// Its places in a workspace that stores tiles.
+  /// Only for a workspace that stores tiles.
   [[nodiscard]] SOFTWARP_DEVICE TileBuffer<T, 1>& stored() const {
     return *reinterpret_cast<TileBuffer<T, 1>*>(job.at(member, job.arrays.tiles) + number);
   }

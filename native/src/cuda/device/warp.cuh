@@ -23,8 +23,9 @@ SOFTWARP_DEVICE Contents& shared() {
   return *reinterpret_cast<Contents*>(block_memory);
 }
 
-/// Does `store(k, load(k))` for each k under `count`, with a batch of loads before their stores.
-/// The compiler must assume that a store changes what is loaded next, and would wait for each load.
+/// Does `store(k, load(k))` once for each k under `count`, in order, but with a batch of loads
+/// before their stores. The compiler must assume that a store changes what is loaded next, and
+/// would wait for each load.
 template <int Batch, class Number, class Load, class Store>
 SOFTWARP_DEVICE void load_then_store(Number count, const Load& load, const Store& store) {
   Number first = 0;
@@ -73,6 +74,7 @@ struct Warp : kernel::ScalarArithmetic<T> {
     if (lane() == skew) *to = value;
   }
 
+  /// In any warp of a block, as a shuffle takes its source modulo the size of a warp.
   static SOFTWARP_DEVICE T least(T value) {
     for (int distance = 1; distance < warp_size; distance *= 2) {
       value = lesser(value, __shfl_sync(all_lanes, value, lane() ^ distance));
