@@ -3,6 +3,10 @@
 `backend` has softwarp's functions, and takes and returns NumPy arrays.
 """
 
+import random
+from collections import defaultdict
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -19,9 +23,18 @@ SLOW_IN_THE_PLAIN_SWEEP = (
 
 
 def pytest_collection_modifyitems(items):
-    """Leave the plain sweep's longest cases to ``make test-all``."""
-    if not EVERYTHING:
-        items[:] = [i for i in items if not any(slow in i.name for slow in SLOW_IN_THE_PLAIN_SWEEP)]
+    """Sample the plain sweep, which is many times slower than all other back ends together."""
+    if EVERYTHING:
+        return
+    left_out, cases = set(), defaultdict(list)
+    for item in items:
+        if any(slow in item.name for slow in SLOW_IN_THE_PLAIN_SWEEP):
+            left_out.add(item)
+        elif item.path.parent == Path(__file__).parent and "[tensorflow" in item.name:
+            cases[item.originalname].append(item)
+    for name, own in cases.items():
+        left_out.update(random.Random(name).sample(own, 2 * len(own) // 3))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(params=[*softwarp.build_info()["available_isas"], *DEVICES, "tensorflow"])
