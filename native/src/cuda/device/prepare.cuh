@@ -57,13 +57,17 @@ SOFTWARP_DEVICE bool ranges_leave_a_path(const kernel::Band& band) {
 template <class T>
 SOFTWARP_DEVICE T largest_magnitude(const View<const T, 3>& all, Index series, Index steps) {
   const auto across = static_cast<unsigned>(lesser<Index>(all.shape[2], blockDim.x));
-  const unsigned down = blockDim.x / across;
+  const Index down = blockDim.x / across;
   T largest = 0;
   for (Index channel = threadIdx.x % across; channel < all.shape[2]; channel += across) {
-#pragma unroll numbers_per_thread
-    for (Index i = threadIdx.x / across; i < steps; i += down) {
-      const T size = kernel::magnitude<Warp<T>>(all(series, i, channel));
-      largest = Warp<T>::max(lesser(size, kernel::Format<T>::infinity), largest);
+    for (Index first = threadIdx.x / across; first < steps; first += down * numbers_per_thread) {
+      // A branch between two loads would make the second wait, so the last step is read again.
+#pragma unroll
+      for (int k = 0; k < numbers_per_thread; ++k) {
+        const Index i = lesser(first + k * down, steps - 1);
+        const T size = kernel::magnitude<Warp<T>>(all(series, i, channel));
+        largest = Warp<T>::max(lesser(size, kernel::Format<T>::infinity), largest);
+      }
     }
   }
   return largest;
@@ -73,18 +77,20 @@ SOFTWARP_DEVICE T largest_magnitude(const View<const T, 3>& all, Index series, I
 template <class T>
 using Magnitudes = kernel::Pack<T, most_prepare_threads / warp_size>;
 
+/// Unless told that one block on a multiprocessor is enough, nvcc spills registers to fit two.
 template <class T>
-__global__ void __launch_bounds__(most_prepare_threads)
+__global__ void __launch_bounds__(most_prepare_threads, 1)
     prepare_kernel(const __grid_constant__ Job<T> job) {
   const Task<T>& task = job.task;
-  PairInfo<T> info{};
-  const bool found = find_pair(task.batch, job.first_pair + blockIdx.x, info.pair);
-  const detail::Pair& pair = info.pair;
-  info.band = task.batch.band(pair);
+  detail::Pair pair{};
+  const bool found = find_pair(task.batch, job.first_pair + blockIdx.x, pair);
+  const kernel::Band band = task.batch.band(pair);
+  PairInfo<T>& info = job.info(blockIdx.x);
+  if (threadIdx.x == 0) info = {pair, band, {}, 0, Outcome::invalid};
 
   // Any fault is passed on as an infinite magnitude.
   T largest = 0;
-  if (!found || (info.band.ranges != nullptr && !ranges_leave_a_path(info.band))) {
+  if (!found || (band.ranges != nullptr && !ranges_leave_a_path(band))) {
     largest = kernel::Format<T>::infinity;
   } else if (task.on_series()) {
     largest = greater(largest_magnitude(task.x, pair.x, pair.n),
@@ -100,7 +106,6 @@ __global__ void __launch_bounds__(most_prepare_threads)
 
   const double gamma = task.gamma.get();
   const double warp_penalty = task.warp_penalty.get();
-  info.outcome = Outcome::invalid;
   if (is_finite(largest) && is_gamma(gamma) && is_finite(warp_penalty)) {
     info.outcome = Outcome::pending;
     const auto parameters = kernel::Parameters<T>::make(gamma, warp_penalty, Warp<T>::unit);
@@ -108,7 +113,6 @@ __global__ void __launch_bounds__(most_prepare_threads)
     const bool scaled = kernel::MetricTraits::of(task.metric).scaling == kernel::Scaling::by_pair;
     info.scale = scaled ? kernel::euclidean_scale(largest, task.channels()) : 1;
   }
-  job.info(blockIdx.x) = info;
 }
 
 }  // namespace softwarp::cuda
