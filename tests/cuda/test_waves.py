@@ -100,6 +100,14 @@ def test_a_long_pair_whose_exponent_overflows_is_hard_dtw(backend, rng, monkeypa
     assert not got[2].any()
 
 
+@pytest.mark.parametrize(("steps", "channels"), [(70, 1), (20, 17), (4, 35)])
+def test_an_infinity_is_found_at_any_place_but_the_padding(backend, steps, channels):
+    places = steps * channels
+    x = np.where(np.eye(places), np.inf, 0).reshape(places, steps, channels)
+    values = backend.soft_dtw(x, np.zeros((1, channels)), gamma=0, x_lengths=[steps - 1] * places)
+    assert_array_equal(values, [np.nan] * (places - channels) + [0] * channels)
+
+
 @pytest.mark.parametrize("bad", [0, -1, 141, 2**40, -(2**63)])
 def test_a_bad_length_on_the_device_spoils_its_own_pair(backend, rng, bad):
     x, y = rng.standard_normal((3, 140, 1)), rng.standard_normal((3, 9, 1))
