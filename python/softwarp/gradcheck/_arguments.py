@@ -11,7 +11,7 @@ import numpy as np
 
 from ._function import Function, Layout
 from ._jax import Jax
-from ._library import Array, CuPy, Flat, Library
+from ._library import NUMPY, Array, CuPy, Flat, Library
 from ._modules import is_module, is_unbuilt, parameters_of
 from ._report import Finding, FindingError
 from ._tensorflow import TensorFlow
@@ -21,7 +21,6 @@ from ._tree import StructureError, Tree
 Selection: TypeAlias = int | str | Iterable[int | str]
 
 _LIBRARIES = {"torch": Torch, "jax": Jax, "tensorflow": TensorFlow, "cupy": CuPy}
-_NUMPY = Library()
 _NUMERIC = "float", "int", "bool", "complex"
 
 
@@ -51,7 +50,7 @@ def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
 
 
 def _is_host_float(value: Any) -> bool:
-    return isinstance(value, float) or _NUMPY.is_float(value)
+    return isinstance(value, float) or NUMPY.is_float(value)
 
 
 class Call:
@@ -76,8 +75,8 @@ class Call:
         library = _library_of([leaf.value for leaf in self._leaves])
         if library is None and not explicit:
             self.calls += 1
-            library = _library_of(Tree(f(*self._args(self._copies(_NUMPY)))).leaves)
-        self.library = library or _NUMPY
+            library = _library_of(Tree(f(*self._args(self._copies(NUMPY)))).leaves)
+        self.library = library or NUMPY
         self._values = self._copies(self.library)
         self._varied: list[int] = []
         self._snapshots: dict[int, Array] = {}
@@ -158,7 +157,7 @@ class Call:
         names = [self._leaves[k].name for k in self._varied]
         inputs = Layout(library, names, [values[k] for k in self._varied])
         inputs.keep([k not in halted for k in self._varied])
-        function = Function.at(library, self._counted, inputs, self._output_names)
+        function = Function(library, self._counted, inputs, self._output_names)
         self.check_constants()
         return function
 
@@ -171,7 +170,7 @@ class Call:
                 )
 
     def _is_number(self, value: Any) -> bool:
-        if self.library.owns(value) or _NUMPY.owns(value):
+        if self.library.owns(value) or NUMPY.owns(value):
             return any(kind in self.library.dtype(value) for kind in _NUMERIC)
         return isinstance(value, int | float | complex)
 
@@ -245,7 +244,7 @@ class Call:
             leaves: list[Any] = [None] * len(self._output.leaves)
             for k, slot, given in zip(self._numeric, function.outputs, cotangents, strict=True):
                 if given is None and "float" in slot.dtype:
-                    given = self.library.from_host(np.zeros(slot.shape), slot.like)
+                    given = function.zeros(slot)
                 leaves[k] = given
             return self._gradients(
                 vjp(self._args(self._with(inputs)), self._output.rebuild(leaves))

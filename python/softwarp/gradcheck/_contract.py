@@ -8,7 +8,7 @@ import numpy as np
 
 from ._function import Function, Layout
 from ._library import Array, Flat
-from ._points import hair, input_eps
+from ._points import hair
 from ._probe import negligible
 from ._report import Finding, FindingError
 
@@ -47,7 +47,7 @@ def check_repeats(function: Function, elsewhere: Array, patient: bool) -> None:
     value, outputs = function.value, function.outputs
     allowed = _rounding(function, outputs, value, elsewhere)
     # A sum in a varying order jitters by the rounding of its terms, even if they cancel.
-    terms = np.abs(function.point) * input_eps(function)
+    terms = np.abs(function.point) * function.inputs.eps
     allowed += (allowed > 0) * 2 * terms[np.isfinite(terms)].sum()
     for _ in range(_PATIENT_REPEATS if patient else _REPEATS):
         again = function(function.point)
@@ -65,12 +65,11 @@ def check_values(function: Function) -> list[Finding]:
     if (position := _difference(value, kept, 0.0)) is not None:
         message = "a result is overwritten by the next call: "
         raise function.fault(message + _describe(outputs, position, value, kept))
-    wanted = outputs.spread([slot.active for slot in outputs])
-    missing = np.flatnonzero(np.isnan(value) & wanted)
+    missing = np.flatnonzero(np.isnan(value) & outputs.active)
     if missing.size and not function.history and not np.isnan(function.point).any():
         slot = outputs.at(missing[0])
         raise function.fault(f"f returns NaN at {slot.name}{list(slot.index(missing[0])) or ''}")
-    if wanted.any() and not function.live.any():
+    if outputs.active.any() and not function.live.any():
         return [Finding("inconclusive", f"{function.title} has no finite output", function.order)]
     return []
 

@@ -20,9 +20,8 @@ _PLACES = 2 * (np.sqrt([2, 3, 5, 6, 7, 10, 11, 13, 14, 15, 17, 19]) % 1) - 1
 def _claim_at(probe: Probe, comparison: Comparison, move: Array) -> Array:
     """Return the terms of the claimed slope a move away; NaN where the gradient refuses."""
     site, direction = probe.site, probe.line.direction
-    moved = site.moved(site.function.rounded(site.point + move))
     try:
-        return moved.terms(comparison.mode, comparison.cotangent, direction)
+        return site.moved(move).terms(comparison.mode, comparison.cotangent, direction)
     except FindingError:
         return np.full_like(direction if comparison.mode == "reverse" else site.value, np.nan)
 

@@ -7,7 +7,6 @@ arrays, and is watched for writes to them.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,6 +64,16 @@ class Layout(list[Slot]):
         """Return a vector that repeats one value per slot."""
         return np.repeat(values, [slot.span.stop - slot.span.start for slot in self])
 
+    @property
+    def eps(self) -> Array:
+        """The relative spacing of each entry."""
+        return self.spread([slot.eps for slot in self])
+
+    @property
+    def active(self) -> Array:
+        """Whether each entry is in an active slot."""
+        return self.spread([slot.active for slot in self]).astype(bool)
+
     def at(self, position: int) -> Slot:
         """Return the slot that holds a position."""
         return next(slot for slot in self if position < slot.span.stop)
@@ -80,7 +89,7 @@ class Function:
     Attributes
     ----------
     point, value : ndarray
-        The inputs and the outputs there.
+        The inputs, by default those that the layout was made from, and the outputs there.
     movable : ndarray of bool
         The entries of `point` to probe.
     live : ndarray of bool
@@ -94,10 +103,12 @@ class Function:
         library: Library,
         flat: Flat,
         inputs: Layout,
-        point: Array,
         name_outputs: Callable[[], Sequence[str]],
         history: tuple[str, ...] = (),
+        point: Array | None = None,
     ) -> None:
+        if point is None:
+            point = _join([library.to_host(slot.like) for slot in inputs])
         self.library, self.flat, self.inputs, self.point = library, flat, inputs, point
         self.history = history
         self.order = len(history) + 1
@@ -112,27 +123,14 @@ class Function:
                     f"check_grad: {slot.name} is {slot.dtype}; return its real and imaginary parts"
                 )
         self.value = self.read(arrays)
-        self.movable = np.isfinite(point) & inputs.spread([s.active for s in inputs]).astype(bool)
+        self.movable = np.isfinite(point) & inputs.active
         self.finest_move = np.full(len(self.outputs), np.inf)
         self.select_outputs([True] * len(self.outputs))
-
-    @classmethod
-    def at(
-        cls,
-        library: Library,
-        flat: Flat,
-        inputs: Layout,
-        name_outputs: Callable[[], Sequence[str]],
-    ) -> "Function":
-        """Make the function at the arrays that `inputs` was laid out from."""
-        point = _join([library.to_host(slot.like) for slot in inputs])
-        return cls(library, flat, inputs, point, name_outputs)
 
     def select_outputs(self, active: Sequence[bool]) -> None:
         """Leave the other outputs without a cotangent."""
         self.outputs.keep(active)
-        chosen = self.outputs.spread([slot.active for slot in self.outputs]).astype(bool)
-        self.live = chosen & np.isfinite(self.value)
+        self.live = self.outputs.active & np.isfinite(self.value)
 
     def fault(self, message: str, **details: Any) -> FindingError:
         """Return the error that fails the check at this function's order."""
@@ -185,6 +183,10 @@ class Function:
             self.finest_move[k] = part.min(initial=self.finest_move[k], where=part > 0)
         return value
 
+    def on_both_sides(self, point: Array, move: Array) -> Array:
+        """Return the outputs a move ahead of a point, and then a move behind it."""
+        return np.array([self(self.rounded(point + m)) for m in (move, -move)])
+
     @contextmanager
     def blaming(self, mode: str) -> Iterator[None]:
         """Turn an exception from a derivative into a failure."""
@@ -203,10 +205,13 @@ class Function:
             if self.explicit:
                 pull = self.explicit(arrays)
             else:
-                pull = self.library.pullback(self.flat, arrays, nested=False)[1]
+                pull = self.library.pullback(self.flat, arrays, nested=False)
 
         def pull_vector(cotangent: Array) -> list[Any]:
-            cotangents = self._fresh(self.outputs, cotangent)
+            cotangents = [
+                self.library.from_host(slot.of(cotangent), slot.like) if slot.active else None
+                for slot in self.outputs
+            ]
             sent = _join(
                 [
                     slot.of(cotangent) if array is None else self.library.to_host(array)
@@ -220,9 +225,6 @@ class Function:
             return gradients
 
         return pull_vector
-
-    def _fresh(self, layout: Layout, vector: Array) -> list[Any]:
-        return [self.library.from_host(s.of(vector), s.like) if s.active else None for s in layout]
 
     def read_derivatives(self, arrays: Sequence[Any], mode: str = "reverse") -> Array:
         """Return the vector of gradients or tangents, once their shapes and dtypes are right."""
@@ -271,18 +273,19 @@ class Function:
         weighted, results = (self.outputs, self.inputs) if reverse else (self.inputs, self.outputs)
         used = [k for k, slot in enumerate(weighted) if slot.active]
         kept = [k for k, slot in enumerate(results) if slot.active]
-        zeros = partial(self._zeros, weighted)
 
         def flat(arrays: Sequence[Any]) -> list[Any]:
             given = dict(zip(used, arrays[count:], strict=True))
             if reverse:
-                pull = library.pullback(self.flat, arrays[:count], nested=True)[1]
+                pull = library.pullback(self.flat, arrays[:count], nested=True)
                 found = pull([given.get(k) for k in range(len(weighted))])
             else:
-                tangents = [given[k] if k in given else zeros(k) for k in range(count)]
+                tangents = [
+                    given[k] if k in given else self.zeros(s) for k, s in enumerate(weighted)
+                ]
                 found = library.push(self.flat, arrays[:count], tangents, nested=True)
             return [
-                self._zeros(results, k)
+                self.zeros(results[k])
                 if found[k] is None
                 else library.dense(found[k], results[k].like)
                 for k in kept
@@ -293,16 +296,17 @@ class Function:
         inputs = Layout(
             library,
             [s.name for s in self.inputs] + [f"{kind}{self.order}({s.name})" for s in extra],
-            [s.like for s in self.inputs] + [zeros(k) for k in used],
+            [s.like for s in self.inputs] + [self.zeros(s) for s in extra],
         )
         inputs.keep([s.active for s in self.inputs] + [True] * len(extra))
         point = self.rounded(_join([self.point, *(s.of(weights) for s in extra)]), inputs)
         names = [f"{result}{self.order}({results[k].name})" for k in kept]
         with self.blaming(mode):
-            derived = Function(library, flat, inputs, point, lambda: names, (*self.history, mode))
+            derived = Function(library, flat, inputs, lambda: names, (*self.history, mode), point)
         free = self.live if reverse else self.movable
         derived.movable = np.concatenate([self.movable, *(free[s.span] for s in extra)])
         return derived
 
-    def _zeros(self, layout: Layout, k: int) -> Any:
-        return self.library.from_host(np.zeros(layout[k].shape), layout[k].like)
+    def zeros(self, slot: Slot) -> Any:
+        """Return the library's own array of zeros for a slot."""
+        return self.library.from_host(np.zeros(slot.shape), slot.like)

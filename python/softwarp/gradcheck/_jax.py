@@ -29,9 +29,7 @@ class Jax(Library):
             value = self._jax.random.key_data(value)
         return np.array(value, np.float32 if self.dtype(value) == "bfloat16" else None)
 
-    def from_host(self, values: Array, like: Any) -> Any:
-        if not self.owns(like):
-            return super().from_host(values, like)
+    def _fresh(self, values: Array, like: Any) -> Any:
         return self._jax.device_put(values.astype(like.dtype), like.sharding)
 
     def adopt(self, value: Any, beside: Any) -> Any:
@@ -41,7 +39,7 @@ class Jax(Library):
     def _floats(self, f: Flat) -> Flat:
         return lambda inputs: [y if self.is_float(y) else None for y in f(inputs)]
 
-    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> tuple[list[Any], Flat]:
+    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> Flat:
         outputs, vjp = self._jax.vjp(self._floats(f), list(inputs))
 
         def pull(cotangents: Sequence[Any]) -> list[Any]:
@@ -51,7 +49,7 @@ class Jax(Library):
             ]
             return list(vjp(filled)[0])
 
-        return outputs, pull
+        return pull
 
     def push(
         self, f: Flat, inputs: Sequence[Any], tangents: Sequence[Any], nested: bool

@@ -56,10 +56,6 @@ class Line(NamedTuple):
         direction[positions] = self.direction[positions]
         return self._replace(direction=direction)
 
-    def at(self, function: Function, point: Array, step: float) -> Array:
-        """Return the point a step away."""
-        return function.rounded(point + step * self.direction)
-
 
 def spacing(function: Function, point: Array) -> Array:
     """Return the unit in the last place of each entry."""
@@ -144,9 +140,8 @@ class Ladder:
     def moves(self, rung: int) -> Array:
         """Return f(x + t v) - f(x) and f(x - t v) - f(x), which are NaN outside the domain."""
         if rung not in self._moves:
-            step = self.line.steps[rung]
-            points = (self.line.at(self.function, self.point, t) for t in (step, -step))
-            moves = np.array([self.function(point) for point in points]) - self.value
+            move = self.line.steps[rung] * self.line.direction
+            moves = self.function.on_both_sides(self.point, move) - self.value
             self._moves[rung] = np.where(np.isfinite(moves), moves, np.nan)
         return self._moves[rung]
 
@@ -177,7 +172,7 @@ class Ladder:
         gap = _gaps(steps, (moves[:, 0] + moves[:, 1]) / (2 * t))
         t = t[:-2]
         reach = np.abs(moves).max(axis=1)
-        eps = self.function.outputs.spread([slot.eps for slot in self.function.outputs])
+        eps = self.function.outputs.eps
         rounding = eps / 2 * (np.abs(self.value) + reach[:-2]) + self._underflow()
         valid = np.isfinite(slope) & np.isfinite(gap)
 

@@ -44,6 +44,9 @@ class Library:
 
     def from_host(self, values: Array, like: Any) -> Any:
         """Return a fresh array with the type, dtype, layout and device of `like`."""
+        return (self if self.owns(like) else NUMPY)._fresh(values, like)
+
+    def _fresh(self, values: Array, like: Any) -> Any:
         if not isinstance(like, np.ndarray):
             return type(like)(values[()])
         fresh = np.empty_like(like)
@@ -62,8 +65,8 @@ class Library:
         """Convert a Python float or NumPy array, to be used with the array `beside` (or None)."""
         return value
 
-    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> tuple[list[Any], Flat]:
-        """Return the outputs of f, and the map from their cotangents to gradients."""
+    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> Flat:
+        """Run f, and return the map from its outputs' cotangents to gradients."""
         raise TypeError(f"{self.name} has no reverse mode")
 
     def push(
@@ -75,6 +78,9 @@ class Library:
     def compile(self, f: Flat) -> Flat:
         """Return f as the library's own compiler runs it."""
         raise TypeError(f"{self.name} has no compiler")
+
+
+NUMPY = Library()
 
 
 class CuPy(Library):
@@ -91,9 +97,7 @@ class CuPy(Library):
     def to_host(self, value: Any) -> Array:
         return np.array(value.get() if self.owns(value) else value)
 
-    def from_host(self, values: Array, like: Any) -> Any:
-        if not self.owns(like):
-            return super().from_host(values, like)
+    def _fresh(self, values: Array, like: Any) -> Any:
         with like.device:
             return self._cupy.array(values, dtype=like.dtype)
 

@@ -23,15 +23,10 @@ def scales(function: Function, point: Array, kind: str) -> Array:
     return np.where(function.movable, size, 0.0)
 
 
-def input_eps(function: Function) -> Array:
-    """Return the relative spacing of each input entry."""
-    return function.inputs.spread([slot.eps for slot in function.inputs])
-
-
 def hair(function: Function, point: Array, rng: np.random.Generator) -> Array:
     """Return a random move of a few units in the last place; zeros move as their neighbours do."""
     unit = np.maximum(
-        spacing(function, point), input_eps(function) * scales(function, point, "own")
+        spacing(function, point), function.inputs.eps * scales(function, point, "own")
     )
     units = rng.uniform(1, 4, point.size) * rng.choice([-1, 1], point.size)
     return np.where(function.movable, unit * units, 0.0)
@@ -39,7 +34,7 @@ def hair(function: Function, point: Array, rng: np.random.Generator) -> Array:
 
 def least_move(function: Function, point: Array) -> Array:
     """Return one unit in the last place; for a zero, a tiny move that is still a normal number."""
-    tiny = input_eps(function) ** 3 * scales(function, point, "own")
+    tiny = function.inputs.eps**3 * scales(function, point, "own")
     return np.asarray(np.maximum(spacing(function, point), tiny) * function.movable)
 
 

@@ -1,7 +1,7 @@
 """The claimed derivatives against the measured slope, along one direction at one point."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -41,21 +41,19 @@ def _ripples(steps: Array, errors: Array) -> bool:
     return bool((steep[1:] & steep[:-1]).any())
 
 
+@dataclass
 class Site:
     """A function at a point, with the derivatives that it claims there."""
 
-    def __init__(
-        self, function: Function, point: Array, value: Array, modes: tuple[str, ...]
-    ) -> None:
-        self.function, self.point, self.value, self.modes = function, point, value, modes
+    function: Function
+    point: Array
+    value: Array
+    modes: tuple[str, ...]
 
     @cached_property
-    def _gradient_map(self) -> Callable[[Array], Array]:
+    def gradient(self) -> Callable[[Array], Array]:
+        """The map from a cotangent to the claimed gradient."""
         return self.function.gradient_map(self.point)
-
-    def gradient(self, cotangent: Array) -> Array:
-        """Return the claimed gradient."""
-        return self._gradient_map(cotangent)
 
     def tangent(self, direction: Array) -> Array:
         """Return the claimed tangent of the live outputs."""
@@ -71,9 +69,9 @@ class Site:
             return np.asarray(cotangent * self.tangent(direction))
         return np.where(direction == 0, 0.0, self.gradient(cotangent) * direction)
 
-    def moved(self, point: Array) -> "Site":
-        """Return the site at another point, for its claims alone."""
-        return Site(self.function, point, self.value, self.modes)
+    def moved(self, move: Array) -> "Site":
+        """Return the site a move away, for its claims alone."""
+        return replace(self, point=self.function.rounded(self.point + move))
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 
 from ._function import Function
 from ._library import Array
-from ._points import hair, input_eps, least_move, scales
+from ._points import hair, least_move, scales
 from ._probe import Probe, Site
 from ._report import Finding, FindingError, Verdict
 
@@ -41,14 +41,13 @@ def check_finite(site: Site, cotangent: Array) -> list[Finding]:
     """Judge the gradient entries that cannot be probed, and hold those inputs still."""
     function = site.function
     gradient = site.gradient(cotangent)
-    active = function.inputs.spread([slot.active for slot in function.inputs])
     excused = not np.isfinite(site.value).all()
 
     def report(verdict: Verdict, message: str, position: int) -> Finding:
         finding = _finding(function, verdict, message, position)
         return replace(finding, mode="reverse", claimed=float(gradient[position]))
 
-    leaks = np.flatnonzero(active & ~np.isfinite(site.point) & (gradient != 0))
+    leaks = np.flatnonzero(function.inputs.active & ~np.isfinite(site.point) & (gradient != 0))
     if leaks.size and not excused:
         message = (
             f"the input is {site.point[leaks[0]]} and the output finite, so the gradient must be 0"
@@ -72,17 +71,18 @@ def check_finite(site: Site, cotangent: Array) -> list[Finding]:
     return [report("inconclusive", message, position)]
 
 
-def _halve(positions: Array, strength: Callable[[Array], float]) -> int:
+def _halve(move: Array, strength: Callable[[Array], float]) -> int:
+    """Return the entry that is left after keeping the stronger half of a move, again and again."""
+
+    def strength_of(half: Array) -> float:
+        part = np.zeros_like(move)
+        part[half] = move[half]
+        return strength(part)
+
+    positions = np.flatnonzero(move)
     while len(positions) > 1:
-        positions = max(np.array_split(positions, 2), key=strength)
+        positions = max(np.array_split(positions, 2), key=strength_of)
     return int(positions[0])
-
-
-def _bend(site: Site, outputs: Array, move: Array) -> float:
-    """Return the size of the second difference of some outputs."""
-    function = site.function
-    ahead, behind = (function(function.rounded(site.point + m)) for m in (move, -move))
-    return float(np.nansum(np.abs(ahead + behind - 2 * site.value)[outputs]))
 
 
 def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
@@ -91,18 +91,15 @@ def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
     outputs = probe.table.torn & (probe.cotangent != 0)
     move = np.abs(hair(function, site.point, rng)) * np.sign(probe.line.direction)
 
-    def strength(positions: Array) -> float:
-        part = np.zeros_like(move)
-        part[positions] = move[positions]
-        sides = np.array([function(function.rounded(site.point + m)) for m in (part, -part)])
+    def strength(part: Array) -> float:
+        sides = function.on_both_sides(site.point, part)
         return float(np.nansum(np.abs(sides - site.value)[:, outputs]))
 
-    positions = np.flatnonzero(move)
     first_move = np.abs(probe.ladder.moves(0))[:, outputs].max(axis=0)
-    if not outputs.any() or strength(positions) < first_move.min() / 2:
+    if not outputs.any() or strength(move) < first_move.min() / 2:
         return None
     message = f"{function.title} is not differentiable here: it jumps"
-    return _finding(function, "inconclusive", message, _halve(positions, strength))
+    return _finding(function, "inconclusive", message, _halve(move, strength))
 
 
 def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
@@ -111,18 +108,16 @@ def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
     moving = probe.line.direction != 0
     message = f"{function.title} is not differentiable here: it has a kink"
     if "reverse" not in site.modes:
-        move = np.sqrt(input_eps(function)) * probe.line.direction
+        move = np.sqrt(function.inputs.eps) * probe.line.direction
 
-        def strength(positions: Array) -> float:
-            part = np.zeros_like(move)
-            part[positions] = move[positions]
-            return _bend(site, probe.table.kinked, part)
+        def bend(part: Array) -> float:
+            ahead, behind = function.on_both_sides(site.point, part)
+            return float(np.nansum(np.abs(ahead + behind - 2 * site.value)[probe.table.kinked]))
 
-        return _finding(function, "inconclusive", message, _halve(np.flatnonzero(move), strength))
+        return _finding(function, "inconclusive", message, _halve(move, bend))
 
     def around(move: Array) -> list[Array]:
-        points = (function.rounded(site.point + m) for m in (move, -move))
-        return [site.moved(point).gradient(cotangent) for point in points]
+        return [site.moved(m).gradient(cotangent) for m in (move, -move)]
 
     claimed = site.gradient(cotangent)
     moves = [hair(function, site.point, rng) * moving for _ in range(4)]

@@ -41,9 +41,7 @@ class TensorFlow(Library):
         dtype = np.float32 if self.dtype(value) == "bfloat16" else None
         return np.array(value.numpy() if self.owns(value) else value, dtype)
 
-    def from_host(self, values: Array, like: Any) -> Any:
-        if not self.owns(like):
-            return super().from_host(values, like)
+    def _fresh(self, values: Array, like: Any) -> Any:
         with self._tf.device(like.device):
             return self._tf.constant(values.astype(like.dtype.as_numpy_dtype))
 
@@ -59,7 +57,7 @@ class TensorFlow(Library):
             return self._tf.constant(value, beside.dtype)
         return self._tf.constant(np.array(value))
 
-    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> tuple[list[Any], Flat]:
+    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> Flat:
         tf = self._tf
         assigned = [(x, tf.identity(x)) for x in inputs if isinstance(x, tf.Variable)]
         with tf.GradientTape(persistent=not nested) as tape:
@@ -78,7 +76,7 @@ class TensorFlow(Library):
             ends, weights = [outputs[k] for k in used], [cotangents[k] for k in used]
             return list(tape.gradient(ends, list(inputs), weights))
 
-        return outputs, pull
+        return pull
 
     def push(
         self, f: Flat, inputs: Sequence[Any], tangents: Sequence[Any], nested: bool

@@ -40,14 +40,12 @@ class Torch(Library):
             value = value.float()
         return np.array(value.numpy(force=True))
 
-    def from_host(self, values: Array, like: Any) -> Any:
-        if not self.owns(like):
-            return super().from_host(values, like)
+    def _fresh(self, values: Array, like: Any) -> Any:
         return self._torch.empty_like(like).copy_(self._torch.from_numpy(np.array(values)))
 
     def load(self, values: Array, like: Any) -> Any:
         if not self.owns(like):
-            return super().from_host(values, like)
+            return self.from_host(values, like)
         # f may use autograd itself. The clone lets it write its input, which is then reported.
         with self._torch.enable_grad():
             return self.from_host(values, like).requires_grad_().clone()
@@ -60,7 +58,7 @@ class Torch(Library):
             return beside.new_tensor(value)
         return self._torch.tensor(np.array(value), device=getattr(beside, "device", None))
 
-    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> tuple[list[Any], Flat]:
+    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> Flat:
         with self._torch.enable_grad():
             outputs = f(inputs)
 
@@ -76,7 +74,7 @@ class Torch(Library):
             options = {"retain_graph": True, "create_graph": nested, "allow_unused": True}
             return list(self._torch.autograd.grad(ends, inputs, weights, **options))
 
-        return outputs, pull
+        return pull
 
     def push(
         self, f: Flat, inputs: Sequence[Any], tangents: Sequence[Any], nested: bool
