@@ -63,13 +63,12 @@ class Framework(Autodiff):
         """Return a list or a NumPy array as floats."""
         return coercion.reals(caller, (name,), (value,))[0]
 
-    def integers(self, caller: str, name: str, array: Any) -> Array:
-        if self._lists_tensors(caller, name, array):
-            convert = lambda entry: self.integers(caller, name, entry)  # noqa: E731
-            return stacked(self.xp, caller, name, array, convert)
-        tensor = self.tensor(caller, name, held_tensor(array))
+    def integers(self, caller: str, name: str, value: Any) -> Array:
+        if self._lists_tensors(caller, name, value):
+            return stacked(self.xp, caller, name, value, lambda a: self.integers(caller, name, a))
+        tensor = self.tensor(caller, name, held_tensor(value))
         if tensor is None:
-            return self.convert(coercion.integers(caller, name, array), "int64")
+            return self.convert(coercion.integers(caller, name, value), "int64")
         dtype = self.dtype_name(tensor)
         if "int" not in dtype and 0 not in tuple(tensor.shape):
             raise TypeError(f"{caller}: {name} must hold integers, got dtype {dtype}")

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from softwarp._core import Array, Call, Named, coercion, host
+from softwarp._core import Adapter, Array, Call, Named, coercion, host
 from softwarp._core.arrays import broadcast_axes
 
 
-class NumpyAdapter:
+class NumpyAdapter(Adapter):
     """See `Adapter`."""
 
     name = "numpy"
@@ -17,12 +17,6 @@ class NumpyAdapter:
     reals = staticmethod(coercion.reals)
     integers = staticmethod(coercion.integers)
     scalar = staticmethod(coercion.scalar)
-
-    def steps(self, like: Array, axis: int) -> Array:
-        return self.xp.arange(like.shape[axis])
-
-    def cast(self, value: float | Array, like: Array) -> Array:
-        return self.xp.asarray(value, like.dtype)
 
     def constant(self, array: Array) -> Array:
         return array

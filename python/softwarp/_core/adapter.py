@@ -22,9 +22,11 @@ class Adapter(Protocol):
 
     def steps(self, like: Array, axis: int) -> Array:
         """Return the integers that index an axis, on the array's device."""
+        return self.xp.arange(like.shape[axis])
 
     def cast(self, value: float | Array, like: Array) -> Array:
         """Return a number or an array with the dtype and device of another."""
+        return self.xp.asarray(value, like.dtype)
 
     def constant(self, array: Array) -> Array:
         """Return the array with no gradient."""
@@ -47,7 +49,7 @@ class Adapter(Protocol):
     def reals(self, caller: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
         """Convert arrays to the one float type that they are computed in."""
 
-    def integers(self, caller: str, name: str, array: Any) -> Array:
+    def integers(self, caller: str, name: str, value: Any) -> Array:
         """Convert lengths or ranges."""
 
     def scalar(self, caller: str, name: str, value: Any) -> float | Array:

@@ -138,12 +138,6 @@ class JaxAdapter(Framework):
         outputs = _KERNEL.bind(*sharding.alike(operands), template=template)
         return dict(zip(call.output_names, outputs, strict=True))
 
-    def steps(self, like: Array, axis: int) -> Array:
-        return jnp.arange(like.shape[axis])
-
-    def cast(self, value: float | Array, like: Array) -> Array:
-        return jnp.asarray(value, like.dtype)
-
     def constant(self, array: Array) -> Array:
         return jax.lax.stop_gradient(array)
 

@@ -44,10 +44,10 @@ class TorchAdapter(Framework):
             return torch.tensor(value, dtype=torch.float64)
         return super().foreign_reals(caller, name, value)
 
-    def integers(self, caller: str, name: str, array: Any) -> Array:
-        if torch.compiler.is_dynamo_compiling() and isinstance(array, int | list | tuple):
-            array = torch.tensor(array)
-        return super().integers(caller, name, array)
+    def integers(self, caller: str, name: str, value: Any) -> Array:
+        if torch.compiler.is_dynamo_compiling() and isinstance(value, int | list | tuple):
+            value = torch.tensor(value)
+        return super().integers(caller, name, value)
 
     def dtype_name(self, tensor: Array) -> str:
         return str(tensor.dtype).removeprefix("torch.")

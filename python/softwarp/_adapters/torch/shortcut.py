@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from softwarp._adapters.numpy import NumpyAdapter
+from softwarp._adapters import NUMPY
 from softwarp._adapters.torch.autograd import Eager, is_eager
 from softwarp._core import Array, Call, Operation, Template
 from softwarp._core.options import CONSTANT_TYPES, OPTIONS, Context, checked
@@ -66,7 +66,7 @@ def _template(
     operation: Operation, caller: str, wanted: tuple[str, ...], /, **given: Any
 ) -> Template | None:
     try:
-        options = checked(Context(caller, NumpyAdapter()), given, OPTIONS)
+        options = checked(Context(caller, NUMPY), given, OPTIONS)
     except (TypeError, ValueError):
         return None
     operation.check(options)
