@@ -1,7 +1,6 @@
 """Losses that weigh a matrix by an alignment, so that their gradients are second derivatives."""
 
 import math
-from collections.abc import Callable
 from typing import Unpack
 
 from softwarp._core import Adapter, Array, Call, Options, SeriesOptions, result_of
@@ -69,7 +68,7 @@ def sharp_divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Ar
     >>> print(f"{sw.sharp_divergence([1, 2, 2, 3], [1, 2, 3, 4]):.6f}")
     1.041319
     """
-    return _divergence("sharp_divergence", _likely_paths, x, y, options)
+    return _divergence("sharp_divergence", x, y, options, sharp=True)
 
 
 def mean_cost_divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
@@ -85,35 +84,28 @@ def mean_cost_divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -
     >>> print(f"{sw.mean_cost_divergence([1, 2, 2, 3], [1, 2, 3, 4]):.6f}")
     2.412698
     """
-    return _divergence("mean_cost_divergence", _all_paths, x, y, options)
-
-
-_Visits = Callable[[Adapter, Array, Options], Array]
-"""From costs to the probability that a path visits each cell."""
-
-
-def _likely_paths(adapter: Adapter, cost: Array, options: Options) -> Array:
-    return derivative(adapter, cost, (), options)
+    return _divergence("mean_cost_divergence", x, y, options, sharp=False)
 
 
 def _all_paths(adapter: Adapter, cost: Array, options: Options) -> Array:
+    """Return the alignment under which all paths are equally likely."""
     if not has_lengths(options):  # one matrix serves the batch
         cost = adapter.cast(adapter.steps(cost, -2)[:, None] + adapter.steps(cost, -1), cost)
     free = adapter.xp.zeros_like(adapter.constant(cost))
     return derivative(adapter, free, (), options | {"gamma": 1.0, "warp_penalty": 0.0})
 
 
-def _divergence(caller: str, visits: _Visits, x: Array, y: Array, given: SeriesOptions) -> Array:
+def _divergence(caller: str, x: Array, y: Array, given: SeriesOptions, sharp: bool) -> Array:
     adapter, call = series_call(DIVERGENCE, caller, x, y, given)
     xp, options = adapter.xp, call.options
     with adapter.quiet():
         (xy, xy_infinite), (xx, xx_infinite), (yy, yy_infinite) = (
-            _path_cost(adapter, visits, term)
+            _path_cost(adapter, term, sharp)
             for term in (call, paired(call, "x", "x"), paired(call, "y", "y"))
         )
-        if visits is _likely_paths and _has_mirrored_ties(options):
+        if sharp and _has_mirrored_ties(options):
             rewarded = adapter.cast(options["warp_penalty"], xy) < 0
-            yx, _ = _path_cost(adapter, visits, paired(call, "y", "x"))
+            yx, _ = _path_cost(adapter, paired(call, "y", "x"), sharp)
             xy = xp.where(rewarded, xy / 2 + yx / 2, xy)
         infinite = (xy_infinite | xx_infinite | yy_infinite) & ~xp.isnan(xy)
         value = divergence_of(adapter, xy, xx, yy, like=call.first, gamma=0, steps=0)
@@ -129,7 +121,7 @@ def _has_mirrored_ties(options: Options) -> bool:
     return not soft and (type(options["warp_penalty"]) is not float or options["warp_penalty"] < 0)
 
 
-def _path_cost(adapter: Adapter, visits: _Visits, call: Call) -> tuple[Array, Array]:
+def _path_cost(adapter: Adapter, call: Call, sharp: bool) -> tuple[Array, Array]:
     """Return the expected cost of a path where it is finite, and where it is +inf instead.
 
     It leaves out the part of the penalties that the lengths fix, which a divergence cancels.
@@ -137,7 +129,7 @@ def _path_cost(adapter: Adapter, visits: _Visits, call: Call) -> tuple[Array, Ar
     xp, options = adapter.xp, call.options
     check_footprint(adapter, call, PATH_COSTS)
     cost = costs_of(adapter, call).matrix
-    mass = visits(adapter, cost, options)
+    mass = derivative(adapter, cost, (), options) if sharp else _all_paths(adapter, cost, options)
     overflows = cost == math.inf
     cells = xp.sum(mass, axis=_CELLS)
     total = xp.sum(mass * xp.where(overflows, 0, cost), axis=_CELLS)

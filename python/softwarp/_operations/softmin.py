@@ -1,7 +1,6 @@
 """The soft minimum along the last axis of "a", and its weights."""
 
 import math
-from typing import Any
 
 from softwarp._core import Adapter, Array, Autodiff, Call, Named, Operation, Shape
 from softwarp._core.batching import flat_together
@@ -14,12 +13,10 @@ class Softmin(Operation):
     """A framework computes it in its own operations, and so differentiates it to any order."""
 
     name, array_rank = "softmin", 1
+    flattened = staticmethod(flat_together)
 
     def shapes(self, call: Call) -> dict[str, Shape]:
         return {"values": ()}
-
-    def flattened(self, xp: Any, call: Call, batch: Shape) -> Call:
-        return flat_together(xp, call, batch)
 
     def in_framework(self, adapter: Autodiff, call: Call) -> Named:
         return {"values": _Terms(adapter, call).value()}

@@ -9,8 +9,7 @@ from softwarp._core.batching import flat_series, flat_together
 class OnSeries(Operation):
     """Its arrays are "x" and "y", each ``(..., steps, channels)``."""
 
-    def flattened(self, xp: Any, call: Call, batch: Shape) -> Call:
-        return flat_series(xp, call, batch)
+    flattened = staticmethod(flat_series)
 
     def flat_batch(self, call: Call) -> Shape | None:
         x, y, options = call.arrays["x"].shape[:-2], call.arrays["y"].shape[:-2], call.options
@@ -28,8 +27,7 @@ class OnSeries(Operation):
 class OnCosts(Operation):
     """Its first array is "cost", ``(..., n, m)``, and any others are shaped like that."""
 
-    def flattened(self, xp: Any, call: Call, batch: Shape) -> Call:
-        return flat_together(xp, call, batch)
+    flattened = staticmethod(flat_together)
 
     def extents(self, call: Call) -> tuple[Any, Any]:
         return call.arrays["cost"].shape[-2], call.arrays["cost"].shape[-1]
