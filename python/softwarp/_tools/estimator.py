@@ -42,11 +42,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{self._name}: band must be a radius or None, got an array")
         keywords = [name for name in OPTIONS if hasattr(self, name)]
         given = {key: to_host(self._name, key, getattr(self, key)) for key in keywords}
-        return pair_up(self._name, x, y, given, self.divergence, names)[1:]
+        _, x, y, options = pair_up(self._name, x, y, given, self.divergence, names)
+        return x, y, options
 
     def _training(self, X: Array) -> tuple[DataSet, Options]:
         data = self._read(X)
-        return data, self._pair_up(data, data, ("X", "X"))[2]
+        *_, options = self._pair_up(data, data, ("X", "X"))
+        return data, options
 
     def _goal(self, X: Array, limit: str) -> tuple[DataSet, averaging.Goal]:
         """Return the training set and how to average it, within the parameter named `limit`."""
