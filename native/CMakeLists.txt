@@ -23,8 +23,10 @@ find_package(Threads REQUIRED)
 add_library(softwarp
   bindings/cpu.cpp bindings/cuda.cpp bindings/c/c_api.cpp
   src/api/checks.cpp src/api/cpu.cpp src/api/cuda.cpp
-  src/cpu/dispatch.cpp src/cpu/plan.cpp src/cpu/run.cpp src/cpu/schedule.cpp src/cpu/series.cpp
+  src/cpu/dispatch.cpp src/cpu/plan.cpp src/cpu/run.cpp src/cpu/schedule.cpp
   src/cpu/table.cpp src/cpu/worker.cpp src/cpu/isa/scalar.cpp
+  src/cpu/series/narrow.cpp src/cpu/series/second_order.cpp src/cpu/series/series.cpp
+  src/cpu/series/wide.cpp
   src/core/memory_limit.cpp src/core/thread_limit.cpp src/core/workspace.cpp)
 add_library(softwarp::softwarp ALIAS softwarp)
 target_compile_features(softwarp PUBLIC cxx_std_17)
@@ -48,13 +50,14 @@ include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" SOFTWARP_X86_64)
 check_cxx_symbol_exists(__aarch64__ "" SOFTWARP_AARCH64)
 if(SOFTWARP_X86_64)
-  target_sources(softwarp PRIVATE src/cpu/isa/avx2.cpp src/cpu/isa/avx512.cpp)
+  target_sources(softwarp PRIVATE src/cpu/isa/avx2.cpp src/cpu/isa/avx512.cpp
+                                  src/cpu/isa/avx512_half.cpp)
   # A tick is longer than the processor can reorder, so GCC is told to interleave its rows.
   set(interleave "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   set_source_files_properties(src/cpu/isa/avx2.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;${interleave}")
-  set_source_files_properties(src/cpu/isa/avx512.cpp
-                              PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mfma")
+  set_source_files_properties(src/cpu/isa/avx512.cpp src/cpu/isa/avx512_half.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mavx512vl;-mfma")
 elseif(SOFTWARP_AARCH64)
   target_sources(softwarp PRIVATE src/cpu/isa/neon.cpp)
 endif()

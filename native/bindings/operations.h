@@ -22,6 +22,44 @@ inline void read_options(Arguments& given, Options& options) {
   options.pairs = given.optional<const Index, 2>("pairs");
 }
 
+/// The operations that give each pair of series a number. Returns nothing for any other name.
+template <class T>
+std::optional<detail::Task<T>> measure_of(std::string_view name, Arguments& given,
+                                          const detail::Tasks<T>& tasks) {
+  using detail::Measure;
+  const auto in = [&](std::string_view array) { return given.required<const T, 3>(array); };
+  const auto per_pair = [&](std::string_view array) { return given.optional<const T, 1>(array); };
+  const auto values = [&] { return given.values("values"); };
+  const auto gradients = [&] {
+    return Gradients<T>{given.optional<T, 3>("grad_x"), given.optional<T, 3>("grad_y"),
+                        given.values("grad_gamma"), given.values("grad_warp_penalty")};
+  };
+  View<const T, 1> given_weights;
+  const auto weights = [&] {
+    given_weights = per_pair("weights");
+    return given.find<softwarp_array>("weights") == nullptr ? nullptr : &given_weights;
+  };
+  const auto divergence = [&] {
+    return tasks.divergence(in("x"), in("y"), values(), gradients(), weights());
+  };
+  const auto slope = [&] {
+    const detail::Direction<T> along{given.optional<const T, 3>("vx"),
+                                     given.optional<const T, 3>("vy"), per_pair("vgamma"),
+                                     per_pair("vwarp_penalty")};
+    return tasks.slope(in("x"), in("y"), along, values(), gradients(), weights());
+  };
+
+  if (name == "soft_dtw") return tasks.soft_dtw(in("x"), in("y"), values(), gradients(), weights());
+  if (name == "divergence") return divergence();
+  if (name == "sharp_divergence") return tasks.measuring(Measure::path_cost, divergence());
+  if (name == "mean_cost_divergence") return tasks.measuring(Measure::mean_cost, divergence());
+  if (name == "soft_dtw_slope") return slope();
+  if (name == "divergence_slope") return tasks.less_self_terms(slope());
+  if (name != "dilate") return std::nullopt;
+  return tasks.dilate(in("x"), in("y"), per_pair("alpha"), values(), gradients(),
+                      given.values("grad_alpha"), weights());
+}
+
 /// Makes an operation's task from the arrays that it names.
 template <class T>
 std::variant<detail::Task<T>, detail::Softmin<T>> task_of(std::string_view name, Arguments& given,
@@ -30,12 +68,7 @@ std::variant<detail::Task<T>, detail::Softmin<T>> task_of(std::string_view name,
   const auto in2 = [&](std::string_view array) { return given.required<const T, 2>(array); };
   const auto values = [&] { return given.values("values"); };
   const auto out = [&] { return given.required<T, 3>("out"); };
-  const auto gradients = [&] {
-    return Gradients<T>{given.optional<T, 3>("grad_x"), given.optional<T, 3>("grad_y"),
-                        given.values("grad_gamma"), given.values("grad_warp_penalty")};
-  };
-  if (name == "soft_dtw") return tasks.soft_dtw(in("x"), in("y"), values(), gradients());
-  if (name == "divergence") return tasks.divergence(in("x"), in("y"), values(), gradients());
+  if (const auto measure = measure_of(name, given, tasks)) return *measure;
   if (name == "alignment") return tasks.alignment(in("x"), in("y"), out());
   if (name == "softmin") return tasks.softmin(in2("a"), values(), given.optional<T, 2>("weights"));
   if (name == "best_path") {

@@ -13,7 +13,8 @@ find_package(Threads REQUIRED)
 
 # For a sanitizer, which may check less in the x86 vector kernels than in the rest.
 if(SOFTWARP_VECTOR_FLAGS)
-  set_property(SOURCE ../src/cpu/isa/avx2.cpp ../src/cpu/isa/avx512.cpp TARGET_DIRECTORY softwarp
+  set_property(SOURCE ../src/cpu/isa/avx2.cpp ../src/cpu/isa/avx512.cpp
+                      ../src/cpu/isa/avx512_half.cpp TARGET_DIRECTORY softwarp
                APPEND PROPERTY COMPILE_OPTIONS ${SOFTWARP_VECTOR_FLAGS})
 endif()
 

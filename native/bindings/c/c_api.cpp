@@ -52,11 +52,33 @@ softwarp_status run(const char* caller, std::string_view operation, const softwa
   });
 }
 
+void add_series(Arguments& given, Array x, Array y, Array values, Array grad_x, Array grad_y) {
+  given.add("x", x).add("y", y).add("values", values).add("grad_x", grad_x).add("grad_y", grad_y);
+}
+
+softwarp_status summed(const char* caller, std::string_view operation, Array x, Array y,
+                       Array weights, Array values, Array grad_x, Array grad_y,
+                       const softwarp_options* options) {
+  return run(caller, operation, options, [&](Arguments& given) {
+    add_series(given, x, y, values, grad_x, grad_y);
+    if (weights == nullptr) given.refuse("weights is null");
+    given.add("weights", weights);
+  });
+}
+
+softwarp_status along(const char* caller, std::string_view operation, Array x, Array y, Array vx,
+                      Array vy, Array hx, Array hy, const softwarp_options* options) {
+  return run(caller, operation, options, [&](Arguments& given) {
+    add_series(given, x, y, nullptr, hx, hy);
+    given.add("vx", vx).add("vy", vy);
+  });
+}
+
 softwarp_status on_series(const char* operation, Array x, Array y, Array values, Array grad_x,
                           Array grad_y, Array grad_gamma, Array grad_warp_penalty,
                           const softwarp_options* options) {
   return run(operation, operation, options, [&](Arguments& given) {
-    given.add("x", x).add("y", y).add("values", values).add("grad_x", grad_x).add("grad_y", grad_y);
+    add_series(given, x, y, values, grad_x, grad_y);
     given.add("grad_gamma", grad_gamma).add("grad_warp_penalty", grad_warp_penalty);
   });
 }
@@ -132,6 +154,54 @@ softwarp_status softwarp_divergence_value_and_grad(Array x, Array y, Array value
                                                    const softwarp_options* options) {
   return on_series("divergence", x, y, values, grad_x, grad_y, grad_gamma, grad_warp_penalty,
                    options);
+}
+
+softwarp_status softwarp_soft_dtw_vjp(Array x, Array y, Array weights, Array values, Array grad_x,
+                                      Array grad_y, const softwarp_options* options) {
+  return summed("soft_dtw_vjp", "soft_dtw", x, y, weights, values, grad_x, grad_y, options);
+}
+
+softwarp_status softwarp_divergence_vjp(Array x, Array y, Array weights, Array values, Array grad_x,
+                                        Array grad_y, const softwarp_options* options) {
+  return summed("divergence_vjp", "divergence", x, y, weights, values, grad_x, grad_y, options);
+}
+
+softwarp_status softwarp_soft_dtw_hvp(Array x, Array y, Array vx, Array vy, Array hx, Array hy,
+                                      const softwarp_options* options) {
+  return along("soft_dtw_hvp", "soft_dtw_slope", x, y, vx, vy, hx, hy, options);
+}
+
+softwarp_status softwarp_divergence_hvp(Array x, Array y, Array vx, Array vy, Array hx, Array hy,
+                                        const softwarp_options* options) {
+  return along("divergence_hvp", "divergence_slope", x, y, vx, vy, hx, hy, options);
+}
+
+softwarp_status softwarp_dilate(Array x, Array y, double alpha, Array values, Array grad_x,
+                                Array grad_y, Array grad_gamma, Array grad_warp_penalty,
+                                const softwarp_options* options) {
+  const auto single = static_cast<float>(alpha);
+  return run("dilate", "dilate", options, [&](Arguments& given) {
+    detail::Checks(given.caller).alpha(alpha);
+    add_series(given, x, y, values, grad_x, grad_y);
+    given.add("grad_gamma", grad_gamma).add("grad_warp_penalty", grad_warp_penalty);
+    given.add("alpha", given.in_float32() ? softwarp_array1(&single, SOFTWARP_FLOAT32, 1)
+                                          : softwarp_array1(&alpha, SOFTWARP_FLOAT64, 1));
+  });
+}
+
+softwarp_status softwarp_sharp_divergence(Array x, Array y, Array values, Array grad_x,
+                                          Array grad_y, Array grad_gamma, Array grad_warp_penalty,
+                                          const softwarp_options* options) {
+  return on_series("sharp_divergence", x, y, values, grad_x, grad_y, grad_gamma, grad_warp_penalty,
+                   options);
+}
+
+softwarp_status softwarp_mean_cost_divergence(Array x, Array y, Array values, Array grad_x,
+                                              Array grad_y, Array grad_gamma,
+                                              Array grad_warp_penalty,
+                                              const softwarp_options* options) {
+  return on_series("mean_cost_divergence", x, y, values, grad_x, grad_y, grad_gamma,
+                   grad_warp_penalty, options);
 }
 
 softwarp_status softwarp_alignment(Array x, Array y, Array out, const softwarp_options* options) {

@@ -106,6 +106,45 @@ SOFTWARP_API softwarp_status softwarp_divergence_value_and_grad(
     const softwarp_array* grad_x, const softwarp_array* grad_y, const softwarp_array* grad_gamma,
     const softwarp_array* grad_warp_penalty, const softwarp_options* options);
 
+SOFTWARP_API softwarp_status softwarp_soft_dtw_vjp(const softwarp_array* x, const softwarp_array* y,
+                                                   const softwarp_array* weights,
+                                                   const softwarp_array* values,
+                                                   const softwarp_array* grad_x,
+                                                   const softwarp_array* grad_y,
+                                                   const softwarp_options* options);
+
+SOFTWARP_API softwarp_status softwarp_divergence_vjp(
+    const softwarp_array* x, const softwarp_array* y, const softwarp_array* weights,
+    const softwarp_array* values, const softwarp_array* grad_x, const softwarp_array* grad_y,
+    const softwarp_options* options);
+
+SOFTWARP_API softwarp_status softwarp_soft_dtw_hvp(const softwarp_array* x, const softwarp_array* y,
+                                                   const softwarp_array* vx,
+                                                   const softwarp_array* vy,
+                                                   const softwarp_array* hx,
+                                                   const softwarp_array* hy,
+                                                   const softwarp_options* options);
+
+SOFTWARP_API softwarp_status
+softwarp_divergence_hvp(const softwarp_array* x, const softwarp_array* y, const softwarp_array* vx,
+                        const softwarp_array* vy, const softwarp_array* hx,
+                        const softwarp_array* hy, const softwarp_options* options);
+
+SOFTWARP_API softwarp_status softwarp_dilate(
+    const softwarp_array* x, const softwarp_array* y, double alpha, const softwarp_array* values,
+    const softwarp_array* grad_x, const softwarp_array* grad_y, const softwarp_array* grad_gamma,
+    const softwarp_array* grad_warp_penalty, const softwarp_options* options);
+
+SOFTWARP_API softwarp_status softwarp_sharp_divergence(
+    const softwarp_array* x, const softwarp_array* y, const softwarp_array* values,
+    const softwarp_array* grad_x, const softwarp_array* grad_y, const softwarp_array* grad_gamma,
+    const softwarp_array* grad_warp_penalty, const softwarp_options* options);
+
+SOFTWARP_API softwarp_status softwarp_mean_cost_divergence(
+    const softwarp_array* x, const softwarp_array* y, const softwarp_array* values,
+    const softwarp_array* grad_x, const softwarp_array* grad_y, const softwarp_array* grad_gamma,
+    const softwarp_array* grad_warp_penalty, const softwarp_options* options);
+
 SOFTWARP_API softwarp_status softwarp_alignment(const softwarp_array* x, const softwarp_array* y,
                                                 const softwarp_array* out,
                                                 const softwarp_options* options);

@@ -45,6 +45,48 @@ SOFTWARP_API void divergence_value_and_grad(View<const T, 3> x, View<const T, 3>
                                             const Gradients<T>& gradients,
                                             const Options& options = {});
 
+/// The values, and the gradients of their sum under `weights`, of which there is one per pair or
+/// one for all. gx and gy are shaped like x and y, so a series that pairs share has one gradient.
+/// Either may be left out.
+template <class T>
+SOFTWARP_API void soft_dtw_vjp(View<const T, 3> x, View<const T, 3> y, View<const T, 1> weights,
+                               Values values, View<T, 3> gx, View<T, 3> gy,
+                               const Options& options = {});
+
+template <class T>
+SOFTWARP_API void divergence_vjp(View<const T, 3> x, View<const T, 3> y, View<const T, 1> weights,
+                                 Values values, View<T, 3> gx, View<T, 3> gy,
+                                 const Options& options = {});
+
+/// The change of each pair's gradients as x and y move along vx and vy, which are shaped like them.
+/// A direction that is left out is zero, and an output that is left out is not computed.
+template <class T>
+SOFTWARP_API void soft_dtw_hvp(View<const T, 3> x, View<const T, 3> y, View<const T, 3> vx,
+                               View<const T, 3> vy, View<T, 3> hx, View<T, 3> hy,
+                               const Options& options = {});
+
+template <class T>
+SOFTWARP_API void divergence_hvp(View<const T, 3> x, View<const T, 3> y, View<const T, 3> vx,
+                                 View<const T, 3> vy, View<T, 3> hx, View<T, 3> hy,
+                                 const Options& options = {});
+
+/// alpha * soft_dtw + (1 - alpha) * sum(alignment(i, j) * (i - j)^2) / (n * m), for alpha in [0,
+/// 1].
+template <class T>
+SOFTWARP_API void dilate(View<const T, 3> x, View<const T, 3> y, double alpha, Values values,
+                         const Gradients<T>& gradients = {}, const Options& options = {});
+
+/// The divergence, with the expected cost of a path in place of soft_dtw.
+template <class T>
+SOFTWARP_API void sharp_divergence(View<const T, 3> x, View<const T, 3> y, Values values,
+                                   const Gradients<T>& gradients = {}, const Options& options = {});
+
+/// The divergence, with the mean cost of all paths in place of soft_dtw. It does not read gamma.
+template <class T>
+SOFTWARP_API void mean_cost_divergence(View<const T, 3> x, View<const T, 3> y, Values values,
+                                       const Gradients<T>& gradients = {},
+                                       const Options& options = {});
+
 /// The probability that a path visits each cell: (pairs, n, m).
 template <class T>
 SOFTWARP_API void alignment(View<const T, 3> x, View<const T, 3> y, View<T, 3> out,

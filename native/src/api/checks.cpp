@@ -40,6 +40,10 @@ void Checks::gamma(double value) const {
   }
 }
 
+void Checks::alpha(double value) const {
+  if (!(value >= 0 && value <= 1)) refuse("alpha must be from 0 to 1, got ", value);
+}
+
 void Checks::metric(int number) const {
   if (number >= 0 && number < kernel::metric_count) return;
   refuse("metric must be ", metric_names(), ", got ", number);

@@ -20,6 +20,7 @@ class Checks {
   }
 
   void gamma(double value) const;
+  void alpha(double value) const;
   void metric(int number) const;
   [[nodiscard]] Metric metric(std::string_view name) const;
 

@@ -6,6 +6,7 @@
 
 namespace softwarp {
 
+using detail::Measure;
 using detail::Tasks;
 
 template <class T>
@@ -38,6 +39,59 @@ template <class T>
 void divergence_value_and_grad(Input<T> x, Input<T> y, Values values, const Gradients<T>& gradients,
                                const Options& options) {
   run_on_cpu(Tasks<T>("divergence", options).divergence(x, y, values, gradients), options);
+}
+
+template <class T>
+void soft_dtw_vjp(Input<T> x, Input<T> y, View<const T, 1> weights, Values values, View<T, 3> gx,
+                  View<T, 3> gy, const Options& options) {
+  const Tasks<T> tasks("soft_dtw_vjp", options);
+  run_on_cpu(tasks.soft_dtw(x, y, values, {gx, gy, {}, {}}, &weights), options);
+}
+
+template <class T>
+void divergence_vjp(Input<T> x, Input<T> y, View<const T, 1> weights, Values values, View<T, 3> gx,
+                    View<T, 3> gy, const Options& options) {
+  const Tasks<T> tasks("divergence_vjp", options);
+  run_on_cpu(tasks.divergence(x, y, values, {gx, gy, {}, {}}, &weights), options);
+}
+
+template <class T>
+void soft_dtw_hvp(Input<T> x, Input<T> y, Input<T> vx, Input<T> vy, View<T, 3> hx, View<T, 3> hy,
+                  const Options& options) {
+  const Tasks<T> tasks("soft_dtw_hvp", options);
+  run_on_cpu(tasks.slope(x, y, {vx, vy, {}, {}}, {}, {hx, hy, {}, {}}), options);
+}
+
+template <class T>
+void divergence_hvp(Input<T> x, Input<T> y, Input<T> vx, Input<T> vy, View<T, 3> hx, View<T, 3> hy,
+                    const Options& options) {
+  const Tasks<T> tasks("divergence_hvp", options);
+  run_on_cpu(tasks.less_self_terms(tasks.slope(x, y, {vx, vy, {}, {}}, {}, {hx, hy, {}, {}})),
+             options);
+}
+
+template <class T>
+void dilate(Input<T> x, Input<T> y, double alpha, Values values, const Gradients<T>& gradients,
+            const Options& options) {
+  detail::Checks("dilate").alpha(alpha);
+  const auto share = static_cast<T>(alpha);
+  run_on_cpu(Tasks<T>("dilate", options).dilate(x, y, {&share, {1}}, values, gradients), options);
+}
+
+template <class T>
+void sharp_divergence(Input<T> x, Input<T> y, Values values, const Gradients<T>& gradients,
+                      const Options& options) {
+  const Tasks<T> tasks("sharp_divergence", options);
+  run_on_cpu(tasks.measuring(Measure::path_cost, tasks.divergence(x, y, values, gradients)),
+             options);
+}
+
+template <class T>
+void mean_cost_divergence(Input<T> x, Input<T> y, Values values, const Gradients<T>& gradients,
+                          const Options& options) {
+  const Tasks<T> tasks("mean_cost_divergence", options);
+  run_on_cpu(tasks.measuring(Measure::mean_cost, tasks.divergence(x, y, values, gradients)),
+             options);
 }
 
 template <class T>
@@ -86,5 +140,7 @@ const char* active_isa(const Options& options) {
 
 SOFTWARP_INSTANTIATE(float)
 SOFTWARP_INSTANTIATE(double)
+SOFTWARP_INSTANTIATE_FOR_CPU(float)
+SOFTWARP_INSTANTIATE_FOR_CPU(double)
 
 }  // namespace softwarp

@@ -27,6 +27,8 @@ void run_on_cpu(const Softmin<T>& task, const Options& /*options*/) {
 /// Returns the bytes of workspace that it uses.
 template <class T>
 std::size_t run_on_stream(const Task<T>& task, const cuda::Launch& launch) {
+  if (task.second_order() || task.sums)
+    Checks(task.caller).refuse("only the CPU has this operation");
   if (task.batch.size == 0) return 0;
   const double bytes = cuda::workspace_bytes(task, static_cast<double>(launch.workspace_bytes));
   if (bytes >= 0x1p52) throw OutOfMemory(bytes);

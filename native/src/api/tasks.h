@@ -10,6 +10,7 @@ template <class T>
 class Tasks {
  public:
   using Input = View<const T, 3>;
+  using PerPair = View<const T, 1>;  ///< or one number for all
 
   /// Of `launch`, only gamma and the warp penalty are read.
   Tasks(const char* caller, const Options& options, const cuda::Launch& launch = {})
@@ -29,22 +30,68 @@ class Tasks {
     return {caller_, a, gamma_, values, weights};
   }
 
+  /// With `weights`, the gradients in x and y are one weighted sum for each series.
   [[nodiscard]] Task<T> soft_dtw(const Input& x, const Input& y, const Values& values,
-                                 const Gradients<T>& gradients) const {
-    Task<T> task = of_series(x, y, options_);
-    const Batch& batch = task.batch;
+                                 const Gradients<T>& gradients,
+                                 const PerPair* weights = nullptr) const {
+    Task<T> task = with_gradients(x, y, gradients, weights);
     set_numbers(task, values, gradients);
-    check_.optional("gradients.x", gradients.x, {batch.size, batch.n, x.shape[2]});
-    check_.optional("gradients.y", gradients.y, {batch.size, batch.m, x.shape[2]});
+    return task;
+  }
+
+  [[nodiscard]] Task<T> dilate(const Input& x, const Input& y, const PerPair& alpha,
+                               const Values& values, const Gradients<T>& gradients,
+                               const Values& alpha_gradient = {},
+                               const PerPair* weights = nullptr) const {
+    Task<T> task = measuring(Measure::dilate, soft_dtw(x, y, values, gradients, weights));
+    task.alpha = per_pair("alpha", alpha, task);
+    check_.optional_values("gradients.alpha", alpha_gradient, task.batch.size);
+    task.alpha_gradient = alpha_gradient;
+    return task;
+  }
+
+  /// The gradients are those of the slopes, which may be left out.
+  [[nodiscard]] Task<T> slope(const Input& x, const Input& y, const Direction<T>& along,
+                              const Values& slopes, const Gradients<T>& gradients,
+                              const PerPair* weights = nullptr) const {
+    Task<T> task = with_gradients(x, y, gradients, weights);
+    set_gradients(task, gradients);
+    check_.optional_values("slopes", slopes, task.batch.size);
+    check_.optional("vx", along.x, x.shape);
+    check_.optional("vy", along.y, y.shape);
+    task.slopes = slopes;
+    task.along = along;
+    for (PerPair* number : {&task.along.gamma, &task.along.warp_penalty}) {
+      if (number->given()) *number = per_pair("the direction of a number", *number, task);
+    }
+    return measuring(Measure::slope, task);
+  }
+
+  [[nodiscard]] static Task<T> measuring(Measure measure, Task<T> task) {
+    const bool wants_any = task.wants_series_gradients() || task.wants_tally();
+    task.measure = measure;
+    task.direction_count = wants_any && measure != Measure::mean_cost ? 1 : 0;
+    return task;
+  }
+
+  /// The same measure, less half that of each series with itself.
+  [[nodiscard]] Task<T> less_self_terms(Task<T> task) const {
+    check_.fits_self_terms(options_);
+    const Batch& batch = task.batch;
+    const bool one_to_one = !batch.pairs.given() && batch.x_count == batch.y_count;
+    if (!one_to_one &&
+        (task.along.gamma.strides[0] != 0 || task.along.warp_penalty.strides[0] != 0)) {
+      check_.refuse("pairs that share a series must share the direction of gamma and warp_penalty");
+    }
+    task.divergence = true;
     return task;
   }
 
   [[nodiscard]] Task<T> divergence(const Input& x, const Input& y, const Values& values,
-                                   const Gradients<T>& gradients) const {
+                                   const Gradients<T>& gradients,
+                                   const PerPair* weights = nullptr) const {
     check_.fits_self_terms(options_);
-    Task<T> task = soft_dtw(x, y, values, gradients);
-    task.divergence = true;
-    return task;
+    return less_self_terms(soft_dtw(x, y, values, gradients, weights));
   }
 
   [[nodiscard]] Task<T> alignment(const Input& x, const Input& y, const View<T, 3>& out) const {
@@ -114,6 +161,27 @@ class Tasks {
     return task;
   }
 
+  [[nodiscard]] Task<T> with_gradients(const Input& x, const Input& y,
+                                       const Gradients<T>& gradients,
+                                       const PerPair* weights) const {
+    Task<T> task = of_series(x, y, options_);
+    const Batch& batch = task.batch;
+    task.sums = weights != nullptr;
+    if (task.sums) task.weights = per_pair("weights", *weights, task);
+    check_.optional("gradients.x", gradients.x,
+                    {task.sums ? batch.x_count : batch.size, batch.n, x.shape[2]});
+    check_.optional("gradients.y", gradients.y,
+                    {task.sums ? batch.y_count : batch.size, batch.m, x.shape[2]});
+    return task;
+  }
+
+  [[nodiscard]] PerPair per_pair(const char* name, const PerPair& given,
+                                 const Task<T>& task) const {
+    const bool for_all = given.shape[0] == 1;
+    check_.required(name, given, {for_all ? 1 : task.batch.size});
+    return for_all ? PerPair(given.data, {task.batch.size}, {0}) : given;
+  }
+
   [[nodiscard]] Task<T> of_costs(const Input& cost) const {
     check_.addressable("cost", cost);
     Task<T> task = of_batch(check_.costs(cost.shape, options_));
@@ -123,9 +191,13 @@ class Tasks {
 
   void set_numbers(Task<T>& task, const Values& values, const Gradients<T>& gradients) const {
     check_.required_values("values", values, task.batch.size);
+    task.values = values;
+    set_gradients(task, gradients);
+  }
+
+  void set_gradients(Task<T>& task, const Gradients<T>& gradients) const {
     check_.optional_values("gradients.gamma", gradients.gamma, task.batch.size);
     check_.optional_values("gradients.warp_penalty", gradients.warp_penalty, task.batch.size);
-    task.values = values;
     task.gradients = gradients;
   }
 

@@ -23,6 +23,7 @@ class Divergence {
     const auto lay_out_numbers = [&](Term& term, Index size) {
       const auto numbers = [&] { return View<double, 1>(arena.take<double>(size), {size}); };
       term.values = numbers();
+      if (task.slopes.given()) term.slopes = numbers();
       if (wanted.gamma.given()) term.gradients.gamma = numbers();
       if (wanted.warp_penalty.given()) term.gradients.warp_penalty = numbers();
     };
@@ -42,16 +43,19 @@ class Divergence {
   }
 
   [[nodiscard]] std::array<Task<T>, 3> tasks() const {
-    return {task_of(xy_, task.batch, task.x, task.y),
-            task_of(xx_, task.batch.x_with_itself(), task.x, task.x),
-            task_of(yy_, task.batch.y_with_itself(), task.y, task.y)};
+    return {task_of(xy_), self_task(xx_, task.batch.x_with_itself(), task.x, task.along.x),
+            self_task(yy_, task.batch.y_with_itself(), task.y, task.along.y)};
   }
 
   // The rest is for when the terms have run.
 
   [[nodiscard]] SOFTWARP_INLINE double value_of(const Pair& pair) const {
-    return kernel::divergence_of<T>(xy_.values(pair.index), xx_.values(pair.x), yy_.values(pair.y),
-                                    task.gamma.get(), static_cast<double>(pair.n + pair.m));
+    const double xy = xy_.values(pair.index);
+    if (xy == xy && has_infinite_self_term(pair)) return kernel::Format<double>::infinity;
+    const bool has_entropy = task.measure == Measure::soft_dtw || task.measure == Measure::slope;
+    return kernel::divergence_of<T>(xy, xx_.values(pair.x), yy_.values(pair.y),
+                                    has_entropy ? task.gamma.get() : 0,
+                                    static_cast<double>(pair.n + pair.m));
   }
 
   /// Writes a pair's value, and its gradients in gamma and the warp penalty.
@@ -64,26 +68,41 @@ class Divergence {
       out.set(pair.index, value == kernel::Format<double>::infinity ? 0 : slope);
     };
     task.values.set(pair.index, value);
+    write(task.slopes, xy_.slopes, xx_.slopes, yy_.slopes);
     write(task.gradients.gamma, xy_.gradients.gamma, xx_.gradients.gamma, yy_.gradients.gamma);
     write(task.gradients.warp_penalty, xy_.gradients.warp_penalty, xx_.gradients.warp_penalty,
           yy_.gradients.warp_penalty);
   }
 
+  /// Whether the self terms alone show that a pair has no gradient in the series.
+  [[nodiscard]] SOFTWARP_INLINE bool is_flat(const Pair& pair) const {
+    return has_infinite_self_term(pair) ||
+           (!symmetric() && task.measure != Measure::slope &&
+            xx_.values(pair.x) == yy_.values(pair.y) && kernel::equal_series(task.x, task.y, pair));
+  }
+
   /// Finishes some steps of a pair's gradient in x, or in y.
   SOFTWARP_INLINE void write_gradient(const Pair& pair, double value, bool is_x,
                                       kernel::Window steps) const {
+    const bool zero = value == kernel::Format<double>::infinity || (value == 0 && is_flat(pair));
+    each_slope(is_x, pair.index, is_x ? pair.x : pair.y, steps, [&](T& slope, T first, T second) {
+      slope = zero ? 0 : kernel::minus_self_terms(slope, first, second);
+    });
+  }
+
+  /// Calls `visit(slope, first, second)` for some steps of an output's entry `index`, with the
+  /// slopes of a series' self term in its two arguments.
+  template <class Visit>
+  SOFTWARP_INLINE void each_slope(bool is_x, Index index, Index series, kernel::Window steps,
+                                  const Visit& visit) const {
     const View<T, 3>& out = is_x ? task.gradients.x : task.gradients.y;
     if (out.data == nullptr) return;
     const Gradients<T>& self = is_x ? xx_.gradients : yy_.gradients;
-    const Index series = is_x ? pair.x : pair.y;
     const T* first = &(is_x ? self.x : self.y)(series, steps.begin, 0);
     const T* second = &(symmetric() == is_x ? self.x : self.y)(series, steps.begin, 0);
-    const bool zero = value == kernel::Format<double>::infinity ||
-                      (!symmetric() && value == 0 && kernel::equal_series(task.x, task.y, pair));
     for (Index i = steps.begin; i < steps.end; ++i) {
       for (Index channel = 0; channel < out.shape[2]; ++channel, ++first, ++second) {
-        T& slope = out(pair.index, i, channel);
-        slope = zero ? 0 : kernel::minus_self_terms(slope, *first, *second);
+        visit(out(index, i, channel), *first, *second);
       }
     }
   }
@@ -91,6 +110,7 @@ class Divergence {
  private:
   struct Term {
     View<double, 1> values;
+    Values slopes;
     Gradients<T> gradients;
   };
 
@@ -98,15 +118,29 @@ class Divergence {
     return kernel::self_term_is_symmetric(task.warp_penalty.get());
   }
 
-  [[nodiscard]] Task<T> task_of(const Term& term, const Batch& batch, const View<const T, 3>& x,
-                                const View<const T, 3>& y) const {
+  [[nodiscard]] SOFTWARP_INLINE bool has_infinite_self_term(const Pair& pair) const {
+    constexpr double infinity = kernel::Format<double>::infinity;
+    return xx_.values(pair.x) == infinity || yy_.values(pair.y) == infinity;
+  }
+
+  [[nodiscard]] Task<T> task_of(const Term& term) const {
     Task<T> plain = task;
     plain.divergence = false;
-    plain.batch = batch;
-    plain.x = x;
-    plain.y = y;
     plain.values = term.values;
+    plain.slopes = term.slopes;
     plain.gradients = term.gradients;
+    return plain;
+  }
+
+  [[nodiscard]] Task<T> self_task(const Term& term, const Batch& batch,
+                                  const View<const T, 3>& series,
+                                  const View<const T, 3>& direction) const {
+    Task<T> plain = task_of(term);
+    plain.batch = batch;
+    plain.x = plain.y = series;
+    plain.along.x = plain.along.y = direction;
+    plain.sums = false;
+    if (!plain.wants_series_gradients() && !plain.wants_tally()) plain.direction_count = 0;
     return plain;
   }
 

@@ -103,8 +103,10 @@ struct Scratch {
 };
 
 struct Storage {
-  Buffer order;  ///< of a ragged batch
-  Buffer terms;  ///< of a divergence
+  Buffer order;   ///< of a ragged batch
+  Buffer terms;   ///< of a divergence
+  Buffer shared;  ///< series that are packed once for all their pairs
+  Buffer sums;    ///< of their gradients
   std::vector<Scratch> threads;
   std::atomic<bool> leased{false};
 };

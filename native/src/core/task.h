@@ -25,6 +25,25 @@ struct Number {
   }
 };
 
+/// What a task gives each pair of series. All but the first are sums under the alignment, whose
+/// gradients are second derivatives. Only the CPU has those.
+enum class Measure : std::uint8_t {
+  soft_dtw,
+  dilate,     ///< alpha * soft_dtw + (1 - alpha) * the sum of (i - j)^2 / (n * m)
+  path_cost,  ///< the sum of C + 2w: a path's expected cost, plus w * (n + m)
+  mean_cost,  ///< the same, if all paths are equally likely
+  slope,      ///< soft_dtw, with its `slopes` along a direction, and their gradients for its own
+};
+
+/// A change of a pair's inputs. A part that is left out is zero.
+template <class T>
+struct Direction {
+  View<const T, 3> x;  ///< shaped like the series
+  View<const T, 3> y;
+  View<const T, 1> gamma;  ///< per pair
+  View<const T, 1> warp_penalty;
+};
+
 /// The costs come from x and y, or else from `cost`. The alignment goes to at most one of the
 /// series' gradients, `matrix` and `path`. api/tasks.h makes a task for each operation.
 template <class T>
@@ -34,16 +53,23 @@ struct Task {
   Number gamma;
   Number warp_penalty;
   Metric metric = Metric::sqeuclidean;
+  Measure measure = Measure::soft_dtw;
   bool divergence = false;  ///< core/divergence.h splits such a task into three plain ones
 
   View<const T, 3> x;
   View<const T, 3> y;
   View<const T, 3> cost;
   View<const T, 3> directions[max_directions];
-  int direction_count = 0;
+  int direction_count = 0;  ///< of the cell's jets: those, or the one that a measure makes
+  Direction<T> along;
+  View<const T, 1> alpha;    ///< per pair
+  bool sums = false;         ///< whether `gradients.x` and `.y` have one sum per series; CPU only
+  View<const T, 1> weights;  ///< of each pair in those sums
 
   Values values;
+  Values slopes;
   Gradients<T> gradients;
+  Values alpha_gradient;
   View<T, 3> matrix;  ///< the alignment, or its derivative along the directions
   View<Index, 2> path;
   View<Index, 1> steps;  ///< may get the number of rows of `path` that are written
@@ -61,8 +87,9 @@ struct Task {
     return matrix.data != nullptr || path.data != nullptr;
   }
   [[nodiscard]] bool backward() const {
-    return wants_series_gradients() || wants_tally() || shows_cells();
+    return wants_series_gradients() || wants_tally() || shows_cells() || second_order();
   }
+  [[nodiscard]] SOFTWARP_INLINE bool second_order() const { return measure != Measure::soft_dtw; }
 
   /// Writes a pair's gradients in gamma and the warp penalty.
   SOFTWARP_INLINE void report(Index pair, kernel::Outcome outcome, kernel::Tally tally) const {

@@ -63,7 +63,8 @@ Workspace::Workspace() : storage_(std::make_unique<detail::Storage>()) {}
 Workspace::~Workspace() = default;
 
 std::size_t Workspace::bytes() const noexcept {
-  std::size_t total = storage_->order.bytes() + storage_->terms.bytes();
+  std::size_t total = storage_->order.bytes() + storage_->terms.bytes() + storage_->shared.bytes() +
+                      storage_->sums.bytes();
   for (const detail::Scratch& scratch : storage_->threads) {
     total += scratch.source.bytes() + scratch.sink.bytes() + scratch.strips.bytes() +
              scratch.table.bytes();
@@ -75,6 +76,8 @@ void Workspace::release() {
   const detail::Lease lease(this);
   storage_->order = {};
   storage_->terms = {};
+  storage_->shared = {};
+  storage_->sums = {};
   storage_->threads.clear();
 }
 

@@ -18,7 +18,8 @@ const std::vector<const InstructionSet*>& usable() {
     __builtin_cpu_init();
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
       found.push_back(&avx2);
-      if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
+      if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+          __builtin_cpu_supports("avx512vl")) {
         found.push_back(&avx512);
       }
     }

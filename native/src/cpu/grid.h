@@ -11,18 +11,28 @@ namespace softwarp::cpu {
 
 using detail::Pair;
 
-/// Pairs of one size that are swept together: one alone is skewed, and several go across.
-struct Group {
-  std::array<Pair, max_lanes> members;
-  int size;
+/// A pair as it is swept. If it is `swapped`, y gives its rows and x its columns, and the band's n
+/// and m are those of the rows and the columns.
+struct Member {
+  Pair pair;
   kernel::Band band;
+  bool swapped;
+};
 
-  [[nodiscard]] Group only(int member) const {
-    Group alone;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled as far as it is read
-    alone.members[0] = members[member];
-    alone.size = 1;
-    alone.band = band;
-    return alone;
+/// Pairs that are swept together: one alone is skewed, and several go across.
+struct Group {
+  int size;
+  int lanes;
+  union {  // which leaves those past `size` uninitialised
+    std::array<Member, max_lanes> members;
+  };
+
+  Group(int member_count, int lane_count) : size(member_count), lanes(lane_count) {}
+
+  [[nodiscard]] static Group alone(const Member& member, int lanes) {
+    Group group(1, lanes);
+    group.members[0] = member;
+    return group;
   }
 };
 
@@ -34,8 +44,10 @@ struct Tile {
 
 struct Grid {
   const Group& group;
-  Index n;
-  Index m;
+  Index n = 0;  ///< the most of any member
+  Index m = 0;
+  bool ragged = false;
+  bool banded = false;
   bool across;
   int lanes;
   int slots;
@@ -44,17 +56,27 @@ struct Grid {
   int strip_rows;
   Index strips;
 
-  Grid(const Group& pairs, int lane_count)
+  explicit Grid(const Group& pairs)
       : group(pairs),
-        n(pairs.band.n),
-        m(pairs.band.m),
         across(pairs.size > 1),
-        lanes(lane_count),
+        lanes(pairs.lanes),
         slots(lane_rows * lanes),
         skew(across ? 0 : lanes - 1),
         pitch(across ? lanes : 1),
-        strip_rows(across ? lane_rows : slots),
-        strips(strip_of(n - 1) + 1) {}
+        strip_rows(across ? lane_rows : slots) {
+    for (int member = 0; member < group.size; ++member) {
+      n = std::max(n, band(member).n);
+      m = std::max(m, band(member).m);
+      ragged = ragged || band(member).n != band(0).n || band(member).m != band(0).m;
+      banded = banded || !band(member).everything();
+    }
+    strips = strip_of(n - 1) + 1;
+  }
+
+  [[nodiscard]] const kernel::Band& band(int member) const { return group.members[member].band; }
+
+  /// How many members stand for all, as far as their shapes go.
+  [[nodiscard]] int shapes() const { return ragged ? group.size : 1; }
 
   [[nodiscard]] Index strip_of(Index i) const { return i >> __builtin_ctz(strip_rows); }
 
@@ -82,21 +104,39 @@ class Windows {
     strip_ = strip;
     common_ = {0, INT64_MAX};
     for (int lane_row = 0; lane_row < lane_rows; ++lane_row) {
-      kernel::Window columns{0, 0};
-      for (int lane = 0; lane < grid.lanes; ++lane) {
+      const int slot = lane_row * grid.lanes;
+      const int distinct = grid.across ? grid.shapes() : grid.lanes;
+      for (int lane = 0; lane < distinct; ++lane) {
+        const kernel::Band& band = grid.band(grid.member(lane));
         const Index i = grid.row(strip, lane, lane_row);
         kernel::Window ticks{0, 0};
-        if (i < grid.n && grid.member(lane) < grid.group.size) {
-          if (lane == 0 || !grid.across) columns = grid.group.band.row(i);
+        if (i < band.n) {
+          const kernel::Window columns = band.row(i);
           ticks = {columns.begin + grid.lane_delay(lane), columns.end + grid.lane_delay(lane)};
           common_ = {std::max(common_.begin, ticks.begin), std::min(common_.end, ticks.end)};
         }
-        begin[lane_row * grid.lanes + lane] = static_cast<std::int32_t>(ticks.begin);
-        end[lane_row * grid.lanes + lane] = static_cast<std::int32_t>(ticks.end);
+        begin[slot + lane] = static_cast<std::int32_t>(ticks.begin);
+        end[slot + lane] = static_cast<std::int32_t>(ticks.end);
+      }
+      for (int lane = distinct; lane < grid.lanes; ++lane) {
+        begin[slot + lane] = lane < grid.group.size ? begin[slot] : 0;
+        end[slot + lane] = lane < grid.group.size ? end[slot] : 0;
       }
     }
     return *this;
   }
+
+  /// The ticks at which any row of a lane is inside.
+  [[nodiscard]] kernel::Window of_lane(const Grid& grid, int lane) const {
+    kernel::Window ticks{begin[lane], 0};
+    for (int row = 0; row < lane_rows; ++row) {
+      ticks.end = std::max<Index>(ticks.end, end[row * grid.lanes + lane]);
+    }
+    return ticks;
+  }
+
+  /// The ticks at which every real row is inside.
+  [[nodiscard]] kernel::Window common() const { return common_; }
 
   /// Whether every real row is inside throughout the tile.
   [[nodiscard]] bool contain(const Tile& tile) const {

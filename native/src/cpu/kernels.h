@@ -7,8 +7,8 @@
 
 #include <cstdint>
 
+#include "cpu/series/kernels.h"
 #include "kernel/layouts.h"
-#include "kernel/metrics.h"
 #include "kernel/recurrence.h"
 
 namespace softwarp::cpu {
@@ -19,6 +19,9 @@ using kernel::Tally;
 inline constexpr int tile_ticks = 32;
 inline constexpr int max_lanes = 16;
 static_assert(2 * lane_rows * max_lanes <= kernel::overrun_cells);
+
+/// A forward sweep reads its costs this many ticks early, so also past the end of its tile.
+inline constexpr int ticks_ahead = 1;
 
 template <class T>
 struct ForwardTile {
@@ -32,67 +35,90 @@ struct ForwardTile {
   T* weights;      ///< null if they are not wanted
 };
 
+/// The first and the last term of the jet of each cell's alignment.
+template <class T>
+struct Alignment {
+  T* mass;
+  T* change;  ///< null for a cell that has no directions
+};
+
 template <class T>
 struct BackwardTile {
   int ticks;
+  int phase;
+  int first_fed;   ///< no mass comes from below before this tick, so the sweep may end there
   T* carry;        ///< a kernel::Carry, which is taken back
   const T* below;  ///< see kernel::sweep_backward
   T* above;
   const T* weights;
-  T* alignment;  ///< gets the last term of each cell's jet
+  const T* negligible;  ///< [lane]
+  Alignment<T> alignment;
 };
 
-/// Packed series. A metric's tags follow the channels as one more.
-template <class T>
-struct SeriesTile {
-  int ticks;
-  Index channels;
-  Index y_stride;  ///< from one channel of y to the next
-  const T* x;      ///< [channel][slot]
-  const T* y;      ///< [channel][column][pitch], from the bottom lane's first column
+/// How a backward sweep ended.
+struct Swept {
+  int first;  ///< before this tick the tile has no mass, and was not written
+  bool carrying;
 };
 
-template <class T>
-struct MetricKernels {
-  /// May read and write past `ticks`, up to a multiple of 4.
-  void (*costs)(const SeriesTile<T>&, T* costs);
-  /// Adds to gradients that are laid out like x and y, if not null. Overwrites the alignment.
-  void (*gradients)(const SeriesTile<T>&, T* alignment, T* gx, T* gy);
+/// Sums under the alignment, over the cells of each lane.
+struct LaneTotals {
+  double entropy[2][max_lanes];  ///< as in kernel::Tally, and then its change along a direction
+  double side_moves[2][max_lanes];
+  double weighed[max_lanes];  ///< whatever a sink gives to `weigh`
 };
 
 /// The sweeps of one type of cell.
 template <class T>
 struct CellKernels {
   void (*forward)(const ForwardTile<T>&);
-  void (*backward)(const BackwardTile<T>&);
+  Swept (*backward)(const BackwardTile<T>&);
+  /// Null for more than one direction.
+  void (*tally)(const T* weights, const Alignment<T>&, int ticks, LaneTotals&);
 };
 
+/// Jets of more directions are too rare to be worth building for each layout and width.
+SOFTWARP_INLINE constexpr bool has_every_layout(int directions) { return directions <= 1; }
+
+/// first * first_share + second * second_share + offset, with the last three for each lane.
 template <class T>
-struct LayoutKernels {
-  CellKernels<T> cells[kernel::cell_kinds];  ///< by CellKind; across has no jets
-  MetricKernels<T> metrics[kernel::metric_count];
+struct Blend {
+  T first_share[max_lanes];
+  T second_share[max_lanes];
+  T offset[max_lanes];
 };
 
 template <class T>
 struct Kernels {
   int lanes;
   T unit;
-  LayoutKernels<T> skewed;
-  LayoutKernels<T> across;
+  CellKernels<T> skewed[kernel::cell_kinds];  ///< by CellKind
+  CellKernels<T> across[kernel::cell_kinds];  ///< see `has_every_layout`
+  MetricKernels<T> metrics[kernel::metric_count];
+  UnitKernels<T> narrow_units;
+  UnitKernels<T> wide_units;
 
-  /// Gives a cost of +inf to the ticks outside each slot's [begin, end).
-  void (*forbid)(T* costs, int first, int ticks, const std::int32_t* begin,
+  /// From the first of some masses that is not 0 to the last. It reads whole vectors.
+  kernel::Window (*with_mass)(const T* masses, int count);
+  /// Gives a cost of +inf to the ticks outside each slot's [begin, end). All real rows are
+  /// `inside` at some ticks, which it need not look at.
+  void (*forbid)(T* costs, int first, int ticks, kernel::Window inside, const std::int32_t* begin,
                  const std::int32_t* end);
   /// Fills a tile from one run of numbers per slot, `ticks` rounded up to a multiple of `lanes`
   /// long. Lowers each lane's `lowest` to the least of them, counting NaN as -inf.
   void (*gather)(const T* const* runs, int ticks, T* tile, T* lowest);
   /// The reverse, times `factor` to the power `power`.
   void (*scatter)(const T* tile, int ticks, T factor, int power, T* const* runs);
-  Tally (*tally)(const T* weights, const T* alignment, int ticks);
+  /// to[k * stride + lane] = runs[lane][k] for k under `count`, which is `lanes` or more.
+  void (*interleave)(const T* const* runs, Index count, T* to, Index stride);
 
-  [[nodiscard]] SOFTWARP_INLINE const LayoutKernels<T>& layout(bool is_across) const {
-    return is_across ? across : skewed;
-  }
+  /// Fills a tile with (i - j)^2, given i - j for each lane's first cell.
+  void (*lags)(const T* first, int ticks, T* tile);
+  void (*blend)(const Blend<T>&, const T* first, const T* second, int ticks, T* tile);
+  /// Adds up mass * values, where there is mass.
+  void (*weigh)(const T* mass, const T* values, int ticks, LaneTotals&);
+  /// Drops each cell's mass if it is negligible, and finds the ticks of each lane that have more.
+  void (*prune)(const Alignment<T>&, const T* negligible, int ticks, T* begin, T* end);
 };
 
 /// What one instruction set's translation unit exports.
@@ -100,11 +126,14 @@ struct InstructionSet {
   const char* name;
   Kernels<float> float32;
   Kernels<double> float64;
+  /// The same arithmetic on half as many lanes, for work that would leave lanes idle; or null.
+  const InstructionSet* half;
 };
 
 extern const InstructionSet scalar;
 extern const InstructionSet avx2;
 extern const InstructionSet avx512;
+extern const InstructionSet avx512_half;
 extern const InstructionSet neon;
 
 }  // namespace softwarp::cpu

@@ -27,9 +27,9 @@ void each_run(const Grid& grid, const Tile& tile, int whole, Windows& windows, c
         visit(slot, Run{});
         continue;
       }
-      visit(slot,
-            Run{grid.group.members[grid.member(lane)].index, grid.row(tile.strip, lane, lane_row),
-                tile.first + from - grid.lane_delay(lane), from, to});
+      visit(slot, Run{grid.group.members[grid.member(lane)].pair.index,
+                      grid.row(tile.strip, lane, lane_row),
+                      tile.first + from - grid.lane_delay(lane), from, to});
     }
   }
 }
@@ -42,14 +42,16 @@ inline int whole_vectors(const Grid& grid, const Tile& tile) {
 template <class T>
 bool point_into(const View<T, 3>& matrix, const Grid& grid, const Tile& tile, Windows& windows,
                 T** runs) {
-  const bool full = (tile.strip + 1) * grid.strip_rows <= grid.n && grid.group.size == grid.pitch &&
-                    tile.ticks == whole_vectors(grid, tile);
+  bool full = grid.group.size == grid.pitch && tile.ticks == whole_vectors(grid, tile);
+  for (int member = 0; member < grid.shapes(); ++member) {
+    full = full && (tile.strip + 1) * grid.strip_rows <= grid.band(member).n;
+  }
   if (!full || matrix.strides[2] != 1 || !windows.move_to(grid, tile.strip).contain(tile))
     return false;
   const Index row_stride = matrix.strides[1];
   for (int lane = 0; lane < grid.lanes; ++lane) {
-    T* run = &matrix(grid.group.members[grid.member(lane)].index, grid.row(tile.strip, lane, 0),
-                     tile.first - grid.lane_delay(lane));
+    T* run = &matrix(grid.group.members[grid.member(lane)].pair.index,
+                     grid.row(tile.strip, lane, 0), tile.first - grid.lane_delay(lane));
     for (int row = 0; row < lane_rows; ++row)
       runs[row * grid.lanes + lane] = run + row * row_stride;
   }
@@ -80,9 +82,9 @@ class MatrixCosts final : public Source<T> {
   static SOFTWARP_INLINE void prefetch_next_strip(const View<const T, 3>& matrix, const Grid& grid,
                                                   const Tile& tile) {
     const Index row = (tile.strip + 1) * grid.strip_rows;
-    if (grid.across || !grid.group.band.everything() || row >= grid.n) return;
+    if (grid.across || grid.banded || row >= grid.n) return;
     if (matrix.strides[2] != 1 || matrix.strides[1] != grid.m) return;
-    const T* next = &matrix(grid.group.members[0].index, row, 0);
+    const T* next = &matrix(grid.group.members[0].pair.index, row, 0);
     const Index end =
         std::min((tile.first + tile.ticks) * grid.strip_rows, (grid.n - row) * grid.m);
     for (Index entry = tile.first * grid.strip_rows; entry < end; entry += 64 / sizeof(T)) {
@@ -104,7 +106,7 @@ class MatrixCosts final : public Source<T> {
       const T* entries = &matrix(run.pair, run.row, run.column);
       runs[slot] = entries;
       if (stride == 1 && run.to - run.from == whole) return;
-      T* copy = scratch.runs + slot * tile_ticks;
+      T* copy = scratch.spare + slot * tile_ticks;
       runs[slot] = copy;
       std::fill_n(copy, tile_ticks, outside);
       for (int tick = run.from; tick < run.to; ++tick)
@@ -125,10 +127,12 @@ class MatrixSink final : public Sink<T> {
       : out_(task.matrix), factor_(factor), power_(task.direction_count), kernels_(kernels) {}
 
   void open(const Grid& grid) override {
-    for (int member = 0; member < grid.group.size; ++member) close(grid, member, Outcome::no_path);
+    for (int member = 0; member < grid.group.size; ++member) clear(grid, member, Outcome::no_path);
   }
 
-  void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch, T* alignment) override {
+  void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
+              const Alignment<T>& jets) override {
+    const T* alignment = jets.change == nullptr ? jets.mass : jets.change;
     std::array<T*, lane_rows * max_lanes> runs;
     if (point_into(out_, grid, tile, scratch.windows, runs.data())) {
       return kernels_.scatter(alignment, tile.ticks, factor_, power_, runs.data());
@@ -138,7 +142,7 @@ class MatrixSink final : public Sink<T> {
     each_run(grid, tile, tile.ticks, scratch.windows, [&](int slot, const Run& run) {
       const bool in_place = stride == 1 && run.to - run.from == whole;
       runs[slot] =
-          in_place ? &out_(run.pair, run.row, run.column) : scratch.runs + slot * tile_ticks;
+          in_place ? &out_(run.pair, run.row, run.column) : scratch.spare + slot * tile_ticks;
     });
     kernels_.scatter(alignment, tile.ticks, factor_, power_, runs.data());
 
@@ -151,12 +155,16 @@ class MatrixSink final : public Sink<T> {
     });
   }
 
-  void close(const Grid& grid, int member, Outcome outcome) override {
-    if (outcome == Outcome::finite) return;
-    blank(out_, grid.group.members[member].index, grid.n, grid.m, outcome);
+  void close(const Grid& grid, int member, Findings& findings) override {
+    if (findings.result.outcome != Outcome::finite) clear(grid, member, findings.result.outcome);
   }
 
  private:
+  void clear(const Grid& grid, int member, Outcome outcome) const {
+    const Pair& pair = grid.group.members[member].pair;
+    blank(out_, pair.index, pair.n, pair.m, outcome);
+  }
+
   const View<T, 3>& out_;
   T factor_;
   int power_;

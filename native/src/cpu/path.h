@@ -17,9 +17,9 @@ class PathSink final : public Sink<T> {
   }
 
   void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& /*scratch*/,
-              T* alignment) override {
+              const Alignment<T>& alignment) override {
     for (int cell = 0; cell < tile.ticks * grid.slots; ++cell) {
-      if (alignment[cell] == 0) continue;
+      if (alignment.mass[cell] == 0) continue;
       const int lane = cell % grid.lanes;
       const Index j = tile.first + cell / grid.slots - grid.lane_delay(lane);
       kernel::Window& columns = visited_[grid.row(tile.strip, lane, cell / grid.lanes % lane_rows)];
@@ -27,8 +27,8 @@ class PathSink final : public Sink<T> {
     }
   }
 
-  void close(const Grid& grid, int /*member*/, Outcome outcome) override {
-    task_.write_path(visited_, outcome == Outcome::finite ? grid.n : 0);
+  void close(const Grid& grid, int /*member*/, Findings& findings) override {
+    task_.write_path(visited_, findings.result.outcome == Outcome::finite ? grid.n : 0);
   }
 
  private:

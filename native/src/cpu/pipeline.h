@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <new>
-#include <thread>
 
 #include "core/storage.h"
 #include "cpu/worker.h"
@@ -38,13 +37,11 @@ class Pipeline {
     /// Waits until the turn before has reached `position`.
     void await(Index position) {
       const Index needed = mark(number_ - 1, position);
-      for (int spins = 0; seen_ < needed; ++spins) {
-        if (spins > 2000) {
-          worker_.check();
-          std::this_thread::yield();
-        }
+      if (seen_ >= needed) return;
+      worker_.await([&] {
         seen_ = pipeline_.reached(number_ - 1).load(std::memory_order_acquire);
-      }
+        return seen_ >= needed;
+      });
     }
 
     void reach(Index position) {
@@ -52,8 +49,10 @@ class Pipeline {
       pipeline_.reached(number_).store(mark(number_, position), std::memory_order_release);
     }
 
+    void await_all() { await(end); }
+
     void finish() {
-      await(end);
+      await_all();
       reach(end);
     }
 

@@ -5,35 +5,41 @@
 namespace softwarp::cpu {
 namespace {
 
-// Weights that fit in the L2 cache are quicker to keep than to compute again. Pairs that go across
-// are small, so mass reaches all of their tiles, and keeping pays even from L3.
-constexpr Index cached_weights = Index{384} << 10;
-
 constexpr double single_panel = 64 << 20;
+
+/// One tick before the band begins, the top lane picks up its first diagonal predecessor. The last
+/// strip stops at the last cell.
+kernel::Window ticks_of(const Grid& grid, Index s) {
+  kernel::Window ticks{INT64_MAX, 0};
+  const Index top = s * grid.strip_rows;
+  for (int member = 0; member < grid.shapes(); ++member) {
+    const kernel::Band& band = grid.band(member);
+    if (top >= band.n) continue;
+    const Index bottom = std::min(band.n, top + grid.strip_rows) - 1;
+    ticks = {std::min(ticks.begin, std::max<Index>(band.row(top).begin - 1, 0)),
+             std::max(ticks.end, band.row(bottom).end + grid.row_delay(bottom))};
+  }
+  return ticks;
+}
 
 }  // namespace
 
-Plan::Plan(const Grid& grid, const ByteSizes& sizes, bool backward, int threads,
+Plan::Plan(const Grid& grid, const ByteSizes& sizes, Index most_kept, int threads,
            detail::Buffer& buffer)
     : strips(buffer.array<Strip>(grid.strips + 1)) {
-  const kernel::Band& band = grid.group.band;
   Index ticks = 0;
-  Index origin = 0;
-  for (Index s = 0; s < grid.strips; ++s) {
-    // One tick before the band begins, the top lane picks up its first diagonal predecessor. The
-    // last strip stops at the last cell, which leaves the value in its front.
-    const Index bottom = std::min(grid.n, (s + 1) * grid.strip_rows) - 1;
-    const Index first = std::max<Index>(band.row(s * grid.strip_rows).begin - 1, 0);
-    const Index last = band.row(bottom).end + grid.row_delay(bottom);
-    strips[s] = {first, last, origin, 0, ticks, s == 0, {}};
-    widest_edge = std::max(widest_edge, last - origin);
+  kernel::Window written{0, 0};  // by the strip above
+  for (Index s = 0; s <= grid.strips; ++s) {
+    const bool past = s == grid.strips;
+    const auto [first, last] = past ? kernel::Window{0, 0} : ticks_of(grid, s);
+    strips[s] = {first, last, written.begin, std::max(last, written.end), 0, ticks, s == 0 || past};
+    widest_edge = std::max(widest_edge, strips[s].columns());
     ticks += last - first;
-    origin = first - grid.skew;
+    written = {first - grid.skew, last - grid.skew};
   }
-  strips[grid.strips] = {grid.m, grid.m, origin, 0, 0, true, {}};
-  widest_edge = std::max(widest_edge, grid.m - origin);
 
-  if (backward && !grid.across && ticks > cached_weights / sizes.weights_tick) {
+  const bool backward = most_kept > 0;
+  if (backward && ticks > most_kept / sizes.weights_tick) {
     retained = Retained::fronts;
     place_in_panels(grid.strips, sizes);
     return;

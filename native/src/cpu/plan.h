@@ -1,7 +1,7 @@
 // What the forward pass keeps for the backward pass, and where.
 //
 //   a value alone   only the edges between the strips under way: O(m)
-//   a small pair    all its weights, which stay in the cache
+//   a small pair    all its weights, which stay in the cache. So do pairs that go across
 //   a larger one    each edge, and the front at which each tile starts. The backward pass
 //                   recomputes a tile's weights, if any mass reaches it, while they fit in L1
 //   a huge one      the same for one panel of strips at a time, and the edge above each panel, from
@@ -18,14 +18,14 @@ enum class Retained : std::uint8_t { nothing, weights, fronts };
 struct Strip {
   Index first;  ///< its ticks are [first, last)
   Index last;
-  Index origin;  ///< the edge above it has the columns [origin, last)
-  Index edge;    ///< where that edge lies, in columns
-  Index kept;    ///< where its weights lie, in ticks, or its fronts, in tiles
+  Index origin;  ///< the edge above it has the columns [origin, end)
+  Index end;
+  Index edge;  ///< where that edge lies, in columns
+  Index kept;  ///< where its weights lie, in ticks, or its fronts, in tiles
   bool opens_panel;
-  Tally tally;
 
   [[nodiscard]] Index tiles() const { return (last - first + tile_ticks - 1) / tile_ticks; }
-  [[nodiscard]] Index columns() const { return last - origin; }
+  [[nodiscard]] Index columns() const { return end - origin; }
 };
 
 /// In bytes.
@@ -35,6 +35,15 @@ struct ByteSizes {
   Index front;
 };
 
+/// In bytes. Weights that fit in the L2 cache are quicker to keep than to compute again. Keeping
+/// pays even from L3 if the costs have many channels, or across, where some lane's mass reaches
+/// most cells.
+constexpr Index most_kept_weights(bool across, Index channels) {
+  constexpr Index in_l2 = Index{384} << 10;
+  constexpr Index in_l3 = Index{24} << 20;
+  return across ? in_l3 : std::min(in_l3, in_l2 * (1 + channels / 4));
+}
+
 struct Plan {
   /// One more follows the last strip, to hold the edge below that.
   Strip* strips;
@@ -43,7 +52,8 @@ struct Plan {
   Index edge_columns = 0;
   Index kept = 0;  ///< ticks or tiles
 
-  Plan(const Grid& grid, const ByteSizes& sizes, bool backward, int threads,
+  /// `most_kept` is 0 if there is no backward pass.
+  Plan(const Grid& grid, const ByteSizes& sizes, Index most_kept, int threads,
        detail::Buffer& buffer);
 
  private:

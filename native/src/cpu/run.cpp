@@ -1,64 +1,102 @@
 #include "cpu/run.h"
 
-#include "core/divergence.h"
 #include "cpu/dispatch.h"
+#include "cpu/divergence.h"
 #include "cpu/matrix.h"
 #include "cpu/path.h"
-#include "cpu/series.h"
+#include "cpu/series/second_order.h"
 #include "cpu/solver.h"
 
 namespace softwarp::cpu {
 namespace {
 
-/// Gives a group the source and the sink that its task asks for.
+/// A task that is no divergence.
 template <class T>
-void solve(const Solver<T>& solver, const Group& group, const Threads& threads) {
-  const detail::Task<T>& task = solver.task;
-  MatrixSink<T> matrix(task, solver.parameters.direction_factor(), solver.kernels);
-  Sink<T>* sink = task.matrix.given() ? &matrix : nullptr;
-  if (!task.on_series()) {
-    MatrixCosts<T> costs(task, solver.kernels);
-    return solver.solve(group, costs, sink, threads);
+class PlainTask {
+ public:
+  PlainTask(const detail::Task<T>& task, const KernelChoice<T>& kernels, detail::Storage& storage,
+            Worker& worker)
+      : task_(task),
+        kernels_(kernels),
+        storage_(storage),
+        worker_(worker),
+        parameters_(task.measure == detail::Measure::mean_cost
+                        ? kernel::Parameters<T>::make(1, 0, kernels.whole.unit)
+                        : kernel::Parameters<T>::make(task.gamma.given, task.warp_penalty.given,
+                                                      kernels.whole.unit)),
+        wide_(task.on_series() && has_wide_gradients(task.channels(), kernels.whole.lanes)),
+        series_(task, kernels.whole, storage, worker) {}
+
+  void run(int threads) const {
+    const auto each = [this](const Group& group, const Threads& given) { solve(group, given); };
+    schedule(task_.batch, workload(), threads, worker_, storage_, std::cref(each));
+    series_.outputs.end();
   }
-  SeriesCosts<T> costs(task, solver.kernels, threads.scratch.source);
-  SeriesGradients<T> gradients(costs, task.gradients, threads.scratch.sink);
-  PathSink<T> path(task, threads.scratch.sink);
-  if (task.wants_series_gradients()) sink = &gradients;
-  if (task.path.given()) sink = &path;
-  solver.solve(group, costs, sink, threads);
-}
+
+ private:
+  [[nodiscard]] Workload workload() const {
+    // The hard cell's ties, and an output of cells, tell x from y.
+    const bool soft =
+        parameters_.admits(0, kernel::Recurrence<T>::longest_path_in({max_length, max_length}));
+    return {kernels_.whole.lanes,
+            kernels_.half == nullptr ? kernels_.whole.lanes : kernels_.half->lanes,
+            sizeof(T),
+            task_.channels(),
+            task_.direction_count,
+            task_.backward(),
+            task_.on_series() && !task_.shows_cells() && soft,
+            task_.sums};
+  }
+
+  /// Gives a group the source and the sink that its task asks for.
+  void solve(const Group& group, const Threads& threads) const {
+    const Kernels<T>& kernels = kernels_.with_lanes(group.lanes);
+    const auto solve_with = [&](Source<T>& source, Sink<T>* sink) {
+      Solver<T>(task_, kernels, parameters_, source, sink, threads).solve(group);
+    };
+    MatrixSink<T> matrix(task_, parameters_.direction_factor(), kernels);
+    Sink<T>* sink = task_.matrix.given() ? &matrix : nullptr;
+    const auto solve_series = [&](Packing<T>&& packing) {
+      if (task_.second_order()) {
+        SecondOrder<T> measure(series_, kernels, packing, parameters_.direction_factor());
+        return solve_with(measure, &measure);
+      }
+      Series<T> series(series_, kernels, packing);
+      PathSink<T> path(task_, threads.scratch.sink);
+      if (task_.wants_series_gradients()) sink = &series;
+      if (task_.path.given()) sink = &path;
+      solve_with(series, sink);
+    };
+
+    if (wide_) return solve_series(Wide<T>(series_.plan, kernels, kernels_.whole, threads.scratch));
+    if (task_.on_series()) return solve_series(Narrow<T>(series_.plan, kernels, threads.scratch));
+    MatrixCosts<T> costs(task_, kernels);
+    solve_with(costs, sink);
+  }
+
+  const detail::Task<T>& task_;
+  const KernelChoice<T>& kernels_;
+  detail::Storage& storage_;
+  Worker& worker_;
+  kernel::Parameters<T> parameters_;
+  bool wide_;
+  SeriesTask<T> series_;
+};
 
 }  // namespace
 
 template <class T>
 void run(const detail::Task<T>& task, const Options& options) {
-  const Kernels<T>& kernels = choose_kernels<T>(options.isa);
+  const auto kernels = KernelChoice<T>::of(options.isa);
   const detail::Lease lease(options.workspace);
   Worker worker(options);  // it sets the floating-point mode for all that follows
-  if (task.batch.size == 0) return;
+  if (task.batch.size == 0 && !task.sums) return;
 
-  const auto parameters =
-      kernel::Parameters<T>::make(task.gamma.given, task.warp_penalty.given, kernels.unit);
   const auto run_plain = [&](const detail::Task<T>& plain) {
-    const Solver<T> solver{plain, kernels, parameters};
-    const auto each = [&](const Group& group, const Threads& threads) {
-      solve(solver, group, threads);
-    };
-    schedule(plain.batch, solver.workload(), options.threads, worker, lease.storage(),
-             std::cref(each));
+    PlainTask<T>(plain, kernels, lease.storage(), worker).run(options.threads);
   };
-  if (!task.divergence) return run_plain(task);
-
-  detail::Divergence<T> divergence(task);
-  lease.storage().terms.allocate([&](detail::Arena& arena) { divergence.lay_out(arena); });
-  for (const detail::Task<T>& term : divergence.tasks()) run_plain(term);
-  for (Index k = 0; k < task.batch.size; ++k) {
-    const Pair pair = task.batch[k];
-    const double value = divergence.value_of(pair);
-    divergence.write_numbers(pair, value);
-    divergence.write_gradient(pair, value, true, {0, pair.n});
-    divergence.write_gradient(pair, value, false, {0, pair.m});
-  }
+  if (task.divergence) run_divergence(task, lease.storage().terms, run_plain);
+  else run_plain(task);
 }
 
 template <class T>

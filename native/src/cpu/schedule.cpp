@@ -1,6 +1,5 @@
 #include "cpu/schedule.h"
 
-#include <numeric>
 #include <tuple>
 
 #include "softwarp/softwarp.h"
@@ -8,18 +7,37 @@
 namespace softwarp::cpu {
 namespace {
 
-// In univariate cells of the forward pass, which take about half a nanosecond each.
-constexpr double work_per_pair = 500;
+// See Workload::work.
 constexpr double work_per_thread = 400e3;  // several times what it costs to start one
 constexpr double work_worth_sharing = 16e6;
 
-// In ticks.
-constexpr double strip_overhead = 3;
-constexpr double group_overhead = 20;
 constexpr double columns_per_thread = 320;
-
-constexpr Index cached_columns = Index{256} << 10;  // bytes
 constexpr int max_threads = 1024;
+
+/// A pair's place in the order of a ragged batch, which is descending.
+struct Rank {
+  std::uint64_t key;
+  Index index;
+
+  /// Near sizes come side by side: by the three leading bits of the strips, and then by columns.
+  /// That also puts large pairs first, so that threads finish together.
+  static Rank of(const Member& member) {
+    const auto strips = static_cast<std::uint64_t>(member.band.n + lane_rows - 1) / lane_rows;
+    const int dropped = std::max(61 - __builtin_clzll(strips), 0);
+    const std::uint64_t near_strips = strips >> dropped << dropped;
+    return {near_strips << 32 | static_cast<std::uint64_t>(member.band.m), member.pair.index};
+  }
+
+  bool operator<(const Rank& other) const {
+    return std::tie(other.key, index) < std::tie(key, other.index);
+  }
+};
+
+/// The size of a group, and its lanes.
+struct Cut {
+  int size;
+  int lanes;
+};
 
 class Schedule {
  public:
@@ -29,19 +47,23 @@ class Schedule {
       ranges_area_ += static_cast<double>(batch.ranges(i, 1) - batch.ranges(i, 0));
     }
     if (!batch.ragged()) {
-      total_ = work(batch[0]) * static_cast<double>(batch.size);
+      first_ = oriented(batch[0]);
+      total_ = work(first_) * static_cast<double>(batch.size);
       return;
     }
 
-    // Largest first, so that threads finish together, and with equal sizes side by side.
-    order_ = order.array<Index>(batch.size);
-    std::iota(order_, order_ + batch.size, Index{0});
-    const auto key = [&](Index index) {
-      const Pair pair = batch[index];
-      return std::tuple(-pair.n * pair.m, pair.n, index);
-    };
-    std::sort(order_, order_ + batch.size, [&](Index a, Index b) { return key(a) < key(b); });
-    for (Index index = 0; index < batch.size; ++index) total_ += work(batch[index]);
+    order_ = order.array<Rank>(batch.size);
+    for (Index index = 0; index < batch.size; ++index) {
+      const Member member = oriented(batch[index]);
+      const double own = work(member);
+      total_ += own;
+      order_[index] = Rank::of(member);
+      // Those that threads may share go before all others.
+      if (own > work_per_thread && pipeline_threads(member, 2) > 1) {
+        order_[index].key = std::uint64_t{1} << 63 | kernel::bit_cast<std::uint64_t>(own);
+      }
+    }
+    std::sort(order_, order_ + batch.size);
   }
 
   void run(int threads, Worker& worker, detail::Storage& storage, const Solve& solve) {
@@ -52,98 +74,104 @@ class Schedule {
     // Pairs that are too large a part of what is left for one thread are shared, one by one.
     Index position = 0;
     for (; threads > 1 && position < batch_.size; ++position) {
-      const Pair pair = at(position);
-      const int sharing = pipeline_threads(pair, threads);
-      const bool lopsided = sharing * work(pair) > 1.01 * total_;
-      if (sharing == 1 || !(lopsided || (sharing == threads && work(pair) > work_worth_sharing)))
+      const Member member = at(position);
+      const int sharing = pipeline_threads(member, threads);
+      const bool lopsided = sharing * work(member) > 1.01 * total_;
+      if (sharing == 1 || !(lopsided || (sharing == threads && work(member) > work_worth_sharing)))
         break;
-      solve(group(position, 1), {worker, storage.threads[0], sharing});
-      total_ -= work(pair);
+      solve(Group::alone(member, workload_.lanes), {worker, storage.threads[0], sharing});
+      total_ -= work(member);
     }
     if (position == batch_.size) return;
 
     threads =
         static_cast<int>(std::min<Index>(threads_for(total_, threads), batch_.size - position));
     std::atomic<Index> cursor{position};
+    std::atomic<Index> reported{position};
+    const bool ordered = workload_.ordered && threads > 1;
+    const Cut usual = best_cut(position, threads);
     worker.spread(threads, [&](Worker& taker, int thread) {
       for (Index first = cursor.load(); first < batch_.size;) {
-        const int size = group_size(first, threads);
-        if (!cursor.compare_exchange_weak(first, first + size)) continue;
-        solve(group(first, size), {taker, storage.threads[thread], 1});
-        taker.advance(static_cast<Index>(work_per_pair) * size);
+        const bool as_usual = order_ == nullptr && first + workload_.lanes <= batch_.size;
+        const Cut cut = as_usual ? usual : best_cut(first, threads);
+        if (!cursor.compare_exchange_weak(first, first + cut.size)) continue;
+        Group group(cut.size, cut.lanes);
+        for (int member = 0; member < cut.size; ++member)
+          group.members[member] = at(first + member);
+        solve(group, {taker, storage.threads[thread], 1, first, ordered ? &reported : nullptr});
+        if (ordered) reported.store(first + group.size, std::memory_order_release);
+        taker.advance(Index{tile_ticks} * lane_rows * group.size);
         first = cursor.load();
       }
     });
   }
 
  private:
-  [[nodiscard]] Pair at(Index position) const {
-    return batch_[order_ == nullptr ? position : order_[position]];
-  }
-
-  [[nodiscard]] Group group(Index first, int size) const {
-    Group group;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled as far as it is read
-    for (int member = 0; member < size; ++member) group.members[member] = at(first + member);
-    group.size = size;
-    group.band = batch_.band(group.members[0]);
-    return group;
-  }
-
-  /// About how many columns a strip of `rows` rows has inside the band.
-  [[nodiscard]] double width(const Pair& pair, int rows) const {
+  [[nodiscard]] Member oriented(const Pair& pair) const {
     const kernel::Band band = batch_.band(pair);
-    const auto n = static_cast<double>(pair.n);
-    const auto m = static_cast<double>(pair.m);
-    if (band.everything()) return m;
+    if (!band.everything() || !workload_.swaps(pair)) return {pair, band, false};
+    return {pair, {pair.m, pair.n}, true};
+  }
+
+  [[nodiscard]] Member at(Index position) const {
+    if (order_ == nullptr) return {batch_[position], first_.band, first_.swapped};
+    return oriented(batch_[order_[position].index]);
+  }
+
+  [[nodiscard]] Outline outline(const Member& member) const {
+    const kernel::Band& band = member.band;
+    const auto n = static_cast<double>(band.n);
+    const auto m = static_cast<double>(band.m);
+    if (band.everything()) return {n, m, m, 0, 0};
     const double area = band.reach < 0 ? ranges_area_ : 2 * static_cast<double>(band.reach);
-    return std::min(m, (area + rows * m) / n);
+    return {n, m, area / n, m / n, m / n};
   }
 
-  [[nodiscard]] double ticks(const Pair& pair, int depth) const {
-    const int rows = lane_rows * depth;
-    const Index strips = (pair.n + rows - 1) / rows;
-    return static_cast<double>(strips) * (width(pair, rows) + depth - 1 + strip_overhead);
-  }
-
-  [[nodiscard]] double work(const Pair& pair) const {
-    const double cells = static_cast<double>(pair.n) * width(pair, lane_rows * workload_.lanes);
-    return work_per_pair +
-           cells * static_cast<double>(workload_.cell_work * (workload_.backward ? 2 : 1));
-  }
+  [[nodiscard]] double work(const Member& member) const { return workload_.work(outline(member)); }
 
   static int threads_for(double work, int threads) {
     return static_cast<int>(
         std::clamp(work / work_per_thread, 1.0, 1.0 * std::min(threads, max_threads)));
   }
 
-  [[nodiscard]] int pipeline_threads(const Pair& pair, int threads) const {
-    const int rows = lane_rows * workload_.lanes;
+  [[nodiscard]] int pipeline_threads(const Member& member, int threads) const {
+    const Outline pair = outline(member);
     const double room =
-        std::min(width(pair, 0) / columns_per_thread, static_cast<double>(pair.n) / (2 * rows));
-    return static_cast<int>(std::clamp(room, 1.0, 1.0 * threads_for(work(pair), threads)));
+        std::min(pair.columns(0) / columns_per_thread, pair.n / (2 * lane_rows * workload_.lanes));
+    return static_cast<int>(std::clamp(room, 1.0, 1.0 * threads_for(work(member), threads)));
   }
 
-  /// How many pairs from `first` on are best swept across, or 1.
-  [[nodiscard]] int group_size(Index first, int threads) const {
-    if (!workload_.may_go_across || first + 1 == batch_.size) return 1;
-    const Pair pair = at(first);
-    const Index column_bytes = (workload_.channels + 4) * workload_.lanes * workload_.real_bytes;
-    if (pair.m > cached_columns / column_bytes) return 1;
-    if (workload_.backward && !kernel::is_small(pair.n, pair.m)) return 1;
+  /// How many pairs from `first` on gain most by going across, or 1, and on how many lanes.
+  [[nodiscard]] Cut best_cut(Index first, int threads) const {
+    const Member leader = at(first);
+    Outline all = outline(leader);
+    const Option alone = workload_.skewed(all);
+    Cut best{1, alone.lanes};
+    double best_gain = 1;
+    double one_by_one = alone.ticks;
 
-    int size = 1;
-    for (; size < workload_.lanes && first + size < batch_.size; ++size) {
-      const Pair next = at(first + size);
-      if (next.n != pair.n || next.m != pair.m) break;
+    for (int size = 2; size <= workload_.lanes && first + size <= batch_.size; ++size) {
+      const Member next = at(first + size - 1);
+      if (next.band.single_path() != leader.band.single_path()) break;
+      all = all.with(outline(next));
+      one_by_one += workload_.skewed(outline(next)).ticks;
+
+      // Too few groups would leave threads idle.
+      const Option across = workload_.across(all, size);
+      const double busy =
+          threads == 1 ? 1 : std::min(1.0, total_ / (threads * size * workload_.work(all)));
+      const double gain = busy * one_by_one / across.ticks;
+      if (gain <= best_gain) continue;
+      best_gain = gain;
+      best = {size, across.lanes};
     }
-    if (threads > 1 && 2 * threads * size * work(pair) > total_) return 1;
-    const double skewed = size * (ticks(pair, workload_.lanes) + group_overhead);
-    return ticks(pair, 1) + group_overhead < skewed ? size : 1;
+    return best;
   }
 
   const detail::Batch& batch_;
   const Workload& workload_;
-  Index* order_ = nullptr;
+  Member first_{};  ///< has the shape of all, unless they are ragged and so have an `order_`
+  Rank* order_ = nullptr;
   double ranges_area_ = 0;
   double total_ = 0;
 };

@@ -7,77 +7,98 @@
 namespace softwarp::cpu {
 
 template <class T>
-struct Solver {
-  const detail::Task<T>& task;
-  const Kernels<T>& kernels;
-  const kernel::Parameters<T>& parameters;
-
-  [[nodiscard]] Workload workload() const {
-    return {kernels.lanes, sizeof(T),       task.channels(),
-            cell_work(),   task.backward(), task.direction_count == 0 && !task.wants_tally()};
-  }
-
+class Solver {
+ public:
   /// `sink` may be null.
-  void solve(const Group& group, Source<T>& source, Sink<T>* sink, const Threads& threads) const {
-    const auto recurrence = Recurrence::of(parameters, group.band, task.direction_count);
-    const std::uint32_t overflowed = attempt(group, recurrence, source, sink, threads);
-    for (int member = 0; member < group.size; ++member) {
-      if (((overflowed >> member) & 1) == 0) continue;
-      attempt(group.only(member), recurrence.after_overflow(), source, sink, threads);
+  Solver(const detail::Task<T>& task, const Kernels<T>& kernels,
+         const kernel::Parameters<T>& parameters, Source<T>& source, Sink<T>* sink,
+         const Threads& threads)
+      : task_(task),
+        kernels_(kernels),
+        parameters_(parameters),
+        source_(source),
+        sink_(sink),
+        threads_(threads) {}
+
+  /// Reports the members in their order.
+  void solve(const Group& group) const {
+    const Recurrence first = recurrence_of(group.members[0]);
+    bool alike = group.size > 1;
+    for (int member = 1; alike && member < group.size; ++member) {
+      alike = recurrence_of(group.members[member]).kind == first.kind;
+    }
+    if (alike && attempt(group, first)) return;
+
+    for (int k = 0; k < group.size; ++k) {
+      const Member& member = group.members[k];
+      const Recurrence own = recurrence_of(member);
+      if (attempt(Group::alone(member, group.lanes), own)) continue;
+      const Member upright{member.pair, task_.batch.band(member.pair), false};  // for the ties
+      attempt(Group::alone(upright, group.lanes), own.after_overflow());
     }
   }
 
  private:
   using Recurrence = kernel::Recurrence<T>;
 
-  [[nodiscard]] Index cell_work() const {
-    return (Index{1} << task.direction_count) + task.channels() / 8;
+  [[nodiscard]] Recurrence recurrence_of(const Member& member) const {
+    return Recurrence::of(parameters_, member.band, task_.direction_count);
   }
 
-  /// Returns a bit for each member that overflowed, and so has no results yet.
-  std::uint32_t attempt(const Group& group, const Recurrence& recurrence, Source<T>& source,
-                        Sink<T>* sink, const Threads& threads) const {
-    const Grid grid(group, kernels.lanes);
+  /// Reports nothing, and returns false, if any member overflows.
+  bool attempt(const Group& group, const Recurrence& recurrence) const {
+    const Grid grid(group);
     std::array<bool, max_lanes> valid{};
-    source.open(grid, valid.data());
-    if (group.size == 1 && !valid[0]) {
-      report(grid, 0, {}, {}, sink);
-      return 0;
+    std::array<Findings, max_lanes> findings;
+    source_.open(grid, valid.data());
+    if (group.size > 1 || valid[0]) {
+      if (!sweep(grid, recurrence, valid.data(), findings.data())) return false;
     }
 
-    const bool backward = task.backward() && recurrence.has_derivative(task.direction_count);
-    Table<T> table(grid, {recurrence, kernels, task.direction_count, cell_work()}, source, backward,
-                   threads);
+    threads_.await_earlier_groups();
+    for (int member = 0; member < group.size; ++member) {
+      Findings& found = findings[member];
+      if (sink_ != nullptr) sink_->close(grid, member, found);
+      const Index index = group.members[member].pair.index;
+      task_.values.set(index, found.result.value);
+      task_.report(index, found.result.outcome, found.tally);
+    }
+    return true;
+  }
+
+  bool sweep(const Grid& grid, const Recurrence& recurrence, const bool* valid,
+             Findings* findings) const {
+    const int directions = task_.direction_count;
+    const bool backward =
+        task_.second_order() || (task_.backward() && recurrence.has_derivative(directions));
+    Table<T> table(grid, {recurrence, kernels_, directions, task_.channels()}, source_, backward,
+                   threads_);
     table.forward();
 
-    std::array<kernel::Result, max_lanes> results;
     bool any_path = false;
-    for (int member = 0; member < group.size; ++member) {
-      if (valid[member]) results[member] = table.result(member);
-      any_path |= results[member].outcome == Outcome::finite;
+    for (int member = 0; member < grid.group.size; ++member) {
+      if (valid[member]) findings[member].result = table.result(member);
+      if (findings[member].result.outcome == Outcome::overflowed) return false;
+      any_path |= findings[member].result.outcome == Outcome::finite;
     }
+    if (!any_path) return true;
 
-    Tally tally{0, 0};
-    if (any_path && sink != nullptr) sink->open(grid);
-    if (any_path && backward) {
-      const T negligible = kernel::negligible_mass<T>(group.band, task.shows_cells());
-      tally = table.backward({sink, task.wants_tally(), negligible});
+    if (sink_ != nullptr) sink_->open(grid);
+    if (backward) {
+      const bool tally =
+          task_.wants_tally() || task_.along.gamma.given() || task_.along.warp_penalty.given();
+      table.backward({sink_, tally, task_.shows_cells(), tally || task_.second_order(), findings});
     }
-    std::uint32_t overflowed = 0;
-    for (int member = 0; member < group.size; ++member) {
-      if (results[member].outcome == Outcome::overflowed) overflowed |= 1U << member;
-      else report(grid, member, results[member], tally, sink);
-    }
-    return overflowed;
+    if (sink_ != nullptr) sink_->settle(grid);
+    return true;
   }
 
-  void report(const Grid& grid, int member, kernel::Result result, Tally tally,
-              Sink<T>* sink) const {
-    const Index index = grid.group.members[member].index;
-    task.values.set(index, result.value);
-    task.report(index, result.outcome, tally);
-    if (sink != nullptr) sink->close(grid, member, result.outcome);
-  }
+  const detail::Task<T>& task_;
+  const Kernels<T>& kernels_;
+  const kernel::Parameters<T>& parameters_;
+  Source<T>& source_;
+  Sink<T>* sink_;
+  const Threads& threads_;
 };
 
 }  // namespace softwarp::cpu

@@ -13,8 +13,18 @@ namespace softwarp::cpu {
 template <class T>
 struct TileScratch {
   Windows windows;
-  T* runs;    ///< [slot][tile_ticks]
+  T* spare;   ///< room for three tiles
   T* lowest;  ///< [lane]; the source lowers it to the least cost seen, or -inf for bad data
+  const T* negligible;  ///< [lane]
+  LaneTotals totals;    ///< of the strip that is being taken back
+};
+
+/// What the sweeps found for one pair.
+struct Findings {
+  kernel::Result result;
+  Tally tally{0, 0};
+  Tally tally_change{0, 0};  ///< along the jets' direction
+  double weighed = 0;        ///< see LaneTotals
 };
 
 template <class T>
@@ -36,12 +46,16 @@ class Sink {
  public:
   virtual void open(const Grid& grid) = 0;
 
-  /// Gets each strip's tiles last one first, less those with no mass. May overwrite the tile.
+  /// Gets each strip's tiles last one first, less the ticks with no mass. May overwrite them.
   virtual void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
-                      T* alignment) = 0;
+                      const Alignment<T>& alignment) = 0;
 
-  /// Finishes one pair's output. Only a finite outcome is sure to follow an `open`.
-  virtual void close(const Grid& grid, int member, Outcome outcome) = 0;
+  /// Follows the last tile.
+  virtual void settle(const Grid& /*grid*/) {}
+
+  /// Finishes one pair's output, and may change what is reported of it. Only a finite outcome is
+  /// sure to follow an `open`.
+  virtual void close(const Grid& grid, int member, Findings& findings) = 0;
 
  protected:
   ~Sink() = default;

@@ -15,7 +15,7 @@ struct Method {
   const kernel::Recurrence<T>& recurrence;
   const Kernels<T>& kernels;
   int directions;
-  Index cell_work;  ///< what a cell counts for in Worker::advance
+  Index channels;
 };
 
 template <class T>
@@ -23,8 +23,10 @@ class Table {
  public:
   struct Backward {
     Sink<T>* sink;  ///< may be null
-    bool tally;     ///< which is not for pairs that go across
-    T negligible;
+    bool tally;
+    bool shows_cells;
+    bool totals;         ///< whether the tally or the sink makes any
+    Findings* findings;  ///< per member, to add those to
   };
 
   Table(const Grid& grid, const Method<T>& method, const Source<T>& source, bool backward,
@@ -35,7 +37,7 @@ class Table {
   /// Between the forward pass and the backward one.
   [[nodiscard]] kernel::Result result(int member) const;
 
-  Tally backward(const Backward& pass);
+  void backward(const Backward& pass);
 
  private:
   /// One thread's tiles.
@@ -48,6 +50,9 @@ class Table {
     T* unused_edge;
   };
 
+  /// A bit for each of some members.
+  using Members = std::uint32_t;
+
   void lay_out(detail::Arena& arena);
   template <class Sweep>
   void pipeline(Index turns, const Sweep& sweep);
@@ -56,7 +61,12 @@ class Table {
   void forward_strip(Index s, Pipeline::Turn& turn, TileBuffers& buffers, Worker& worker);
   void backward_strip(Index s, const Backward& pass, Pipeline::Turn& turn, TileBuffers& buffers,
                       Worker& worker);
-  void advance(const Tile& tile, TileBuffers& buffers, T* below, T* weights) const;
+  bool backward_tile(const Tile& tile, int first_fed, const T* weights, const Backward& pass,
+                     TileBuffers& buffers) const;
+  void advance(const Tile& tile, TileBuffers& buffers, T* below, T* weights, Members ending) const;
+  void add_totals(const LaneTotals& totals, Findings* findings) const;
+  [[nodiscard]] kernel::Window ticks_fed(const Tile& tile, Members ending) const;
+  [[nodiscard]] Members ending_in(Index s) const;
   void fill_unreached(T* states, Index count, int pitch) const;
   [[nodiscard]] const T* weights_of(const Tile& tile, Index number, TileBuffers& buffers) const;
 
@@ -82,6 +92,21 @@ class Table {
     return kept_ + (plan_.strips[s].kept + number) * front_size_;
   }
 
+  /// The tick at which a member's last cell is swept, in its last strip.
+  [[nodiscard]] Index last_tick(int member) const {
+    return grid_.band(member).m - 1 + grid_.row_delay(grid_.band(member).n - 1);
+  }
+
+  /// The place of that cell in a front or a carry, whose rows have `size` numbers to a lane.
+  [[nodiscard]] Index last_slot(int member, int size) const {
+    const Index last = grid_.band(member).n - 1;
+    return last % lane_rows * size * grid_.lanes + grid_.lane(member, last);
+  }
+
+  [[nodiscard]] int phase(Index s, Index tick) const {
+    return static_cast<int>((tick + s * (grid_.skew + 1)) % kernel::normalising_period);
+  }
+
   [[nodiscard]] Tile tile_of(Index s, Index number) const {
     const Strip& strip = plan_.strips[s];
     const Index first = strip.first + number * tile_ticks;
@@ -105,7 +130,9 @@ class Table {
   T* kept_ = nullptr;
   TileBuffers* buffers_ = nullptr;
   Pipeline::Progress* progress_ = nullptr;
-  const T* last_front_ = nullptr;  ///< holds the last cell
+  T* unreached_front_ = nullptr;
+  T* last_states_ = nullptr;  ///< [member][part]
+  T* negligible_ = nullptr;   ///< [lane]
 };
 
 }  // namespace softwarp::cpu

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <thread>
 
 #include "cpu/float_mode.h"
 #include "softwarp/options.h"
@@ -26,6 +27,16 @@ class Worker {
   /// Throws if the call is to end: because another thread failed, or the poll did.
   void check();
 
+  /// Waits for another thread to make `ready()` true, which it soon will.
+  template <class Ready>
+  void await(const Ready& ready) {
+    for (int spins = 0; !ready(); spins += spins < most_spins ? 1 : 0) {
+      if (spins < most_spins) continue;
+      check();
+      std::this_thread::yield();
+    }
+  }
+
   /// Runs `job(worker, thread)` here, as thread 0, and on up to `threads` - 1 new threads. The job
   /// must be one that any number of threads can finish. Rethrows the first exception.
   template <class Job>
@@ -37,6 +48,7 @@ class Worker {
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr Index work_between_checks = Index{1} << 20;
+  static constexpr int most_spins = 2000;
 
   explicit Worker(std::atomic<bool>* stop) : stop_(stop) {}
   void spread_on_threads(int threads, const std::function<void(Worker&, int)>& job);

@@ -30,7 +30,7 @@ struct Moves {
 template <class L, class V>
 SOFTWARP_INLINE Moves<Pack<V, 1>> shares(V diagonal, V up, V left) {
   const V one = L::splat(1);
-  const V sum = L::max(diagonal + left + up, L::splat(static_cast<typename L::Real>(0x1p-80)));
+  const V sum = diagonal + left + up + L::splat(static_cast<typename L::Real>(0x1p-80));
   const V high = one / sum;
   const V low = L::fma(-sum, high, one) * high;
   return {{L::fma(diagonal, high, diagonal * low)},
@@ -38,15 +38,20 @@ SOFTWARP_INLINE Moves<Pack<V, 1>> shares(V diagonal, V up, V left) {
           {L::fma(left, high, left * low)}};
 }
 
+/// What the soft cell gives as its weights.
+enum class Weights : std::uint8_t {
+  divided,
+  terms,  ///< the three terms of the sum, to which their reader applies `shares`
+  unused,
+};
+
 /// For gamma > 0. With Z = exp(-R / gamma) the recurrence needs no logarithm:
 ///
 ///   Z(i, j) = exp(-C(i, j) / gamma) * (Z(i-1, j-1) + p * Z(i-1, j) + p * Z(i, j-1))
 ///
 /// where p = exp(-w / gamma). Z is held as mantissa * 2^exponent, both floating-point, so it keeps
 /// its relative precision however large R grows. No path reaches a cell whose exponent is -inf.
-///
-/// Unless `Divided`, the weights are the three terms of the sum, and their reader applies `shares`.
-template <class L, bool Penalised, bool Divided = true>
+template <class L, bool Penalised, Weights Form = Weights::divided>
 struct SoftCell {
   using T = typename L::Real;
   using V = typename L::Vector;
@@ -56,11 +61,27 @@ struct SoftCell {
   static constexpr int mantissa = 0;
   static constexpr int exponent = 1;
   static constexpr bool hard = false;
-  static constexpr bool divided = Divided;
+  static constexpr bool divided = Form == Weights::divided;
 
   Parameters<T> parameters;
 
-  SOFTWARP_INLINE State operator()(Moves<State> from, const Cost& cost,
+  /// exp(-C / gamma), which needs no other cell, so a sweep may compute it early.
+  struct Factor {
+    V mantissa;
+    V bits;
+  };
+
+  [[nodiscard]] SOFTWARP_INLINE Factor factor_of(V cost) const {
+    const Rounded<V> bits = L::round(cost * L::splat(parameters.rate));
+    return {exp2_fraction<L>(bits.fraction), bits.whole};
+  }
+
+  SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
+                                   Moves<Weight>& weights) const {
+    return (*this)(from, factor_of(cost[0]), weights);
+  }
+
+  SOFTWARP_INLINE State operator()(Moves<State> from, const Factor& factor,
                                    Moves<Weight>& weights) const {
     if constexpr (Penalised) {
       penalise(from.up);
@@ -70,13 +91,17 @@ struct SoftCell {
     const V diagonal = L::align(from.diagonal[mantissa], from.diagonal[exponent], top);
     const V up = L::align(from.up[mantissa], from.up[exponent], top);
     const V left = L::align(from.left[mantissa], from.left[exponent], top);
-    if constexpr (Divided) weights = shares<L>(diagonal, up, left);
+    if constexpr (divided) weights = shares<L>(diagonal, up, left);
     else weights = {{diagonal}, {up}, {left}};
 
-    // `up` is the last of the three to be ready, so it joins last.
-    const Rounded<V> bits = L::round(cost[0] * L::splat(parameters.rate));
-    const V factor = exp2_fraction<L>(bits.fraction);
-    return {L::fma(up, factor, (diagonal + left) * factor), add_bits(top, bits.whole)};
+    // The cell above is the last to be ready, so it joins last. If no weight needs it aligned, the
+    // factor is aligned in its place, which gives the same bits sooner.
+    const V rest = (diagonal + left) * factor.mantissa;
+    const V sum =
+        Form == Weights::unused
+            ? L::fma(from.up[mantissa], L::align(factor.mantissa, from.up[exponent], top), rest)
+            : L::fma(up, factor.mantissa, rest);
+    return {sum, add_bits(top, factor.bits)};
   }
 
   /// Brings the mantissa back to [1, 2). It drifts by under 3 bits a cell, so a sweep can wait.

@@ -51,8 +51,8 @@ struct JetCell : SoftCell<L, true> {
   SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
                                    Moves<Weight>& weights) const {
     Moves<typename Soft::Weight> w;
-    const auto z =
-        Soft{parameters}({plain(from.diagonal), plain(from.up), plain(from.left)}, {cost[0]}, w);
+    const auto z = Soft{parameters}({plain(from.diagonal), plain(from.up), plain(from.left)},
+                                    typename Soft::Cost{cost[0]}, w);
     State next;
     next[0] = z[0];
     next[1] = z[1];

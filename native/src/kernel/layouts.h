@@ -13,8 +13,8 @@
 //
 // Lane 0 is at the bottom so that the lanes' columns ascend, and y can be loaded as it lies.
 //
-// Across: each lane has a pair of its own, all of one size. No lane idles at the ends of a strip,
-// which is what short series need.
+// Across: each lane has a pair of its own, all of about one size. No lane idles at the ends of a
+// strip, which is what short series and narrow bands need.
 //
 // Anything that runs along the columns, be it an edge or a series, has `pitch` numbers per column.
 #pragma once

@@ -2,10 +2,16 @@
 // |x|^2 + |y|^2 - 2 x.y is quicker, and wrong for series with an offset.)
 //
 //   first(d), add(sum, d)   the sum, from the differences d = x - y
-//   cost(sum, tags)         the cost, unless that is the `plain_sum`
-//   pull(mass, sum, tags)   with it: the alignment, times d cost / d sum up to a constant
+//   cost(sum, tags)         the cost, which may be the `plain_sum`
+//   pull(mass, sum, tags)   the alignment, times d cost / d sum up to a constant
 //   slope(d)                d sum / d x up to a constant, from d = shrink * x - shrink * y
 //   gain                    the product of those constants
+//   Sum                     the metric that defines its `first`, `add` and `slope`
+//
+// For second derivatives, a metric whose pull `bends` with the sum also has:
+//
+//   bend(sum, tags)              d log(pull) / d cost
+//   stiffness(mass, sum, tags)   the pull on slope(e) as d changes by e, which is otherwise `pull`
 //
 // Shrinking keeps d finite, so a cell whose cost overflowed adds 0 to a gradient and not NaN.
 #pragma once
@@ -25,21 +31,28 @@ enum class Scaling : std::uint8_t {
 template <class L>
 struct SquaredEuclidean {
   using V = typename L::Vector;
+  using Sum = SquaredEuclidean;
   static constexpr const char* name = "sqeuclidean";
   static constexpr Scaling scaling = Scaling::none;
   static constexpr bool plain_sum = true;
+  static constexpr bool bends = false;
+  static constexpr bool linear = true;  ///< whether the slope is, and not a sign
   static constexpr typename L::Real shrink = 0.5;
   static constexpr typename L::Real gain = 4;
 
   static SOFTWARP_INLINE V first(V d) { return d * d; }
   static SOFTWARP_INLINE V add(V sum, V d) { return L::fma(d, d, sum); }
   static SOFTWARP_INLINE V slope(V d) { return d; }
+  static SOFTWARP_INLINE V cost(V sum, V /*x_tag*/, V /*y_tag*/) { return sum; }
+  static SOFTWARP_INLINE V pull(V mass, V /*sum*/, V /*x_tag*/, V /*y_tag*/) { return mass; }
 };
 
 template <class L>
 struct Manhattan : SquaredEuclidean<L> {
   using V = typename L::Vector;
+  using Sum = Manhattan;
   static constexpr const char* name = "manhattan";
+  static constexpr bool linear = false;
   static constexpr typename L::Real shrink = 1;
   static constexpr typename L::Real gain = 1;
 
@@ -58,11 +71,19 @@ struct Euclidean : SquaredEuclidean<L> {
   static constexpr const char* name = "euclidean";
   static constexpr Scaling scaling = Scaling::by_pair;
   static constexpr bool plain_sum = false;
+  static constexpr bool bends = true;
   static constexpr typename L::Real gain = 2;
 
   static SOFTWARP_INLINE V cost(V sum, V x_tag, V /*y_tag*/) { return L::sqrt(sum) * x_tag; }
   static SOFTWARP_INLINE V pull(V mass, V sum, V /*x_tag*/, V /*y_tag*/) {
     return sum > L::splat(0) ? mass / L::sqrt(sum) : L::splat(0);
+  }
+  static SOFTWARP_INLINE V bend(V sum, V x_tag, V y_tag) {
+    return stiffness(L::splat(-1), sum, x_tag, y_tag);
+  }
+  static SOFTWARP_INLINE V stiffness(V mass, V sum, V x_tag, V y_tag) {
+    const V length = cost(sum, x_tag, y_tag);
+    return length > L::splat(0) ? mass / length : L::splat(0);
   }
 };
 
@@ -90,6 +111,7 @@ struct GlobalAlignment : SquaredEuclidean<L> {
   using V = typename L::Vector;
   static constexpr const char* name = "gak";
   static constexpr bool plain_sum = false;
+  static constexpr bool bends = true;
 
   static SOFTWARP_INLINE V cost(V sum, V /*x_tag*/, V /*y_tag*/) {
     const V d = sum * L::splat(0.5);
@@ -97,6 +119,12 @@ struct GlobalAlignment : SquaredEuclidean<L> {
   }
   static SOFTWARP_INLINE V pull(V mass, V sum, V /*x_tag*/, V /*y_tag*/) {
     return mass / (L::splat(1) + one_minus_exp<L>(sum * L::splat(0.5)));
+  }
+  static SOFTWARP_INLINE V bend(V sum, V /*x_tag*/, V /*y_tag*/) {
+    return (one_minus_exp<L>(sum * L::splat(0.5)) - L::splat(1)) * L::splat(0.5);
+  }
+  static SOFTWARP_INLINE V stiffness(V mass, V sum, V x_tag, V y_tag) {
+    return pull(mass, sum, x_tag, y_tag);
   }
 };
 
@@ -117,12 +145,15 @@ struct MetricTraits {
   const char* name = nullptr;  ///< null for a number that is no metric
   Scaling scaling = Scaling::none;
   double gain = 0;
+  bool plain_sum = false;
+  bool bends = false;
+  bool linear = false;
 
   static SOFTWARP_INLINE constexpr MetricTraits of(Metric metric) {
     MetricTraits traits;
     with_metric<ScalarArithmetic<double>>(metric, [&](auto type) {
       using Type = decltype(type);
-      traits = {Type::name, Type::scaling, Type::gain};
+      traits = {Type::name, Type::scaling, Type::gain, Type::plain_sum, Type::bends, Type::linear};
     });
     return traits;
   }

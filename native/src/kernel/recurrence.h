@@ -11,18 +11,31 @@ namespace softwarp::kernel {
 enum class CellKind : std::uint8_t { hard, single_path, soft, penalised, jet1, jet2, jet3, jet4 };
 inline constexpr int cell_kinds = static_cast<int>(CellKind::jet4) + 1;
 
+/// A cell of one kind, of which only the type counts.
+template <class L, CellKind Kind, Weights Form>
+SOFTWARP_INLINE constexpr auto cell_of() {
+  constexpr int directions = static_cast<int>(Kind) - static_cast<int>(CellKind::penalised);
+  if constexpr (Kind == CellKind::hard) return HardCell<L>{};
+  else if constexpr (Kind == CellKind::single_path) return SinglePathCell<L>{};
+  else if constexpr (directions > 0) return JetCell<L, directions>{};
+  else return SoftCell<L, Kind == CellKind::penalised, Form>{};
+}
+
+template <class L, CellKind Kind, Weights Form = Weights::divided>
+using CellOf = decltype(cell_of<L, Kind, Form>());
+
 /// Returns `function(cell)`, where only the type of the cell counts.
-template <class L, bool Divided = true, class Function>
+template <class L, class Function>
 SOFTWARP_INLINE constexpr auto with_cell(CellKind kind, const Function& function) {
   switch (kind) {
-    case CellKind::hard: return function(HardCell<L>{});
-    case CellKind::single_path: return function(SinglePathCell<L>{});
-    case CellKind::soft: return function(SoftCell<L, false, Divided>{});
-    case CellKind::penalised: return function(SoftCell<L, true, Divided>{});
-    case CellKind::jet1: return function(JetCell<L, 1>{});
-    case CellKind::jet2: return function(JetCell<L, 2>{});
-    case CellKind::jet3: return function(JetCell<L, 3>{});
-    case CellKind::jet4: return function(JetCell<L, 4>{});
+    case CellKind::hard: return function(CellOf<L, CellKind::hard>{});
+    case CellKind::single_path: return function(CellOf<L, CellKind::single_path>{});
+    case CellKind::soft: return function(CellOf<L, CellKind::soft>{});
+    case CellKind::penalised: return function(CellOf<L, CellKind::penalised>{});
+    case CellKind::jet1: return function(CellOf<L, CellKind::jet1>{});
+    case CellKind::jet2: return function(CellOf<L, CellKind::jet2>{});
+    case CellKind::jet3: return function(CellOf<L, CellKind::jet3>{});
+    case CellKind::jet4: return function(CellOf<L, CellKind::jet4>{});
   }
   __builtin_unreachable();
 }
@@ -83,13 +96,22 @@ struct Recurrence {
 
   static SOFTWARP_INLINE Recurrence of(const Parameters<T>& parameters, const Band& band,
                                        int directions) {
-    const auto longest_path = static_cast<double>(band.n + band.m + overrun_cells);
+    const double longest_path = longest_path_in(band);
     CellKind kind = penalised_cell(directions);
     // With one path the value is a plain sum, to which the soft cell only comes close.
     if (band.single_path()) kind = CellKind::single_path;
     else if (!parameters.admits(0, longest_path)) kind = CellKind::hard;
     else if (directions == 0 && parameters.penalty == 0) kind = CellKind::soft;
     return {parameters, longest_path, kind, CellTraits::of(kind)};
+  }
+
+  static SOFTWARP_INLINE double longest_path_in(const Band& band) {
+    return static_cast<double>(band.n + band.m + overrun_cells);
+  }
+
+  /// For another pair that has the same cell.
+  [[nodiscard]] SOFTWARP_INLINE Recurrence for_band(const Band& band) const {
+    return {parameters, longest_path_in(band), kind, cell};
   }
 
   [[nodiscard]] SOFTWARP_INLINE Recurrence after_overflow() const {
@@ -125,15 +147,12 @@ struct Recurrence {
   }
 };
 
-/// None of a small pair's mass is dropped, so that it has the same bits in every layout.
-SOFTWARP_INLINE bool is_small(std::int64_t n, std::int64_t m) { return n * m <= 128 * 128; }
-
-/// The backward pass skips a tile that no more mass than this enters. Such mass leaves along the
-/// two sides of the corridor that carries the rest, so all of it together is a small fraction of
-/// one rounding error. Nothing is skipped for an output that `shows_cells`.
+/// The backward pass may drop a mass under this, and skip the cells that nothing else reaches. Such
+/// mass leaves along the two sides of the corridor that carries the rest, so all of it together is
+/// a small fraction of one rounding error. None is dropped for an output that `shows_cells`.
 template <class T>
 SOFTWARP_INLINE T negligible_mass(const Band& band, bool shows_cells) {
-  if (shows_cells || is_small(band.n, band.m)) return 0;
+  if (shows_cells) return 0;
   return Format<T>::epsilon / static_cast<T>(64 * (band.n + band.m));
 }
 

@@ -33,7 +33,7 @@ inline constexpr int normalising_period = 8;
 ///
 /// phase              the first tick, plus the strip's first row / lane_rows, modulo the period
 /// above, below       the edges, [tick][part][pitch], at the columns of the top and bottom lanes
-/// cost(tick, row)    gives a Cell::Cost
+/// cost(tick, row)    gives a Cell::Cost, or the soft cell's Factor
 /// keep(tick, row, w) is handed the Moves<Cell::Weight>
 template <class Layout, class Cell, class T, class Costs, class Keep>
 SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>& front, int ticks,
@@ -78,9 +78,10 @@ SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>
 /// below, above          the mass that enters and leaves the strip, [tick][term][pitch]
 /// weights(tick, row)    gives the Moves<Mass> that the forward sweep kept
 /// absorb(tick, row, e)  is handed the alignment
-template <class Layout, class Mass, class T, class Weights, class Absorb>
+/// thin(mass)            may drop the mass that rises from a lane
+template <class Layout, class Mass, class T, class Weigh, class Absorb, class Thin>
 SOFTWARP_INLINE void sweep_backward(Carry<Mass>& carry, int ticks, const T* below, T* above,
-                                    const Weights& weights, const Absorb& absorb) {
+                                    const Weigh& weights, const Absorb& absorb, const Thin& thin) {
   using L = typename Layout::Lanes;
   for (int tick = ticks - 1; tick >= 0; --tick) {
     const int column = tick * Mass::size * Layout::pitch;
@@ -102,6 +103,7 @@ SOFTWARP_INLINE void sweep_backward(Carry<Mass>& carry, int ticks, const T* belo
       diagonal = multiply_add<L>(mass, w.diagonal, nothing);
       mass = multiply_add<L>(mass, w.up, row > 0 ? carry.rows[row - 1] : carry.above);
     }
+    thin(mass);
     carry.above = diagonal;
     carry.rising = mass;
 

@@ -1,31 +1,34 @@
 // Between tiles and the rows of a matrix.
 #pragma once
 
-#include "cpu/isa/sweep_tiles.h"
+#include "cpu/isa/tile.h"
 
 namespace softwarp::cpu {
 
 template <class L, class T>
-void forbid_tile(T* costs, int first, int ticks, const std::int32_t* begin,
+void forbid_tile(T* costs, int first, int ticks, kernel::Window inside, const std::int32_t* begin,
                  const std::int32_t* end) {
   using V = typename L::Vector;
-  for (int row = 0; row < lane_rows; ++row) {
-    // Counted from the tile's first tick, the bounds that matter are exact in any T.
-    T bounds[2][L::count];
-    for (int lane = 0; lane < L::count; ++lane) {
-      bounds[0][lane] = static_cast<T>(begin[row * L::count + lane] - first);
-      bounds[1][lane] = static_cast<T>(end[row * L::count + lane] - first);
-    }
-    const V from = L::load(bounds[0]);
-    const V to = L::load(bounds[1]);
-    const V forbidden = L::splat(kernel::Format<T>::infinity);
-    V now = L::splat(0);
-    for (int tick = 0; tick < ticks; ++tick, now += L::splat(1)) {
-      T* cost = costs + tile_offset<L>(tick, row);
-      const V started = now < from ? forbidden : L::load(cost);
-      L::store(cost, now < to ? started : forbidden);
-    }
+  // Counted from the tile's first tick, the bounds that matter are exact in any T.
+  T bounds[2][lane_rows * L::count];
+  for (int slot = 0; slot < lane_rows * L::count; ++slot) {
+    bounds[0][slot] = static_cast<T>(begin[slot] - first);
+    bounds[1][slot] = static_cast<T>(end[slot] - first);
   }
+  const V forbidden = L::splat(kernel::Format<T>::infinity);
+  const auto forbid = [&](Index from, Index to) SOFTWARP_LAMBDA {
+    for (Index tick = from < 0 ? 0 : from; tick < to && tick < ticks; ++tick) {
+      const V now = L::splat(static_cast<T>(tick));
+      SOFTWARP_UNROLL
+      for (int row = 0; row < lane_rows; ++row) {
+        T* cost = costs + tile_offset<L>(tick, row);
+        const V started = now < L::load(bounds[0] + row * L::count) ? forbidden : L::load(cost);
+        L::store(cost, now < L::load(bounds[1] + row * L::count) ? started : forbidden);
+      }
+    }
+  };
+  forbid(0, inside.begin - first);
+  forbid((inside.end < inside.begin ? inside.begin : inside.end) - first, ticks);
 }
 
 template <class L, class T>

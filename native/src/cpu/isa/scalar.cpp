@@ -15,7 +15,14 @@ struct Scalar : kernel::ScalarArithmetic<T> {
   static SOFTWARP_INLINE void store_last(T* to, T value) { *to = value; }
   static SOFTWARP_INLINE T descend(T /*value*/, T incoming) { return incoming; }
   static SOFTWARP_INLINE T ascend(T /*value*/, T incoming) { return incoming; }
+  static SOFTWARP_INLINE bool any(T value) { return value != 0; }
+  static SOFTWARP_INLINE T sum_each(T* rows) { return *rows; }
   static SOFTWARP_INLINE void transpose(T* /*rows*/) {}
+
+  template <class Operation>
+  static SOFTWARP_INLINE T reduce(T value, const Operation& /*operation*/) {
+    return value;
+  }
 };
 
 }  // namespace

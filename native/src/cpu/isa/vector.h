@@ -36,6 +36,33 @@ struct VectorLanes {
     return slide<count - 1>(splat(incoming), value, Each{});
   }
 
+  static SOFTWARP_INLINE bool any(Vector value) {
+    const auto either = [](Vector a, Vector b) SOFTWARP_LAMBDA {
+      return kernel::bit_cast<Vector>(kernel::bit_cast<Bits>(a) | kernel::bit_cast<Bits>(b));
+    };
+    return kernel::bit_cast<Bits>(reduce(value, either))[0] << 1 != 0;
+  }
+
+  /// Gives each lane the result of all, for an operation that commutes.
+  template <int By = count / 2, class Operation>
+  static SOFTWARP_INLINE Vector reduce(Vector value, const Operation& operation) {
+    value = operation(value, exchange<By>(value, Each{}));
+    if constexpr (By > 1) return reduce<By / 2>(value, operation);
+    else return value;
+  }
+
+  /// Lane k gets the sum of the lanes of vector k, of `count` vectors, which are overwritten.
+  template <int Block = count / 2>
+  static SOFTWARP_INLINE Vector sum_each(Vector* rows) {
+    SOFTWARP_UNROLL
+    for (int row = 0; row < Block; ++row) {
+      swap_blocks<Block>(rows[row], rows[row + Block], Each{});
+      rows[row] += rows[row + Block];
+    }
+    if constexpr (Block > 1) return sum_each<Block / 2>(rows);
+    else return rows[0];
+  }
+
   /// Transposes `count` vectors, by swapping ever smaller blocks.
   template <int Block = count / 2>
   static SOFTWARP_INLINE void transpose(Vector* rows) {
@@ -63,6 +90,11 @@ struct VectorLanes {
   template <int By, int... K>
   static SOFTWARP_INLINE Vector slide(Vector a, Vector b, std::integer_sequence<int, K...> /*k*/) {
     return shuffle<(K + By)...>(a, b);
+  }
+
+  template <int By, int... K>
+  static SOFTWARP_INLINE Vector exchange(Vector a, std::integer_sequence<int, K...> /*k*/) {
+    return shuffle<(K ^ By)...>(a, a);
   }
 
   template <int Block, int... K>

@@ -178,7 +178,8 @@ class BackwardSweep {
           carry_, 1, below + tick * terms,
           sweeper_.shared_memory.mass_above + (first + tick) * terms,
           [&](int /*tick*/, int row) { return K == 0 ? loaded[tick][row] : weights(tick, row); },
-          [&](int /*tick*/, int row, const Mass& mass) { absorb(tick, row, mass); });
+          [&](int /*tick*/, int row, const Mass& mass) { absorb(tick, row, mass); },
+          [](Mass& /*mass*/) {});
     }
   }
 

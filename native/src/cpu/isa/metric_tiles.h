@@ -1,0 +1,63 @@
+// What a metric does to each cell's sum over the channels.
+#pragma once
+
+#include "cpu/isa/tile.h"
+
+namespace softwarp::cpu {
+
+/// Calls `visit(cell, sum, x_tag, y_tag)` for each vector of cells.
+template <class L, class Metric, class T, class Visit>
+SOFTWARP_INLINE void each_sum(const SumTile<T> tile, const Visit& visit) {
+  using V = typename L::Vector;
+  constexpr bool tagged = Metric::scaling != kernel::Scaling::none;
+  for (int tick = 0; tick < tile.ticks; ++tick) {
+    SOFTWARP_UNROLL
+    for (int row = 0; row < lane_rows; ++row) {
+      const Index cell = tile_offset<L>(tick, row);
+      visit(cell, L::load(tile.sums + cell), tagged ? L::load(tile.tags.x + row * L::count) : V{},
+            tagged ? L::load(tile.tags.y + tick * tile.pitch) : V{});
+    }
+  }
+}
+
+template <class L, class Metric, class T>
+void cost_tile(const SumTile<T>& tile, T* costs) {
+  each_sum<L, Metric>(tile, [=](Index cell, auto... sum_and_tags) SOFTWARP_LAMBDA {
+    L::store(costs + cell, Metric::cost(sum_and_tags...));
+  });
+}
+
+template <class L, class Metric, class T>
+void change_tile(const SumTile<T>& tile, T* products) {
+  each_sum<L, Metric>(tile, [=](Index cell, auto... sum_and_tags) SOFTWARP_LAMBDA {
+    const auto pull = Metric::pull(L::load(products + cell), sum_and_tags...);
+    L::store(products + cell, pull * L::splat(Metric::gain * Metric::shrink));
+  });
+}
+
+template <class L, class Metric, class T>
+void pull_tile(const SumTile<T>& tile, T* mass) {
+  each_sum<L, Metric>(tile, [=](Index cell, auto... sum_and_tags) SOFTWARP_LAMBDA {
+    L::store(mass + cell, Metric::pull(L::load(mass + cell), sum_and_tags...));
+  });
+}
+
+template <class L, class Metric, class T>
+void curved_pull_tile(const SumTile<T>& tile, const T* changes, T* mass_changes, T* masses) {
+  using V = typename L::Vector;
+  each_sum<L, Metric>(tile, [=](Index cell, auto... sum_and_tags) SOFTWARP_LAMBDA {
+    const V mass = L::load(masses + cell);
+    V mass_change = L::load(mass_changes + cell);
+    if constexpr (Metric::bends) {
+      // The change of a cost may have overflowed where there is no mass, or no bend left.
+      const V bend = mass * Metric::bend(sum_and_tags...);
+      mass_change += bend < L::splat(0) ? bend * L::load(changes + cell) : L::splat(0);
+      L::store(masses + cell, Metric::stiffness(mass, sum_and_tags...));
+    } else {
+      L::store(masses + cell, Metric::pull(mass, sum_and_tags...));
+    }
+    L::store(mass_changes + cell, Metric::pull(mass_change, sum_and_tags...));
+  });
+}
+
+}  // namespace softwarp::cpu

@@ -1,0 +1,23 @@
+// Finding the cells of a tile. cpu/kernels.h has its layout.
+#pragma once
+
+#include "cpu/kernels.h"
+
+namespace softwarp::cpu {
+
+template <class L>
+constexpr Index tile_offset(Index tick, int row) {
+  return (tick * lane_rows + row) * L::count;
+}
+
+/// Calls `visit(tick, row)` for a block of ticks, unrolled.
+template <int Ticks, class Visit>
+SOFTWARP_INLINE void each_cell(const Visit& visit) {
+  SOFTWARP_UNROLL
+  for (int tick = 0; tick < Ticks; ++tick) {
+    SOFTWARP_UNROLL
+    for (int row = 0; row < lane_rows; ++row) visit(tick, row);
+  }
+}
+
+}  // namespace softwarp::cpu
