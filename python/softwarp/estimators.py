@@ -10,11 +10,12 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from softwarp._adapters import NUMPY
 from softwarp._core import Array, needs, settings
 from softwarp._core.options import MetricName
 from softwarp._tools import averaging
+from softwarp._tools.buckets import DataSet, padded
 from softwarp._tools.clustering import KMeans
-from softwarp._tools.dataset import DataSet
 
 with needs("softwarp.estimators", "estimators"):
     from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
@@ -120,9 +121,9 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         starts = self._starts(means, data, clusters, runs)
         best = min((means.run(start, rounds) for start in starts), key=lambda r: r.inertia)
 
-        self.cluster_centers_ = best.centers.astype(data.series.dtype)
+        self.cluster_centers_ = best.centers.astype(data.first.dtype)
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.iterations
-        self.n_features_in_ = data.series.shape[1]
+        self.n_features_in_ = data.longest
         if not best.converged:
             self._warn(f"did not converge within max_iter={rounds}; raise that, or tol")
         if (found := len(np.unique(best.labels))) < clusters:
@@ -156,7 +157,7 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     def _to_centers(self, X: Array) -> NDArray[Any]:
         """`transform`, which `set_output` wraps."""
         check_is_fitted(self)
-        return self._against(self._read(X), DataSet(self.cluster_centers_))
+        return self._against(self._read(X), DataSet.of(self.cluster_centers_))
 
     def _starts(self, means: KMeans, data: DataSet, clusters: int, runs: int) -> list[Array]:
         if not isinstance(self.init, str):
@@ -201,7 +202,8 @@ class SoftDTWKNeighborsClassifier(Classifier):
     ----------
     classes_ : ndarray
     series_, lengths_ : ndarray
-        The training set, ``(count, steps, channels)``, and the steps in use of each series.
+        The training set, ``(count, steps, channels)``, and the steps in use of each series. Where
+        padding would multiply its size, it is kept without, and `series_` is built when read.
     labels_ : ndarray of shape (count,)
         Each training series' index in `classes_`.
     n_features_in_ : int
@@ -214,6 +216,9 @@ class SoftDTWKNeighborsClassifier(Classifier):
     >>> model.predict([[0, 0, 0, 4, 0]]).tolist()
     ['peak']
     """
+
+    _joined: NDArray[Any] | None = None
+    """The training series end to end, which stand in for a `series_` that is mostly padding."""
 
     def __init__(
         self,
@@ -242,9 +247,20 @@ class SoftDTWKNeighborsClassifier(Classifier):
         data, _ = self._training(X)
         self._by_distance()
         self.classes_, self.labels_ = self._classes(y, data.size)
-        self.series_, self.lengths_ = data.series.copy(), data.steps
-        self.n_features_in_ = data.series.shape[1]
+        self.lengths_, self.n_features_in_ = data.steps, data.longest
+        for name in "series_", "_joined":
+            self.__dict__.pop(name, None)
+        if data.is_split:
+            self._joined = np.concatenate(data.members())
+        else:
+            self.series_ = data.first.copy()
         return self
+
+    def __getattr__(self, name: str) -> Any:
+        # `dir` would run a property, as scikit-learn's asks each attribute whether it exists.
+        if name == "series_" and self._joined is not None:
+            return padded(NUMPY, self._fitted().members()).series
+        return object.__getattribute__(self, name)
 
     def kneighbors(
         self, X: Array | None = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -272,6 +288,11 @@ class SoftDTWKNeighborsClassifier(Classifier):
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
+    def _fitted(self) -> DataSet:
+        if self._joined is None or "series_" in vars(self):
+            return DataSet.of(self.series_, self.lengths_)
+        return self._read(np.split(self._joined, self.lengths_.cumsum()[:-1]))
+
     def _by_distance(self) -> bool:
         if not isinstance(self.weights, str) or self.weights not in ("uniform", "distance"):
             raise ValueError(
@@ -285,7 +306,7 @@ class SoftDTWKNeighborsClassifier(Classifier):
 
     def _nearest(self, X: Array | None, wanted: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
         check_is_fitted(self)
-        fitted = DataSet(self.series_, self.lengths_)
+        fitted = self._fitted()
         queries = fitted if X is None else self._read(X)
         if settings.count(self._name, "n_neighbors", wanted) > fitted.size - (X is None):
             needed = "more" if X is None else "as many"
@@ -365,9 +386,9 @@ class SoftDTWNearestCentroid(Classifier):
             averaging.search(goal, data.take(labels == k), length) for k in range(len(classes))
         ]
         self.classes_ = classes
-        self.centroids_ = np.array([centroid.series for centroid in found], data.series.dtype)
+        self.centroids_ = np.array([centroid.series for centroid in found], data.first.dtype)
         self.n_iter_ = max(centroid.iterations for centroid in found)
-        self.n_features_in_ = data.series.shape[1]
+        self.n_features_in_ = data.longest
         for label, centroid in zip(classes, found, strict=True):
             if centroid.trouble is not None:
                 self._warn(f"the centroid of class {label} did not converge: {centroid.trouble}")
@@ -385,4 +406,4 @@ class SoftDTWNearestCentroid(Classifier):
 
     def _to_centroids(self, X: Array) -> NDArray[Any]:
         check_is_fitted(self)
-        return self._against(self._read(X), DataSet(self.centroids_))
+        return self._against(self._read(X), DataSet.of(self.centroids_))

@@ -11,7 +11,7 @@ from softwarp._adapters import NUMPY
 from softwarp._core import Call, Options, Shape, host, needs
 from softwarp._operations import SOFT_DTW_IN_DOUBLE
 from softwarp._operations.metrics import METRICS
-from softwarp._tools.dataset import DataSet
+from softwarp._tools.buckets import Bucket, DataSet
 
 Floats = NDArray[np.float64]
 
@@ -52,6 +52,10 @@ def typical_length(data: DataSet, weights: Floats | None = None) -> int:
 
 def resampled(data: DataSet, length: int) -> Floats:
     """Stretch each series to one length, by linear interpolation."""
+    return data.in_order([_resampled(bucket, length) for bucket in data.buckets])
+
+
+def _resampled(data: Bucket, length: int) -> Floats:
     if data.lengths is None and data.series.shape[1] == length:
         return np.ascontiguousarray(data.series, np.float64)
     last = data.steps[:, None] - 1
@@ -79,7 +83,7 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
     with needs(caller, "barycenter"):
         from scipy.optimize import minimize
 
-    data = data._replace(series=np.asarray(data.series, np.float64))
+    data = data.astype(np.float64)
     if weights is None:
         weights = np.full(data.size, 1 / data.size)
     if isinstance(start, int):
@@ -87,7 +91,7 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
     with np.errstate(over="ignore", invalid="ignore"):
         enough = tol * _spread(data, weights, options)
     if _single_resolves(enough, data, weights, start, options):
-        data = data._replace(series=data.series.astype(np.float32))
+        data = data.astype(np.float32)
     objective = _objective(goal, data, weights, start.shape)
     first, slope = objective(start)
     if not (math.isfinite(first) and math.isfinite(enough)):
@@ -153,17 +157,20 @@ def _objective(
 ) -> Callable[[Floats], tuple[float, Floats]]:
     """Return the function of a series: the value, less the data's self terms, and its gradient."""
     # On short series, preparing the calls anew for each point would add a quarter to the time.
-    x, against = np.empty(shape, data.series.dtype), goal.options | {"y_lengths": data.lengths}
-    to_data = Call(SOFT_DTW_IN_DOUBLE, {"x": x, "y": data.series}, against, ("x",))
-    fill_cross, cross = host.prepared(to_data)
+    x = np.empty(shape, data.first.dtype)
+    to_data = [host.prepared(_against(x, b, goal.options).wanting(["x"])) for b in data.buckets]
     if goal.divergence:
         to_itself = Call(SOFT_DTW_IN_DOUBLE, {"x": x, "y": x}, goal.options, ("x", "y"))
         fill_own, own = host.prepared(to_itself)
 
     def at(series: Floats) -> tuple[float, Floats]:
         x[:] = series
-        fill_cross()
-        value, gradient = _weighted(weights, cross["values"]), _weighted(weights, cross["grad_x"])
+        for fill, _ in to_data:
+            fill()
+        value, gradient = (
+            _weighted(weights, data.in_order([cross[name] for _, cross in to_data]))
+            for name in ("values", "grad_x")
+        )
         if goal.divergence:
             fill_own()
             value = value - own["values"] / 2
@@ -171,6 +178,11 @@ def _objective(
         return float(value), gradient
 
     return at
+
+
+def _against(series: NDArray[Any], bucket: Bucket, options: Options) -> Call:
+    arrays = {"x": series, "y": np.asarray(bucket.series, series.dtype)}
+    return Call(SOFT_DTW_IN_DOUBLE, arrays, options | {"y_lengths": bucket.lengths})
 
 
 def _weighted(weights: Floats, terms: NDArray[Any]) -> Floats:
@@ -193,11 +205,9 @@ def _spread(data: DataSet, weights: Floats, options: Options) -> float:
 
 def _unwarped(series: Floats, data: DataSet, weights: Floats, options: Options) -> float:
     """Return the mean cost of the straightest path from a series to the data."""
-    straight = options | {"gamma": 0.0, "warp_penalty": 0.0, "band": 0, "y_lengths": data.lengths}
-    arrays = {"x": series, "y": np.asarray(data.series, np.float64)}
-    return float(
-        _weighted(weights, NUMPY.run(Call(SOFT_DTW_IN_DOUBLE, arrays, straight))["values"])
-    )
+    straight = options | {"gamma": 0.0, "warp_penalty": 0.0, "band": 0}
+    costs = [NUMPY.run(_against(series, bucket, straight))["values"] for bucket in data.buckets]
+    return float(_weighted(weights, data.in_order(costs)))
 
 
 def _inverse_curvature(data: DataSet, weights: Floats, start: Floats, options: Options) -> float:
@@ -217,14 +227,16 @@ def _single_resolves(
     gain: float, data: DataSet, weights: Floats, start: Floats, options: Options
 ) -> bool:
     """Whether float32, at twice the speed, can tell a gain of this size from its own rounding."""
-    if data.series.size * len(start) < _SINGLE_PAYS:
+    if data.size * data.longest * start.size < _SINGLE_PAYS:
         return False
-    in_use = np.arange(data.series.shape[1])[:, None] < data.steps[:, None, None]
-    largest = np.abs(data.series).max(where=in_use, initial=np.abs(start).max())
+    largest = np.abs(start).max()
+    for bucket in data.buckets:
+        in_use = np.arange(bucket.series.shape[1])[:, None] < bucket.steps[:, None, None]
+        largest = np.abs(bucket.series).max(where=in_use, initial=largest)
     if METRICS[options["metric"]].degree == 0 or not 1e-9 < largest < 1e9:
         return False
     per_step = options["gamma"] + abs(options["warp_penalty"])
     terms = _unwarped(np.zeros_like(start[:1]), data, weights, options)
     terms += _unwarped(start, data, weights, options)
-    terms += per_step * max(len(start), data.series.shape[1])
+    terms += per_step * max(len(start), data.longest)
     return bool(_SINGLE_NOISE * terms <= gain)

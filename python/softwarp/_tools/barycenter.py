@@ -9,7 +9,8 @@ from softwarp._adapters import adapter_for
 from softwarp._core import Array, SeriesOptions, settings
 from softwarp._tools import averaging
 from softwarp._tools.averaging import Floats
-from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
+from softwarp._tools.buckets import DataSet
+from softwarp._tools.dataset import finite_on_host, pair_up, read
 from softwarp._tools.host import to_host
 
 _NAME = "barycenter"
@@ -75,19 +76,19 @@ def barycenter(
         raise TypeError(f"{_NAME}: there is no y_lengths; x_lengths gives the lengths in X")
     original = read(_NAME, "X", X, given.pop("x_lengths", None))
     data = finite_on_host(_NAME, "X", original)
-    dtype = data.series.dtype
+    dtype = data.first.dtype
     shares = _shares(weights, data.size)
     if not shares.all():
         data, shares = data.take(shares > 0), shares[shares > 0]
 
     start = _start(data, shares, length, init)
-    *_, checked = pair_up(_NAME, DataSet(start[None]), data, given, divergence, ("init", "X"))
+    *_, checked = pair_up(_NAME, DataSet.of(start[None]), data, given, divergence, ("init", "X"))
     goal = averaging.Goal(checked, divergence, tol, max_iter)
     found = averaging.search(goal, data, start, shares)
     if found.trouble is not None:
         warnings.warn(f"{_NAME}: did not converge: {found.trouble}", RuntimeWarning, stacklevel=2)
     result = (found.series[:, 0] if data.univariate else found.series).astype(dtype)
-    return adapter_for(original.series).reals(_NAME, ("X", "result"), (original.series, result))[1]
+    return adapter_for(original.first).reals(_NAME, ("X", "result"), (original.first, result))[1]
 
 
 def _floats(name: str, value: Any) -> Floats:
@@ -125,7 +126,7 @@ def _start(data: DataSet, shares: Floats, length: int | None, init: Array | None
         raise ValueError(
             f"{_NAME}: init has shape {start.shape}, and must be (steps,) or (steps, channels)"
         )
-    start = finite_on_host(_NAME, "init", read(_NAME, "init", start[None])).series[0]
+    start = finite_on_host(_NAME, "init", read(_NAME, "init", start[None])).first[0]
     if length not in (None, len(start)):
         raise ValueError(f"{_NAME}: length is {length}, but init has {len(start)} steps; give one")
     return np.asarray(start)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from typing import Any, Unpack
@@ -18,7 +19,8 @@ from softwarp._operations import value_operation
 from softwarp._operations.divergence import divergence_of, minus_self_terms
 from softwarp._operations.metrics import without_padding
 from softwarp._tools import blocks
-from softwarp._tools.dataset import DataSet, check_lengths, pair_up, read
+from softwarp._tools.buckets import Bucket, DataSet
+from softwarp._tools.dataset import check_lengths, pair_up, read
 from softwarp._tools.executors import as_executor, completed
 
 # A bar should move, and an executor have something to share out: aim for this many blocks, of at
@@ -54,7 +56,7 @@ def cdist(
     divergence : bool
         Return `divergence` in place of `soft_dtw`. Each self term is computed once.
     progress : bool
-        Show a progress bar, which needs tqdm. A framework's tensors take one call, and get none.
+        Show a progress bar, which needs tqdm. A framework's tensors get none.
     executor : concurrent.futures.Executor or distributed.Client, optional
         Is sent blocks of the matrix, each to run on one thread unless `threads` is given. It
         takes NumPy data, and is left open.
@@ -83,13 +85,13 @@ def cdist(
     if Y is not None or y_lengths is not None:
         y = read("cdist", "Y", X if Y is None else Y, y_lengths, "y_lengths", differentiable=True)
     same = x is y
-    if x.series.shape[0] == 0 or y.series.shape[0] == 0:  # an empty list has no channel count
-        x, y = (data._replace(series=data.series[:, :, :1]) for data in (x, y))
+    if x.first.shape[0] == 0 or y.first.shape[0] == 0:  # an empty list has no channel count
+        x, y = (data.converted(lambda series: series[:, :, :1]) for data in (x, y))
     adapter, x, y, checked = pair_up("cdist", x, y, given, divergence)
     if executor is not None:
         if adapter.xp is not np:
             raise TypeError(
-                f"cdist: an executor takes NumPy data, and this is {type(x.series).__name__}; "
+                f"cdist: an executor takes NumPy data, and this is {type(x.first).__name__}; "
                 "convert it, or leave the executor out"
             )
         checked = checked | {"threads": checked["threads"] or 1}
@@ -98,141 +100,191 @@ def cdist(
         return _differentiable(adapter, x, y, checked, divergence, symmetric)
 
     pairs = x.size * (x.size + 1) // 2 if symmetric else x.size * y.size
-    size = (
-        _block_pairs(x, y, pairs, adapter.xp is np) if progress or executor else blocks.MOST_PAIRS
-    )
-    device = contextlib.nullcontext() if adapter.xp is np else x.series.device
+    share = pairs // _BLOCKS if progress or executor else None
+    device = contextlib.nullcontext() if adapter.xp is np else x.first.device
     with device, _bar(progress, pairs) as advance:
-        return _Matrix(x, y, checked, size, executor, advance).gathered(symmetric, divergence)
+        return _Matrix(x, y, checked, share, executor, advance).gathered(symmetric, divergence)
 
 
 def all_pairs(x: DataSet, y: DataSet, options: Options, divergence: bool) -> Array:
     """`cdist` of checked data sets."""
-    return _Matrix(x, y, options, blocks.MOST_PAIRS, None, _ignore).gathered(False, divergence)
+    return _Matrix(x, y, options, None, None, _ignore).gathered(False, divergence)
 
 
 class _Matrix:
-    """Gathers blocks, whose terms stay in float64 until they are subtracted."""
+    """Gathers blocks, whose terms stay in float64 until they are subtracted.
+
+    ``share`` is the pairs to aim for in a block, or None for as many as may be.
+    """
 
     def __init__(
         self,
         x: DataSet,
         y: DataSet,
         options: Options,
-        block_pairs: int,
+        share: int | None,
         executor: Executor | None,
         advance: Callable[[int], object],
     ) -> None:
         self._x, self._y, self._options = x, y, options
-        self._block_pairs, self._executor, self._advance = block_pairs, executor, advance
-        self._adapter = adapter_for(x.series)
+        self._share, self._executor, self._advance = share, executor, advance
+        self._adapter = adapter_for(x.first)
         self._xp = self._adapter.xp
-        self._steps = [self._xp.asarray(data.steps) for data in (x, y)]
         empty = functools.partial(allocate, options["caller"]) if self._xp is np else self._xp.empty
-        self._out = empty((x.size, y.size), x.series.dtype)
+        self._out = empty((x.size, y.size), x.first.dtype)
 
     def gathered(self, symmetric: bool, divergence: bool) -> Array:
         """Return the matrix. A symmetric one has its diagonal from the self terms."""
+        if not (self._x.size and self._y.size):
+            return self._out
         if symmetric:
             own, diagonal = self._self_terms(self._x), self._xp.arange(self._x.size)
             self._advance(self._x.size)
             self._fill(True, [own, own] if divergence else [])
             values = minus_self_terms(self._adapter, own, own, own) if divergence else own
-            self._store((diagonal, diagonal), values)
-        elif self._x.size and self._y.size:
+            self._store(diagonal, diagonal, values)
+        else:
             self._fill(False, [self._self_terms(data) for data in (self._x, self._y) if divergence])
         return self._out
 
     def _self_terms(self, data: DataSet) -> Array:
         values = self._xp.empty(data.size, np.float64)
-        parts = (slice(k, k + self._block_pairs) for k in range(0, data.size, self._block_pairs))
+        parts = [part for b in data.buckets for part in blocks.parts(b, self._block_pairs(b, b))]
         tasks = (
-            (part, functools.partial(blocks.self_values, data.take(part), self._options))
-            for part in parts
+            (where, functools.partial(blocks.self_values, some, self._options))
+            for some, where in parts
         )
-        with self._results(tasks, self._block_pairs) as results:
-            for part, result in results:
-                values[part] = result
+        with self._results(tasks, max(some.series.nbytes for some, _ in parts)) as results:
+            for where, result in results:
+                values[self._index(where)] = result
         return values
 
     def _fill(self, symmetric: bool, self_terms: list[Array]) -> None:
-        x, y = self._x, self._y
-        tasks = (
-            (block, self._task(block))
-            for block in blocks.cut(x.size, y.size, symmetric, self._block_pairs)
-        )
-        shorter_side = max(1, min(x.size, y.size, math.isqrt(self._block_pairs)))
-        with self._results(tasks, shorter_side + self._block_pairs // shorter_side) as results:
+        cover = [
+            block
+            for k, x in enumerate(self._x.buckets)
+            for y in (self._x.buckets[k:] if symmetric else self._y.buckets)
+            for block in blocks.cut(x, y, symmetric, self._block_pairs(x, y))
+        ]
+        tasks = ((block, functools.partial(block.values, self._options)) for block in cover)
+        task_bytes = max(block.x.series.nbytes + block.y.series.nbytes for block in cover)
+        with self._results(tasks, task_bytes) as results:
             for block, values in results:
+                rows, columns = self._index(block.rows), self._index(block.columns)
                 if self_terms:
-                    values = self._divergences(block, values, *self_terms)
-                self._store((block.rows, block.columns), values)
+                    xx, yy = self_terms
+                    values = self._divergences(block, values, xx[rows], yy[columns])
+                self._store(_as_rows(rows, columns), columns, values)
                 if symmetric:
-                    self._store((block.columns, block.rows), values.T)
+                    self._store(_as_rows(columns, rows), rows, values.T)
                 self._advance(block.pairs)
 
     def _divergences(self, block: blocks.Block, cross: Array, xx: Array, yy: Array) -> Array:
-        xx, yy = xx[block.rows, None], yy[block.columns]
-        steps = self._steps[0][block.rows, None] + self._steps[1][block.columns]
+        steps = self._xp.asarray(block.x.steps)[:, None] + self._xp.asarray(block.y.steps)
         gamma = self._adapter.cast(self._options["gamma"], cross)
-        return divergence_of(self._adapter, cross, xx, yy, self._out, gamma, steps)
+        return divergence_of(self._adapter, cross, xx[:, None], yy, self._out, gamma, steps)
 
-    def _task(self, block: blocks.Block) -> Callable[[], Array]:
-        x, y = self._x.take(block.rows), self._y.take(block.columns)
-        return functools.partial(blocks.block_values, x, y, block.triangle, self._options)
+    def _block_pairs(self, x: Bucket, y: Bucket) -> int:
+        if self._share is None:
+            return blocks.MOST_PAIRS
+        cells = math.prod(x.series.shape[1:]) * y.series.shape[1]
+        fewest = _FEWEST_PAIRS if self._xp is np else _FEWEST_PAIRS_ON_GPU
+        return max(fewest, min(self._share, _MOST_CELLS // cells, blocks.MOST_PAIRS))
 
-    def _results(self, tasks: Any, series_per_task: int) -> contextlib.closing[Any]:
+    def _results(self, tasks: Any, task_bytes: int) -> contextlib.closing[Any]:
         """Run tasks, so few at once that their copies of the series stay small."""
-        values = max(math.prod(data.series.shape[1:]) for data in (self._x, self._y))
-        task_bytes = series_per_task * values * self._out.dtype.itemsize
         in_flight = int(np.clip(_BYTES_IN_FLIGHT // task_bytes, *_BLOCKS_IN_FLIGHT))
         return contextlib.closing(completed(tasks, self._executor, in_flight))
 
-    def _store(self, where: Any, values: Array) -> None:
+    def _index(self, where: slice | list[int]) -> Any:
+        return where if isinstance(where, slice) else self._xp.asarray(where)
+
+    def _store(self, rows: Any, columns: Any, values: Array) -> None:
         with np.errstate(over="ignore"):  # past float32 is +inf, as for `soft_dtw`
-            self._out[where] = values
+            self._out[rows, columns] = values
+
+
+def _as_rows(rows: Any, columns: Any) -> Any:
+    """Return the index that crosses ``columns``. Two flat arrays would pair up."""
+    return rows if isinstance(rows, slice) or isinstance(columns, slice) else rows[:, None]
 
 
 def _differentiable(
     adapter: Adapter, x: DataSet, y: DataSet, options: Options, divergence: bool, symmetric: bool
 ) -> Array:
-    """Leave the pairs to a framework's broadcasting, in one call."""
+    """Leave the pairs to a framework's broadcasting, in one call for each two buckets."""
+    xp = adapter.xp
     x, x_guessed = _with_tensor_lengths(adapter, "x_lengths", x, options)
     y, y_guessed = _with_tensor_lengths(adapter, "y_lengths", y, options)
-    x_lengths = None if x.lengths is None else x.lengths[..., None]
-    options = options | {"x_lengths": x_lengths, "y_lengths": y.lengths}
     guessed = ("x",) * x_guessed + ("y",) * (y_guessed and not symmetric)
-    operation, arrays = value_operation(divergence), {"x": x.series[:, None], "y": y.series}
-    values = result_of(adapter, Call(operation, arrays, options, guessed=guessed))
+
+    def between(first: Bucket, second: Bucket) -> Array:
+        x_lengths = None if first.lengths is None else first.lengths[..., None]
+        own = options | {"x_lengths": x_lengths, "y_lengths": second.lengths}
+        arrays = {"x": first.series[:, None], "y": second.series}
+        return result_of(adapter, Call(value_operation(divergence), arrays, own, guessed=guessed))
+
+    def block(first: Bucket, second: Bucket) -> Array:
+        if symmetric and first.places != second.places:
+            return _upper_part(xp, first, second, between)
+        return between(first, second)
+
+    rows = [_joined(adapter, y, [block(a, b) for b in y.buckets], 1) for a in x.buckets]
+    values = _joined(adapter, x, rows, 0)
     if not symmetric:
         return values
     index = adapter.steps(values, 0)  # a pair and its mirror image may differ in the last bit
-    return adapter.xp.where(index[:, None] <= index, values, adapter.xp.moveaxis(values, 0, 1))
+    return xp.where(index[:, None] <= index, values, xp.moveaxis(values, 0, 1))
+
+
+def _upper_part(xp: Any, x: Bucket, y: Bucket, between: Callable[[Bucket, Bucket], Array]) -> Array:
+    """Return x against y, with zeros for the rows and columns that lie all below the diagonal."""
+    rows, columns = x.places or [], y.places or []
+    height = len([row for row in rows if row < columns[-1]])
+    left = len([column for column in columns if column < rows[0]])
+    zeros = xp.zeros_like(x.series[:, :1, 0]) + xp.zeros_like(y.series[:, 0, 0])
+    if height == 0:
+        return zeros
+    values = between(x.take(slice(height)), y.take(slice(left, None)))
+    values = xp.concatenate([zeros[:height, :left], values], axis=1)
+    return xp.concatenate([values, zeros[height:]], axis=0)
+
+
+def _joined(adapter: Adapter, data: DataSet, parts: list[Array], axis: int) -> Array:
+    """`DataSet.in_order`, for a framework's matrices."""
+    if not data.is_split:
+        return parts[0]
+    xp, order = adapter.xp, adapter.integers("cdist", "order", data.order)
+    joined = xp.concatenate(parts, axis=axis)
+    if adapter.name != "tensorflow":
+        return joined[:, order] if axis else joined[order]
+    # Its tensors take no array as an index, and a gather of rows has a sparse gradient.
+    gathered = sys.modules["tensorflow"].gather(xp.moveaxis(joined, axis, 1), order, axis=1)
+    return xp.moveaxis(gathered, 1, axis)
 
 
 def _with_tensor_lengths(
     adapter: Adapter, name: str, data: DataSet, options: Options
 ) -> tuple[DataSet, bool]:
     """Also return whether the lengths are a guess, from trailing NaN that nobody can see yet."""
-    if data.lengths is not None:
-        lengths = adapter.integers("cdist", name, data.lengths)
-        check_lengths("cdist", name, lengths, data.series.shape[0])
-        return data._replace(lengths=lengths), False
-    if not data.traced or has_ranges(options):
-        return data, False
+    guessed = data.traced and data.buckets[0].lengths is None and not has_ranges(options)
+    buckets = [_with_guess(adapter, name, b) if guessed else b for b in data.buckets]
+    for k, bucket in enumerate(buckets):
+        if bucket.lengths is not None:
+            lengths = adapter.integers("cdist", name, bucket.lengths)
+            check_lengths("cdist", name, lengths, bucket.series.shape[0])
+            buckets[k] = bucket._replace(lengths=lengths)
+    return data._replace(buckets=buckets), guessed
+
+
+def _with_guess(adapter: Adapter, name: str, bucket: Bucket) -> Bucket:
     # Traced entries cannot be checked, so a NaN that is not padding stays in use and gives NaN.
-    xp, series = adapter.xp, data.series
+    xp, series = adapter.xp, bucket.series
     padding = xp.all(xp.isnan(series), axis=-1)
     last = xp.amax(xp.where(padding, 0, adapter.steps(series, 1)), axis=-1)
-    if data.listed is not None:  # so that any NaN that the kernel warns of is the caller's
-        series = without_padding(adapter, series, adapter.integers("cdist", name, data.listed))
-    return data._replace(series=series, lengths=adapter.integers("cdist", name, last + 1)), True
-
-
-def _block_pairs(x: DataSet, y: DataSet, pairs: int, on_cpu: bool) -> int:
-    cells = math.prod(x.series.shape[1:]) * y.series.shape[1]
-    fewest = _FEWEST_PAIRS if on_cpu else _FEWEST_PAIRS_ON_GPU
-    return max(fewest, min(pairs // _BLOCKS, _MOST_CELLS // cells, blocks.MOST_PAIRS))
+    if bucket.listed is not None:  # so that any NaN that the kernel warns of is the caller's
+        series = without_padding(adapter, series, adapter.integers("cdist", name, bucket.listed))
+    return bucket._replace(series=series, lengths=last + 1)
 
 
 def _ignore(pairs: int) -> None:

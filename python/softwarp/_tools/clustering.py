@@ -10,7 +10,7 @@ from softwarp._adapters import NUMPY
 from softwarp._operations.divergence import divergence_of
 from softwarp._tools import averaging, blocks
 from softwarp._tools.averaging import Floats
-from softwarp._tools.dataset import DataSet
+from softwarp._tools.buckets import DataSet
 
 Labels = NDArray[np.intp]
 
@@ -30,7 +30,7 @@ class KMeans:
 
     def __init__(self, goal: averaging.Goal, data: DataSet) -> None:
         self._goal, self._data = goal, data
-        self._self_terms = blocks.self_values(data, goal.options)
+        self._self_terms = self._own(data)
 
     def seeds(self, clusters: int, random: np.random.RandomState) -> list[int]:
         """Choose series by greedy k-means++. The divergence plays the squared distance."""
@@ -50,7 +50,7 @@ class KMeans:
     def run(self, centers: Floats, max_iter: int) -> Clustering:
         """Alternate between moving the centers and assigning the series."""
         data, centers = self._data, centers.copy()
-        values = self._values(DataSet(centers), self._goal.divergence)
+        values = self._values(DataSet.of(centers), self._goal.divergence)
         labels, inertia = values.argmin(axis=0), float(values.min(axis=0).sum())
         moved_for = np.full(data.size, -1)
         settled = np.zeros(len(centers), bool)
@@ -62,7 +62,7 @@ class KMeans:
                     continue
                 found = averaging.search(self._goal, data.take(members), centers[k])
                 centers[k], settled[k] = found.series, found.trouble is None
-                values[k] = self._values(DataSet(centers[k : k + 1]), self._goal.divergence)[0]
+                values[k] = self._values(DataSet.of(centers[k : k + 1]), self._goal.divergence)[0]
             moved_for, labels = labels, values.argmin(axis=0)
             before, inertia = inertia, float(values.min(axis=0).sum())
             # Equal series can trade an empty cluster for ever, and a kink never settles.
@@ -77,7 +77,7 @@ class KMeans:
         if len(empty) == 0:
             return labels
         labels = labels.copy()
-        misfit = self._values(DataSet(centers), True)[labels, np.arange(len(labels))]
+        misfit = self._values(DataSet.of(centers), True)[labels, np.arange(len(labels))]
         for k in empty:
             spare = np.bincount(labels)[labels] > 1
             worst = np.where(spare, misfit, -np.inf).argmax(axis=0, keepdims=True)
@@ -91,15 +91,21 @@ class KMeans:
 
     def _values(self, centers: DataSet, divergence: bool) -> Floats:
         """Return ``(centers, series)`` values, in float64."""
-        centers = centers._replace(series=np.asarray(centers.series, self._data.series.dtype))
-        values: Floats = blocks.block_values(centers, self._data, False, self._goal.options)
+        data, options = self._data, self._goal.options
+        centers = centers.astype(data.first.dtype)
+        rows = [
+            data.in_order([blocks.block_values(x, y, options) for y in data.buckets], axis=1)
+            for x in centers.buckets
+        ]
+        values: Floats = centers.in_order(rows)
         if divergence:
-            own = blocks.self_values(centers, self._goal.options)
-            gamma, steps = self._goal.options["gamma"], centers.steps[:, None] + self._data.steps
-            terms = values, own[:, None], self._self_terms
-            values = divergence_of(NUMPY, *terms, centers.series, gamma, steps)
+            gamma, steps = options["gamma"], centers.steps[:, None] + data.steps
+            terms = values, self._own(centers)[:, None], self._self_terms
+            values = divergence_of(NUMPY, *terms, centers.first, gamma, steps)
         if not np.isfinite(values).all():
-            raise ValueError(
-                f"{self._goal.options['caller']}: the costs overflow; scale the series down"
-            )
+            raise ValueError(f"{options['caller']}: the costs overflow; scale the series down")
         return values
+
+    def _own(self, data: DataSet) -> Floats:
+        """Return the self terms."""
+        return data.in_order([blocks.self_values(b, self._goal.options) for b in data.buckets])

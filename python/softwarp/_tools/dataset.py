@@ -1,8 +1,8 @@
-"""From every form in which a data set may come to one padded array and its lengths."""
+"""From every form in which a data set may come to checked buckets and their lengths."""
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,39 +14,10 @@ from softwarp._core.host import check_indices, warn_of_guess
 from softwarp._core.options import check_shapes
 from softwarp._functions.arguments import series_call
 from softwarp._operations import value_operation
+from softwarp._tools.buckets import Bucket, DataSet, bucketed, padded
 from softwarp._tools.host import peek, to_host
 
 _FORMS = "(count, steps, channels), (count, steps), or a list of series"
-
-
-class DataSet(NamedTuple):
-    """Series of one float type and one channel count."""
-
-    series: Array
-    """``(count, steps, channels)``, in the library that they came in."""
-    lengths: Array | None = None
-    """NumPy integers, or None if all steps are in use."""
-    univariate: bool = False
-    """Whether the series came without a channel axis."""
-    traced: bool = False
-    """Whether the entries could not be read. The lengths are then as they were given, if at all."""
-    listed: list[int] | None = None
-    """While traced, the steps of the members of a list."""
-
-    @property
-    def size(self) -> int:
-        """The number of series."""
-        return int(self.series.shape[0])
-
-    @property
-    def steps(self) -> NDArray[np.int64]:
-        """The length of each series."""
-        return np.full(self.size, self.series.shape[1]) if self.lengths is None else self.lengths
-
-    def take(self, which: slice | NDArray[Any]) -> "DataSet":
-        """Return some of the series."""
-        lengths = None if self.lengths is None else self.lengths[which]
-        return self._replace(series=self.series[which], lengths=lengths)
 
 
 def read(
@@ -62,42 +33,48 @@ def read(
     If the work is ``differentiable`` and the series are a model's output, a NaN may be that model's
     fault. It is then passed on where lengths are given, and earns a warning where it is padding.
     """
-    data, listed = _unpacked(data), None
+    data = _unpacked(data)
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         adapter = adapter_for(*data, caller=caller)
-        series, univariate, listed = _padded(caller, name, adapter, data)
+        members, univariate = _members(caller, name, adapter, data)
+        buckets = bucketed(adapter, members) if members else [Bucket(np.empty((0, 1, 1)))]
     else:
         adapter = adapter_for(data)
         series, univariate = _whole(caller, name, adapter, data)
-    if series.shape[0] == 0:
-        return DataSet(series, None, univariate)
+        buckets = [Bucket(series)]
+    found = DataSet(buckets, buckets[0].series.shape[1], univariate)
+    if found.first.shape[0] == 0:
+        return found
 
-    missing = adapter.on_host(adapter.xp.isnan(series))
-    if missing is None or (lengths is not None and peek(lengths) is None):
-        return DataSet(series, lengths, univariate, True, listed)
+    masks: list[Any] = [adapter.on_host(adapter.xp.isnan(bucket.series)) for bucket in buckets]
+    if any(mask is None for mask in masks) or (lengths is not None and peek(lengths) is None):
+        if lengths is not None:
+            # Only the kernel can check these, and it names a series by its index in the call.
+            whole = padded(adapter, members) if found.is_split else buckets[0]
+            buckets = [whole._replace(lengths=lengths)]
+        return found._replace(buckets=buckets, traced=True)
     if lengths is not None:
-        lengths = _given_lengths(caller, lengths_name, peek(lengths), *series.shape[:2])
-    from_model = differentiable and adapter.is_differentiated(series)
-    ends = np.full(len(missing), missing.shape[1]) if listed is None else np.array(listed)
-    if missing.any() and not (from_model and lengths is not None and (lengths <= ends).all()):
-        lengths = _lengths_before_nan(caller, name, missing, lengths)
+        lengths = _given_lengths(caller, lengths_name, peek(lengths), found.size, found.longest)
+    from_model = differentiable and any(adapter.is_differentiated(b.series) for b in buckets)
+    ends = found.in_order([b.steps if b.listed is None else np.array(b.listed) for b in buckets])
+    passed_on = from_model and lengths is not None and (lengths <= ends).all()
+    if (found.is_split or masks[0].any()) and not passed_on:
+        lengths = _lengths_before_nan(caller, name, found, masks, lengths)
         if from_model and (lengths < ends).any():
             warn_of_guess(caller, lengths_name, stacklevel=3)
-    if lengths is not None:
-        longest = int(lengths.max())
-        series, lengths = series[:, :longest], None if lengths.min() == longest else lengths
-    return DataSet(series, lengths, univariate)
+    if lengths is None:
+        return found
+    return DataSet([_trimmed(b, lengths) for b in buckets], int(lengths.max()), univariate)
 
 
 def finite_on_host(caller: str, name: str, data: DataSet) -> DataSet:
     """Bring a data set to NumPy, and refuse it if it is empty or holds an infinity."""
-    series = to_host(caller, name, data.series)
+    data = data.converted(lambda series: to_host(caller, name, series))
     if data.size == 0:
         raise ValueError(f"{caller}: {name} holds no series, and needs at least one")
-    _refuse_any(
-        np.isinf(series), data.steps, caller, name, "is infinite", "every value must be finite"
-    )
-    return data._replace(series=series)
+    first_bad = data.in_order([_first(np.isinf(b.series).any(axis=2)) for b in data.buckets])
+    _refuse_any(first_bad, data.steps, caller, name, "is infinite", "every value must be finite")
+    return data
 
 
 def pair_up(
@@ -110,17 +87,20 @@ def pair_up(
 ) -> tuple[Adapter, DataSet, DataSet, Options]:
     """Return the adapter, both data sets in one type, and the options, which hold no lengths."""
     settings.switch(caller, "divergence", divergence)
-    channels = x.series.shape[2], y.series.shape[2]
+    channels = x.first.shape[2], y.first.shape[2]
     if differ(*channels):
         raise ValueError(
             f"{caller}: the series of {names[0]} have {channels[0]} channels, and those of "
             f"{names[1]} have {channels[1]}; a data set is {_FORMS}"
         )
     adapter, call = series_call(
-        value_operation(divergence), caller, x.series[:, None], y.series, given
+        value_operation(divergence), caller, x.first[:, None], y.first, given
     )
-    check_shapes(call.options, divergence, ragged=x.lengths is not None or y.lengths is not None)
-    x, y = x._replace(series=call.arrays["x"][:, 0]), y._replace(series=call.arrays["y"])
+    check_shapes(call.options, divergence, ragged=x.is_ragged or y.is_ragged)
+    x, y = (
+        _like(adapter, caller, x, call.arrays["x"][:, 0]),
+        _like(adapter, caller, y, call.arrays["y"]),
+    )
     return adapter, x, y, call.options
 
 
@@ -134,10 +114,19 @@ def check_lengths(caller: str, name: str, lengths: Array, count: int) -> None:
         )
 
 
+def _like(adapter: Adapter, caller: str, data: DataSet, first: Array) -> DataSet:
+    """Convert a data set as its first bucket has been."""
+    return data.converted(
+        lambda series: (
+            first if series is data.first else adapter.reals(caller, ("x", "y"), (first, series))[1]
+        )
+    )
+
+
 def _unpacked(data: Any) -> Any:
     """Return a container of series of any lengths as a list, and anything else as it is."""
     if is_a(data, "torch.nn.utils.rnn", "PackedSequence"):
-        return sys.modules["torch.nn.utils.rnn"].unpack_sequence(data)
+        return _sequences(data)
     if is_a(data, "torch", "Tensor"):
         return list(data.unbind()) if data.is_nested else data
     if hasattr(data, "to_numpy"):  # a table or a column, whose cells may be lists
@@ -148,6 +137,17 @@ def _unpacked(data: Any) -> Any:
         )
         return list(column) if column.ndim == 1 else data
     return data
+
+
+def _sequences(packed: Any) -> Any:
+    """Return the series of a PackedSequence, which PyTorch's own function would pad on the way."""
+    sizes, ranks = packed.batch_sizes, packed.unsorted_indices
+    starts = sizes.cumsum(0) - sizes
+    # The series of rank r, from the longest, is in each step that holds more than r series.
+    lengths = (len(sizes) - sizes.bincount().cumsum(0))[:-1].tolist()
+    ranks = range(len(lengths)) if ranks is None else ranks.tolist()
+    rows = sys.modules["torch"].cat([starts[: lengths[rank]] + rank for rank in ranks])
+    return packed.data[rows].split([lengths[rank] for rank in ranks])
 
 
 def _whole(caller: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
@@ -164,15 +164,12 @@ def _whole(caller: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, 
     return (series[:, :, None], True) if len(shape) == 2 else (series, False)
 
 
-def _padded(
+def _members(
     caller: str, name: str, adapter: Adapter, data: Sequence[Any]
-) -> tuple[Array, bool, list[int]]:
-    """Pad with NaN, in one concatenation that any library can differentiate.
-
-    Also returns whether no series had a channel axis, and the steps of each.
-    """
+) -> tuple[list[Array], bool]:
+    """Return each series as ``(steps, channels)``, and whether none had a channel axis."""
     if len(data) == 0:
-        return np.empty((0, 1, 1)), False, []
+        return [], False
     names = [f"series {k} of {name}" for k in range(len(data))]
     members = adapter.reals(caller, names, data)
     shapes = [tuple(member.shape) for member in members]
@@ -192,14 +189,8 @@ def _padded(
                 f"{channels}; each series is (steps,) or (steps, channels)"
             )
 
-    steps = [shape[0] for shape in shapes]
-    longest = max(steps)
     members = [member if len(member.shape) == 2 else member[:, None] for member in members]
-    padding = adapter.xp.zeros_like(members[steps.index(longest)]) + np.nan
-    pieces = [piece for member in members for piece in (member, padding[member.shape[0] :])]
-    joined = adapter.xp.concatenate(pieces, axis=0)
-    series = adapter.xp.reshape(joined, (len(data), longest, channels))
-    return series, all(len(shape) == 1 for shape in shapes), steps
+    return members, all(len(shape) == 1 for shape in shapes)
 
 
 def _given_lengths(caller: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:
@@ -210,26 +201,42 @@ def _given_lengths(caller: str, name: str, value: Any, count: int, steps: int) -
     return lengths
 
 
+def _trimmed(bucket: Bucket, lengths: NDArray[Any]) -> Bucket:
+    """Give a bucket its share of the lengths, and drop the steps that none of its series uses."""
+    own = lengths if bucket.places is None else lengths[bucket.places]
+    longest = int(own.max())
+    return Bucket(bucket.series[:, :longest], None if own.min() == longest else own, bucket.places)
+
+
 def _lengths_before_nan(
-    caller: str, name: str, missing: NDArray[np.bool_], lengths: NDArray[Any] | None
+    caller: str, name: str, data: DataSet, masks: list[Any], lengths: NDArray[Any] | None
 ) -> NDArray[Any]:
     rule = "only trailing steps that are NaN in every channel are padding"
     if lengths is None:
-        present = np.asarray(~missing.all(axis=2))
-        empty = np.flatnonzero(~present.any(axis=1))
-        if len(empty):
-            raise ValueError(f"{caller}: series {empty[0]} of {name} is empty: it is all NaN")
-        lengths = present.shape[1] - present[:, ::-1].argmax(axis=1)
+        lengths = data.in_order(
+            [mask.shape[1] - _first(~mask.all(axis=2)[:, ::-1]) for mask in masks]
+        )
+        if not lengths.all():
+            raise ValueError(
+                f"{caller}: series {lengths.argmin()} of {name} is empty: it is all NaN"
+            )
     else:
         rule = "that is within the length given for it"
-    _refuse_any(missing, lengths, caller, name, "has NaN", rule)
+    first_bad = data.in_order([_first(mask.any(axis=2)) for mask in masks])
+    _refuse_any(first_bad, lengths, caller, name, "has NaN", rule)
     return lengths
 
 
+def _first(marked: Any) -> NDArray[np.intp]:
+    """Return the first marked step of each series, or the step past the end if there is none."""
+    return np.where(marked.any(axis=1), marked.argmax(axis=1), marked.shape[1])
+
+
 def _refuse_any(
-    bad: NDArray[np.bool_], lengths: NDArray[Any], caller: str, name: str, fault: str, rule: str
+    first_bad: NDArray[Any], lengths: NDArray[Any], caller: str, name: str, fault: str, rule: str
 ) -> None:
-    in_use = bad.any(axis=2) & (np.arange(bad.shape[1]) < lengths[:, None])
-    if in_use.any():
-        series, step = np.unravel_index(in_use.argmax(), in_use.shape)
-        raise ValueError(f"{caller}: series {series} of {name} {fault} at step {step}; {rule}")
+    bad = np.flatnonzero(first_bad < lengths)
+    if len(bad):
+        raise ValueError(
+            f"{caller}: series {bad[0]} of {name} {fault} at step {first_bad[bad[0]]}; {rule}"
+        )

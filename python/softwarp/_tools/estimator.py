@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_array, column_or_1d
 from softwarp._core import Array, Options, settings
 from softwarp._core.options import OPTIONS
 from softwarp._tools import averaging
+from softwarp._tools.buckets import DataSet
 from softwarp._tools.cdist import all_pairs
-from softwarp._tools.dataset import DataSet, finite_on_host, pair_up, read
+from softwarp._tools.dataset import finite_on_host, pair_up, read
 from softwarp._tools.host import to_host
 
 
