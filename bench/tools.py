@@ -1,4 +1,4 @@
-"""cdist, barycenters and k-means beside tslearn on Trace, and the estimators on JapaneseVowels.
+"""The tools beside tslearn on Trace, the estimators on JapaneseVowels, and a lopsided list.
 
 Both sides get one thread and float64 data. It takes under three minutes, as k-means gets a part of
 the training set: tslearn needs about five more for --clustered 100.
@@ -8,6 +8,7 @@ import timing  # isort: skip
 
 import argparse
 import time
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -119,6 +120,18 @@ def on_vowels():
         yield type(model).__name__, f"{fit:.3f} s", f"{predict:.3f} s", score
 
 
+def on_lopsided_list():
+    rng = np.random.default_rng(0)
+    X = [rng.normal(size=steps) for steps in [200_000] + [20] * 2000]
+    call = partial(sw.cdist, X, X[1:11], threads=1)
+    _, seconds = best(call)
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    yield "cdist against 10 of the short", f"{seconds:.3f} s", f"{peak / 1e6:.0f} MB"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clustered", type=int, default=24, help="how many series k-means gets")
@@ -131,6 +144,8 @@ def main():
     timing.print_table(header, on_trace(X, y, arguments.clustered, arguments.seeds))
     print("\nJapaneseVowels: 270 series to fit and 370 to predict, 12 channels, 7 to 29 steps\n")
     timing.print_table((f"{'estimator':<27}", "fit", "predict", f"{'score':<25}"), on_vowels())
+    print("\nA list of one series of 200,000 steps and 2,000 of 20\n")
+    timing.print_table((f"{'task':<29}", "time", "peak of arrays"), on_lopsided_list())
 
 
 if __name__ == "__main__":
