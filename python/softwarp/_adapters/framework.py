@@ -35,6 +35,8 @@ class Framework(Autodiff):
         """
 
     def run(self, call: Call) -> Named:
+        if "cuda" not in call.operation.devices and not self.is_on_cpu(call.first):
+            return call.operation.composed(self, call)
         return call.operation.in_framework(self, call)
 
     def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:

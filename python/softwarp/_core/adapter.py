@@ -1,6 +1,6 @@
 """What an array library must supply. Everything else is written once, above this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -40,6 +40,9 @@ class Adapter(Protocol):
     def in_host_memory(self, array: Array) -> bool:
         """Return whether the work on an array is known to take the process's own memory."""
 
+    def is_on_cpu(self, array: Array) -> bool:
+        """Return whether the work on an array is expected to reach the library's CPU back end."""
+
     def on_host(self, array: Array) -> Array | None:
         """Return the entries as a NumPy array, not to be written, or None while they are traced."""
 
@@ -67,6 +70,12 @@ class Autodiff(Adapter, Protocol):
 
     def run_kernel(self, call: Call) -> Named:
         """Run a call natively, with its operation's rules as its derivatives."""
+
+    def pulled(self, function: Callable[[Named], Named], inputs: Named, cotangents: Named) -> Named:
+        """Return a function's gradients in its inputs, by the framework's own reverse mode."""
+
+    def pushed(self, function: Callable[[Named], Named], inputs: Named, tangents: Named) -> Named:
+        """Return the tangents of a function's outputs. Only `Operation.push` needs it."""
 
     def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
         """Return an integer result of some such shape, or None if the operands cannot be read."""

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from softwarp._core.arrays import Array, Shape, broadcast
-from softwarp._core.call import Call, Named
+from softwarp._core.call import Call, Named, direction_name, gradient_name
 from softwarp._core.memory import check_room
 from softwarp._core.options import BATCHED, LENGTHS
 
 
 def batch_axes(call: Call) -> dict[str, Shape]:
     """Return those of each operand that can have any."""
-    rank, options = call.operation.array_rank, call.options
-    axes = {name: tuple(array.shape)[:-rank] for name, array in call.arrays.items()}
+    rank_of, options = call.operation.rank_of, call.options
+    axes = {k: tuple(a.shape)[: len(a.shape) - rank_of(k)] for k, a in call.arrays.items()}
     return axes | {k: tuple(options[k].shape) for k in BATCHED if options[k] is not None}
 
 
@@ -34,16 +34,19 @@ def batch_shape(call: Call) -> Shape:
     return batch
 
 
-def output_shapes(call: Call) -> dict[str, Shape]:
+def output_shapes(call: Call, batch: Shape | None = None) -> dict[str, Shape]:
     """Return the whole shape of each output."""
-    batch = batch_shape(call)
-    return {name: batch + shape for name, shape in call.operation.shapes(call).items()}
+    batch = batch_shape(call) if batch is None else batch
+    shapes = {name: batch + shape for name, shape in call.operation.shapes(call).items()}
+    if call.operation.sums:
+        shapes |= {gradient_name(name): tuple(call.arrays[name].shape) for name in call.wanted}
+    return shapes
 
 
 def vectorised(xp: Any, call: Call, mapped: Mapping[str, int]) -> Call | None:
     """Make the operands' mapped axes the first batch axis, or return None if a loop is needed."""
     ranks = {name: len(axes) - (name in mapped) for name, axes in batch_axes(call).items()}
-    if not mapped.keys() <= ranks.keys():
+    if call.operation.sums or not mapped.keys() <= ranks.keys():
         return None
     moved = {}
     for name, axis in mapped.items():
@@ -52,29 +55,32 @@ def vectorised(xp: Any, call: Call, mapped: Mapping[str, int]) -> Call | None:
     return call.on(moved)
 
 
-def flat_outputs(outputs: Named, batch: Shape) -> Named:
+def flat_outputs(call: Call, outputs: Named, batch: Shape) -> Named:
     """Return views of contiguous outputs, with their batch axes merged."""
     if len(batch) <= 1:
         return outputs
-    size, rank = math.prod(batch), len(batch)
-    return {name: a.reshape(size, *a.shape[rank:]) for name, a in outputs.items()}
+    shapes = call.operation.shapes(call)
+    counts = {k: math.prod(a.shape[: a.ndim - len(shapes[k])]) for k, a in outputs.items()}
+    return {name: a.reshape(counts[name], *shapes[name]) for name, a in outputs.items()}
 
 
-def flat_series(xp: Any, call: Call, batch: Shape) -> Call:
-    """Flatten x and y, each by itself. The pairs are listed if need be, so neither is copied."""
+def flat_series(xp: Any, call: Call, batch: Shape, apart: bool = True) -> Call:
+    """Flatten x and y, each with its lengths and its direction.
+
+    If they may stay ``apart``, the pairs are listed where need be, so that neither is copied.
+    """
     if "pairs" in call.options:
         return call
-    flat, axes = {}, []
-    for name, lengths_name in LENGTHS.items():
-        series, lengths = call.arrays[name], call.options[lengths_name]
-        if lengths is not None:
-            if lengths.shape != series.shape[:-2]:
-                own = np.broadcast_shapes(series.shape[:-2], lengths.shape)
-                series = xp.broadcast_to(series, own + series.shape[-2:])
-                lengths = xp.broadcast_to(lengths, own)
-            flat[lengths_name] = lengths.reshape(-1)
-        flat[name] = _merged(series, 2)
-        axes.append(series.shape[:-2])
+    operands, given, flat, axes = call.operands, batch_axes(call), {}, []
+    for series, lengths in LENGTHS.items():
+        names = [name for name in (series, lengths, direction_name(series)) if name in operands]
+        axes.append(np.broadcast_shapes(*map(given.__getitem__, names)) if apart else batch)
+        flat |= {name: _spread(xp, operands[name], given[name], axes[-1]) for name in names}
+        if lengths in flat:
+            flat[lengths] = flat[lengths].reshape(-1)
+    for name in call.arrays.keys() & call.operation.numbers:
+        one_for_all = math.prod(given[name]) == 1
+        flat[name] = _spread(xp, operands[name], given[name], given[name] if one_for_all else batch)
 
     size = math.prod(batch)
     if not {math.prod(own) for own in axes} <= {1, size}:
@@ -87,15 +93,14 @@ def flat_series(xp: Any, call: Call, batch: Shape) -> Call:
 
 def flat_together(xp: Any, call: Call, batch: Shape) -> Call:
     """Flatten operands that must each have one entry per pair."""
-    operands, flat = call.operands, {}
-    for name, axes in batch_axes(call).items():
-        array, rest = operands[name], tuple(operands[name].shape[len(axes) :])
-        array = array if axes == batch else xp.broadcast_to(array, batch + rest)
-        flat[name] = _merged(array, len(rest))
-    return call.on(flat)
+    operands = call.operands
+    return call.on(
+        {k: _spread(xp, operands[k], axes, batch) for k, axes in batch_axes(call).items()}
+    )
 
 
-def _merged(array: Array, rank: int) -> Array:
-    """Merge all axes but the last ``rank``."""
-    batch_rank = array.ndim - rank
-    return array if batch_rank <= 1 else array.reshape(-1, *array.shape[batch_rank:])
+def _spread(xp: Any, array: Array, axes: Shape, batch: Shape) -> Array:
+    """Broadcast an array's batch axes to others, and merge those."""
+    rest = tuple(array.shape[len(axes) :])
+    array = array if axes == batch else xp.broadcast_to(array, batch + rest)
+    return array if len(batch) <= 1 else array.reshape(math.prod(batch), *rest)

@@ -4,8 +4,8 @@
     operands  what a framework traces: those arrays, and the options that are arrays too
     outputs   the result, and then the gradient in each input that is wanted
 
-The batch axes of the operands broadcast, and every output has all of them. So a gradient is per
-pair, even in an input that the pairs share. In a mapping of tangents, cotangents or gradients, a
+The batch axes of the operands broadcast, and every output has all of them, unless its operation
+``sums`` it. So a gradient is per pair, even in an input that the pairs share. In a mapping of tangents, cotangents or gradients, a
 name that is missing stands for zero.
 """
 
@@ -38,6 +38,11 @@ def gradient_name(name: str) -> str:
     return "grad_" + name
 
 
+def direction_name(name: str) -> str:
+    """Return the name of the array that holds a direction of an input."""
+    return "v" + name
+
+
 class Operation(abc.ABC):
     """What one kind of call computes, in the names of native/bindings/operations.h.
 
@@ -49,6 +54,12 @@ class Operation(abc.ABC):
     result = "values"
     array_rank = 2
     """The axes of each of its arrays that are not batch axes."""
+    numbers: tuple[str, ...] = ()
+    """The arrays that have batch axes alone."""
+    devices: tuple[str, ...] = ("cpu", "cuda")
+    """Where the library has it. Elsewhere it is `composed`."""
+    sums = False
+    """Whether its gradients are shaped like their inputs."""
     gives_gradients = False
     """Whether the result is one number per pair, whose gradients can come with it."""
     has_self_terms = False
@@ -57,6 +68,15 @@ class Operation(abc.ABC):
 
     def __repr__(self) -> str:
         return self.name
+
+    @property
+    def native_name(self) -> str:
+        """Its name in the library."""
+        return self.name
+
+    def rank_of(self, name: str) -> int:
+        """Return how many axes of an input are not batch axes."""
+        return 0 if name in self.numbers or name in OPTIONS else self.array_rank
 
     def check(self, options: Options) -> None:
         """Refuse options that are fine by themselves, and that this cannot honour together."""
@@ -82,6 +102,14 @@ class Operation(abc.ABC):
         """Return the outputs as a user gets them, from those that the library wrote."""
         return outputs
 
+    def composed(self, adapter: "Adapter", call: "Call") -> Named:
+        """Return the outputs from other operations, through which a framework can differentiate."""
+        raise NotImplementedError(f"{self} is made of no other operations")
+
+    def worth_keeping(self, adapter: "Adapter", call: "Call", inputs: Names) -> Names:
+        """Of inputs that are being differentiated, those whose gradients should come at once."""
+        return inputs
+
     def in_framework(self, adapter: "Autodiff", call: "Call") -> Named:
         """Return the outputs in a library that differentiates."""
         return adapter.run_kernel(call)
@@ -93,12 +121,12 @@ class Operation(abc.ABC):
     def pull(
         self, adapter: "Adapter", call: "Call", outputs: Named, cotangents: Named, needed: Names
     ) -> Named:
-        """Return the gradients in the inputs ``needed``, per pair."""
-        raise NotImplementedError(f"{self} has no reverse rule")
+        """Return the gradients in the inputs ``needed``, each per pair or summed to its shape.
 
-    def transpose(self, adapter: "Adapter", call: "Call", name: str, cotangent: Array) -> Array:
-        """Return the gradient, per pair, in an input in which the result is linear."""
-        raise NotImplementedError(f"softwarp: {self} is not linear in {name}")
+        That in an input in which the outputs are linear does not depend on it, so this rule is also
+        their transpose.
+        """
+        raise NotImplementedError(f"{self} has no reverse rule")
 
 
 class Call(NamedTuple):
@@ -111,6 +139,8 @@ class Call(NamedTuple):
     """The inputs whose gradients come with the result."""
     guessed: tuple[str, ...] = ()
     """The series whose lengths were taken from trailing NaN while they were traced."""
+    triangle: bool = False
+    """Whether the pairs below the diagonal of the last two batch axes may be left at 0."""
 
     @property
     def first(self) -> Array:
@@ -137,7 +167,7 @@ class Call(NamedTuple):
         arrays, options = dict(self.arrays), dict(self.options)
         for name, value in operands.items():
             (arrays if name in arrays else options)[name] = value
-        return Call(self.operation, arrays, options, self.wanted, self.guessed)
+        return Call(self.operation, arrays, options, self.wanted, self.guessed, self.triangle)
 
     def wanting(self, names: Iterable[str]) -> "Call":
         """Return the call that gives these gradients too, if its operation can."""
@@ -145,14 +175,18 @@ class Call(NamedTuple):
             return self
         more = (*self.wanted, *names)
         wanted = tuple([name for name in (*DIFFERENTIABLE, *self.arrays) if name in more])
-        return Call(self.operation, self.arrays, self.options, wanted, self.guessed)
+        return self._replace(wanted=wanted)
+
+    def expecting(self, adapter: "Adapter", names: Names) -> "Call":
+        """Return the call to make if the gradients in some inputs will be asked for."""
+        return self.wanting(self.operation.worth_keeping(adapter, self, names)) if names else self
 
     def split(self) -> tuple["Template", list[Array]]:
         """Part the operands from the rest, as a framework's primitive takes them."""
         operands = self.operands
         constants = tuple([item for item in self.options.items() if item[0] not in operands])
-        template = Template(self.operation, tuple(operands), constants, self.wanted, self.guessed)
-        return template, list(operands.values())
+        rest = self.wanted, self.guessed, self.triangle
+        return Template(self.operation, tuple(operands), constants, *rest), list(operands.values())
 
 
 class Template(NamedTuple):
@@ -163,6 +197,7 @@ class Template(NamedTuple):
     constants: tuple[tuple[str, Any], ...]
     wanted: tuple[str, ...]
     guessed: tuple[str, ...]
+    triangle: bool
 
     def filled(self, operands: Iterable[Array]) -> Call:
         """Undo `Call.split`. Values past the operands are ignored."""
@@ -170,7 +205,7 @@ class Template(NamedTuple):
         options = dict(self.constants)
         for name, value in zip(self.operands, operands, strict=False):
             (options if name in OPTIONS else arrays)[name] = value
-        return Call(self.operation, arrays, options, self.wanted, self.guessed)
+        return Call(self.operation, arrays, options, self.wanted, self.guessed, self.triangle)
 
 
 def result_of(adapter: "Adapter", call: Call) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from softwarp import _native
 from softwarp._core.arrays import INDEX, Shape
-from softwarp._core.batching import batch_shape, flat_outputs
+from softwarp._core.batching import batch_shape, flat_outputs, output_shapes
 from softwarp._core.call import Call, Named
 from softwarp._core.memory import allocate
 from softwarp._core.options import BATCHED, DIFFERENTIABLE, INDICES, LENGTHS, Options, allows
@@ -29,8 +29,22 @@ def prepared(call: Call, outputs: Named | None = None) -> tuple[Callable[[], Non
     batch = batch_shape(call) if as_it_is is None else as_it_is
     outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time to build
     flat = operation.flattened(np, call, batch) if as_it_is is None else call
-    written = flat_outputs(outputs, batch)
-    return partial(launch, operation.name, flat.arrays, flat.options, written), outputs
+    written = flat_outputs(call, outputs, batch)
+    if call.triangle and "pairs" in flat.options:
+        return partial(_fill_triangle, flat, batch, written), outputs
+    return partial(launch, operation.native_name, flat.arrays, flat.options, written), outputs
+
+
+def _fill_triangle(flat: Call, batch: Shape, outputs: Named) -> None:
+    kept = np.broadcast_to(np.tri(batch[-1], dtype=bool).T, batch).ravel()
+    operation = flat.operation
+    numbers = {k: a[kept] for k, a in flat.arrays.items() if k in operation.numbers and a.size > 1}
+    fewer = flat.on(numbers | {"pairs": flat.options["pairs"][kept]})
+    per_pair = [operation.result] if operation.sums else list(outputs)
+    parts = {name: np.empty_like(outputs[name][: kept.sum()]) for name in per_pair}
+    launch(operation.native_name, fewer.arrays, fewer.options, outputs | parts)
+    for name, part in parts.items():
+        outputs[name][kept], outputs[name][~kept] = part, 0
 
 
 def run_unchecked(call: Call, outputs: Named | None = None) -> Named:
@@ -82,5 +96,5 @@ def warn_of_guess(caller: str, lengths_name: str, stacklevel: int = 1) -> None:
 
 def _allocated(call: Call, batch: Shape) -> Named:
     caller, dtypes, dtype = call.options["caller"], call.operation.dtypes, call.first.dtype
-    shapes = call.operation.shapes(call).items()
-    return {name: allocate(caller, batch + own, dtypes.get(name, dtype)) for name, own in shapes}
+    shapes = output_shapes(call, batch).items()
+    return {name: allocate(caller, shape, dtypes.get(name, dtype)) for name, shape in shapes}

@@ -55,7 +55,7 @@ def run(stream: Stream, call: Call) -> Named:
     call = call.on({name: stream.xp.asarray(array) for name, array in on_host.items()})
     batch = batch_shape(call)
     flat = operation.flattened(stream.xp, call, batch)
-    arguments = described(flat, flat_outputs(outputs, batch), stream.describe)
+    arguments = described(flat, flat_outputs(call, outputs, batch), stream.describe)
     size = workspace_bytes(operation, arguments)
     workspace = stream.xp.empty((size,), np.dtype(np.uint8))
     native.run(operation.name, arguments, stream.handle, stream.describe(workspace).address, size)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from softwarp._adapters import adapter_for
-from softwarp._core import LENGTHS, Adapter, Array, Call, Operation, Shape, differ
+from softwarp._core import Adapter, Array, Call, Operation, Shape, differ
 from softwarp._core.arrays import broadcast, fits
 from softwarp._core.library import MAX_DIRECTIONS
 from softwarp._core.options import OPTIONS, Context, CostOptions, checked, is_integer
@@ -87,12 +87,6 @@ def softmin_call(
         raise ValueError(f"{caller}: a has no entries along axis {axis}: its shape is {shape}")
     options = checked(Context(caller, adapter), {"gamma": gamma}, OPTIONS)
     return adapter, Call(operation, {"a": adapter.xp.moveaxis(a, int(axis), -1)}, options)
-
-
-def steps_in_use(adapter: Adapter, call: Call) -> list[Array]:
-    """Return each pair's own n and m, in the series' dtype."""
-    given = [(call.arrays[series], call.options[name]) for series, name in LENGTHS.items()]
-    return [adapter.cast(adapter.steps(a, -2)[-1] + 1 if n is None else n, a) for a, n in given]
 
 
 def check_one_pair(call: Call, advice: str = "") -> None:

@@ -5,12 +5,12 @@ from typing import Unpack
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._core import Array, Call, Operation, SeriesOptions, result_of
+from softwarp._core import Array, Operation, SeriesOptions, result_of
 from softwarp._core.containers import is_a
 from softwarp._core.options import PathOptions
 from softwarp._functions.arguments import check_one_pair, series_call, with_shape_of
 from softwarp._functions.shortcut import shortcut
-from softwarp._operations import ALIGNMENT, BEST_PATH, DIVERGENCE, SOFT_DTW
+from softwarp._operations import ALIGNMENT, BEST_PATH, DIVERGENCE, SOFT_DTW, SoftDtw
 
 _PATH_KEYWORDS = PathOptions.__optional_keys__
 
@@ -148,7 +148,7 @@ def soft_dtw_hvp(
 ) -> tuple[Array, Array]:
     """Multiply the Hessian of `soft_dtw` in (x, y) by a direction.
 
-    It builds each pair's ``(n, m)`` costs. The other arguments are those of `soft_dtw`.
+    The other arguments are those of `soft_dtw`.
 
     Parameters
     ----------
@@ -178,9 +178,8 @@ def soft_dtw_hvp(
     vy = with_shape_of(caller, adapter, "vy", vy, "y", _shaped_like(y, y_steps))
     vx, vy = (v[:, None] if len(v.shape) == 1 else v for v in (vx, vy))
     call = call.on({"x": x_steps, "y": y_steps})
-    product = SOFT_DTW.hessian_product(adapter, call, {"x": vx, "y": vy}, ("x", "y"))
-    hx, hy = adapter.sum_to(product["x"], x_steps), adapter.sum_to(product["y"], y_steps)
-    return _shaped_like(x, hx), _shaped_like(y, hy)
+    product = SOFT_DTW.total_hessian_product(adapter, call, {"x": vx, "y": vy})
+    return _shaped_like(x, product["x"]), _shaped_like(y, product["y"])
 
 
 def _value(operation: Operation, caller: str, x: Array, y: Array, options: SeriesOptions) -> Array:
@@ -196,15 +195,16 @@ def _value(operation: Operation, caller: str, x: Array, y: Array, options: Serie
 
 
 def _value_and_grad(
-    operation: Operation, caller: str, x: Array, y: Array, options: SeriesOptions
+    operation: SoftDtw, caller: str, x: Array, y: Array, options: SeriesOptions
 ) -> tuple[Array, tuple[Array, Array]]:
     if outputs := shortcut(operation, caller, x, y, options, True):
         return outputs["values"], (outputs["grad_x"], outputs["grad_y"])
     adapter, call = series_call(operation, caller, x, y, options)
-    x_steps, y_steps = call.arrays.values()
-    outputs = adapter.run(Call(operation, call.arrays, call.options, ("x", "y")))
-    gx, gy = adapter.sum_to(outputs["grad_x"], x_steps), adapter.sum_to(outputs["grad_y"], y_steps)
-    return outputs["values"], (_shaped_like(x, gx), _shaped_like(y, gy))
+    outputs = operation.with_total_gradients(adapter, call)
+    return outputs["values"], (
+        _shaped_like(x, outputs["grad_x"]),
+        _shaped_like(y, outputs["grad_y"]),
+    )
 
 
 def _shaped_like(given: Array, result: Array) -> Array:

@@ -2,11 +2,32 @@
 
 from softwarp._core import Operation
 from softwarp._operations.best_path import BEST_PATH
+from softwarp._operations.dilate import DILATE
 from softwarp._operations.matrices import ALIGNMENT, DERIVATIVE, DIRECTIONS, derivative
+from softwarp._operations.path_costs import MEAN_COST_DIVERGENCE, SHARP_DIVERGENCE
+from softwarp._operations.soft_dtw import DIVERGENCE, SOFT_DTW, SOFT_DTW_IN_DOUBLE, SoftDtw
 from softwarp._operations.softmin import SOFTMIN, SOFTMIN_WEIGHTS
-from softwarp._operations.values import DIVERGENCE, FROM_COST, SOFT_DTW, SOFT_DTW_IN_DOUBLE
+from softwarp._operations.values import FROM_COST
 
-KERNELS = {one.name: one for one in (SOFT_DTW, DIVERGENCE, FROM_COST, ALIGNMENT, DERIVATIVE)}
+_MEASURES = (
+    SOFT_DTW,
+    DIVERGENCE,
+    DILATE,
+    SHARP_DIVERGENCE,
+    MEAN_COST_DIVERGENCE,
+    SOFT_DTW.slope,
+    DIVERGENCE.slope,
+)
+KERNELS: dict[str, Operation] = {
+    one.name: one
+    for one in (
+        *_MEASURES,
+        *[measure.sum for measure in _MEASURES],
+        FROM_COST,
+        ALIGNMENT,
+        DERIVATIVE,
+    )
+}
 """The operations that a framework runs as a primitive, by the names that its programs store."""
 
 

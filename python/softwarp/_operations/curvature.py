@@ -14,13 +14,13 @@ from softwarp._operations.overflow import per_pair
 from softwarp._operations.paths import as_cost_change, scalar_gradients, total_mass
 
 
-def of_costs(adapter: Adapter, call: Call, directions: Named, rows: Names) -> tuple[Named, None]:
+def of_costs(adapter: Adapter, call: Call, directions: Named, rows: Names) -> Named:
     """For Soft-DTW of given costs."""
     check_footprint(adapter, call, HESSIAN_IN_COSTS)
     cost, options = call.arrays["cost"], call.options
     moved = as_cost_change(adapter, cost, options, directions.get("cost"), directions)
     mass_change = derivative(adapter, cost, (moved,), options)
-    return {"cost": mass_change} | scalar_gradients(adapter, cost, options, mass_change, rows), None
+    return {"cost": mass_change} | scalar_gradients(adapter, cost, options, mass_change, rows)
 
 
 def of_series(adapter: Adapter, call: Call, directions: Named, rows: Names) -> tuple[Named, Array]:

@@ -23,7 +23,7 @@ class Footprint(NamedTuple):
     shared: int = 0
 
 
-DILATE = Footprint(2, shared=1)
+DILATE_MATRICES = Footprint(2, shared=1)
 PATH_COSTS = Footprint(1, per_channel=2, recorded=3)
 ALIGNMENT_RULE = Footprint(4, per_channel=2)
 HESSIAN_IN_SERIES = Footprint(5, per_channel=3)

@@ -32,7 +32,7 @@ class Derivative(OnCosts):
 
     def push(self, adapter: Autodiff, call: Call, outputs: Named, tangents: Named) -> Named:
         cost, *directions = call.arrays.values()
-        terms = [self.transpose(adapter, call, k, tangents[k]) for k in DIRECTIONS if k in tangents]
+        terms = [result_of(adapter, call.on({k: tangents[k]})) for k in DIRECTIONS if k in tangents]
         if any(name not in DIRECTIONS for name in tangents):
             moved = as_cost_change(adapter, cost, call.options, tangents.get("cost"), tangents)
             terms.append(derivative(adapter, cost, (*directions, moved), call.options))
@@ -46,7 +46,7 @@ class Derivative(OnCosts):
         self, adapter: Adapter, call: Call, outputs: Named, cotangents: Named, needed: Names
     ) -> Named:
         (cost, *directions), cotangent = call.arrays.values(), cotangents["out"]
-        found = {k: self.transpose(adapter, call, k, cotangent) for k in needed if k in DIRECTIONS}
+        found = {k: result_of(adapter, call.on({k: cotangent})) for k in needed if k in DIRECTIONS}
         if any(name not in DIRECTIONS for name in needed):
             found["cost"] = derivative(adapter, cost, (*directions, cotangent), call.options)
             found |= scalar_gradients(adapter, cost, call.options, found["cost"], needed)
@@ -57,11 +57,6 @@ class Derivative(OnCosts):
             own = len(directions) * over_gamma(adapter, total, call.options)
             found["gamma"] = found["gamma"] - own
         return found
-
-    def transpose(self, adapter: Adapter, call: Call, name: str, cotangent: Array) -> Array:
-        if name not in DIRECTIONS:
-            return super().transpose(adapter, call, name, cotangent)
-        return result_of(adapter, call.on({name: cotangent}))
 
 
 class Alignment(OnSeries):

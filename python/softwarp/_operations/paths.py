@@ -29,7 +29,7 @@ def as_cost_change(
         change = change + PENALTIES_PER_CELL * penalty[..., None, None]
     if "gamma" in tangents:
         rate = over_gamma(adapter, adapter.cast(tangents["gamma"], cost), options)
-        change = change - _penalised(adapter, cost, options) * rate[..., None, None]
+        change = change - penalised(adapter, cost, options) * rate[..., None, None]
     return change
 
 
@@ -39,7 +39,7 @@ def scalar_gradients(
     """Transpose `as_cost_change`: from a gradient in the costs to those in gamma and w."""
     found = {}
     if "gamma" in needed:
-        total = adapter.xp.sum(gradient * _penalised(adapter, cost, options), axis=(-2, -1))
+        total = adapter.xp.sum(gradient * penalised(adapter, cost, options), axis=(-2, -1))
         found["gamma"] = -over_gamma(adapter, total, options)
     if "warp_penalty" in needed:
         found["warp_penalty"] = PENALTIES_PER_CELL * adapter.xp.sum(gradient, axis=(-2, -1))
@@ -52,6 +52,7 @@ def over_gamma(adapter: Adapter, array: Array, options: Options) -> Array:
     return array / adapter.xp.where(gamma > 0, gamma, 1)
 
 
-def _penalised(adapter: Adapter, cost: Array, options: Options) -> Array:
+def penalised(adapter: Adapter, cost: Array, options: Options) -> Array:
+    """Return C + 2w, with 0 for any cost that is not finite."""
     finite = adapter.xp.where(adapter.xp.isfinite(cost), cost, 0)
     return finite + PENALTIES_PER_CELL * adapter.cast(options["warp_penalty"], cost)

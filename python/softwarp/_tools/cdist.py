@@ -222,7 +222,10 @@ def _differentiable(
         x_lengths = None if first.lengths is None else first.lengths[..., None]
         own = options | {"x_lengths": x_lengths, "y_lengths": second.lengths}
         arrays = {"x": first.series[:, None], "y": second.series}
-        return result_of(adapter, Call(value_operation(divergence), arrays, own, guessed=guessed))
+        triangle = symmetric and first.places == second.places
+        return result_of(
+            adapter, Call(value_operation(divergence), arrays, own, (), guessed, triangle)
+        )
 
     def block(first: Bucket, second: Bucket) -> Array:
         if symmetric and first.places != second.places:

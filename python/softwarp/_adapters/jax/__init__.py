@@ -6,7 +6,7 @@ reverse pass. JAX derives reverse mode from the forward rule, which is linear in
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -17,7 +17,7 @@ from jax.interpreters import ad, batching, mlir, partial_eval
 
 from softwarp._adapters.framework import Framework
 from softwarp._adapters.jax import kernel, sharding
-from softwarp._core import DIFFERENTIABLE, Array, Call, Named, Template
+from softwarp._core import DIFFERENTIABLE, Array, Call, Named, Template, gradient_name
 from softwarp._core.arrays import broadcast_axes
 from softwarp._core.batching import output_shapes, vectorised
 
@@ -36,11 +36,11 @@ def _jvp(
     call = template.filled(operands)
     named = zip(template.operands, tangents, strict=True)
     moving = {name: a for name, a in named if name in call.inputs and type(a) is not ad.Zero}
-    outputs = JAX.run(call.wanting(moving))
+    outputs = JAX.run(call.expecting(JAX, list(moving)))
     results = [outputs[name] for name in call.output_names]
     if not moving:
         return results, [jnp.zeros_like(result) for result in results]
-    if call.operation.gives_gradients and not call.wanted:
+    if not call.wanted and all(gradient_name(name) in outputs for name in moving):
         # This order reads neither gamma nor the penalty, so no new value may compile it again.
         zeros = {name: 0.0 for name in DIFFERENTIABLE if name not in template.operands}
         changes = _push_at_once(*call.on(zeros).split(), outputs, moving)
@@ -56,18 +56,16 @@ def _push_at_once(template: Template, operands: Any, outputs: Named, tangents: N
 
 
 def _transpose(cotangents: Sequence[Any], *operands: Any, template: Template) -> list[Array | None]:
-    named = zip(template.operands, operands, strict=True)
-    linear = {name: operand for name, operand in named if ad.is_undefined_primal(operand)}
-    if len(linear) != 1 or template.wanted:
-        raise NotImplementedError(
-            "softwarp: only a derivative is linear, in one direction at a time"
-        )
-    ((name, operand),), (cotangent,) = linear.items(), cotangents
-    gradient = None
-    if type(cotangent) is not ad.Zero:
-        gradient = template.operation.transpose(JAX, template.filled(operands), name, cotangent)
-        gradient = JAX.sum_to(gradient, operand.aval)
-    return [gradient if other == name else None for other in template.operands]
+    named = dict(zip(template.operands, operands, strict=True))
+    linear = {name: a.aval for name, a in named.items() if ad.is_undefined_primal(a)}
+    call = template.filled(
+        [ad.zeros_like_aval(linear[k]) if k in linear else a for k, a in named.items()]
+    )
+    given = {
+        k: a for k, a in zip(call.output_names, cotangents, strict=True) if type(a) is not ad.Zero
+    }
+    found = template.operation.pull(JAX, call, {}, given, list(linear)) if given else {}
+    return [JAX.sum_to(found[k], linear[k]) if k in linear and k in found else None for k in named]
 
 
 def _batch(
@@ -99,14 +97,27 @@ def _prune(used: Sequence[bool], equation: Any) -> tuple[list[bool], Any]:
     )
 
 
-_KERNEL.def_impl(kernel.eager)
+def _on(platform: str, native: Callable[..., list[Array]]) -> Callable[..., list[Array]]:
+    """Compose what the library lacks there. Only now is the platform known for sure."""
+
+    def run(*operands: Array, template: Template) -> list[Array]:
+        if platform in template.operation.devices:
+            return native(*operands, template=template)
+        call = template.filled(operands)
+        outputs = call.operation.composed(JAX, call)
+        return [outputs[name] for name in call.output_names]
+
+    return run
+
+
+_KERNEL.def_impl(_on("cpu", kernel.eager))
 _KERNEL.def_abstract_eval(_abstract)
 ad.primitive_jvps[_KERNEL] = _jvp
 ad.primitive_transposes[_KERNEL] = _transpose
 batching.primitive_batchers[_KERNEL] = _batch
 partial_eval.dce_rules[_KERNEL] = _prune
 for _platform, _lowering in kernel.PLATFORMS.items():
-    mlir.register_lowering(_KERNEL, mlir.lower_fun(_lowering), platform=_platform)
+    mlir.register_lowering(_KERNEL, mlir.lower_fun(_on(_platform, _lowering)), platform=_platform)
 
 
 class JaxAdapter(Framework):
@@ -152,6 +163,22 @@ class JaxAdapter(Framework):
     def in_host_memory(self, array: Array) -> bool:
         # Under jit, XLA fuses most arrays away.
         return jax.default_backend() == "cpu" and self.on_host(array) is not None
+
+    def is_on_cpu(self, array: Array) -> bool:
+        if isinstance(array, jax.core.Tracer):
+            return bool(jax.default_backend() == "cpu")
+        return all(device.platform == "cpu" for device in array.devices())
+
+    def pulled(self, function: Callable[[Named], Named], inputs: Named, cotangents: Named) -> Named:
+        outputs, pull = jax.vjp(function, inputs)
+        gradients: Named = pull(
+            {k: jnp.broadcast_to(cotangents[k], a.shape) for k, a in outputs.items()}
+        )[0]
+        return gradients
+
+    def pushed(self, function: Callable[[Named], Named], inputs: Named, tangents: Named) -> Named:
+        changes: Named = jax.jvp(function, (inputs,), (tangents,))[1]
+        return changes
 
     def on_host(self, array: Array) -> Array | None:
         array = self.constant(array) if isinstance(array, jax.core.Tracer) else array

@@ -85,7 +85,7 @@ class TensorFlowAdapter(Framework):
         return array if array.dtype.name == dtype else tf.cast(array, dtype)
 
     def run_kernel(self, call: Call) -> Named:
-        wider = call.wanting(_watched(call))
+        wider = call.expecting(self, _watched(call))
         if not tf.executing_eagerly():
             # The graph of a gradient reaches only the tensors of the graph that it differentiates.
             wider = wider.on({name: tf.identity(a) for name, a in wider.operands.items()})
@@ -120,10 +120,14 @@ class TensorFlowAdapter(Framework):
             if not given:
                 return [None] * len(needed)
             found = call.operation.pull(self, call, gradients(), given, needed)
-            found = {k: self.cast(self.sum_to(found[k], tensors[k]), tensors[k]) for k in needed}
+            found = {
+                k: self.cast(self.sum_to(found[k], tensors[k]), tensors[k])
+                for k in needed
+                if k in found
+            }
             if is_saving_a_rule():
                 found = {name: opaque(gradient) for name, gradient in found.items()}
-            return list(found.values())
+            return list(map(found.get, needed))
 
         attached = tf.custom_gradient(lambda *_: (list(outputs.values()), pull))
         return dict(zip(outputs, attached(*[tensors[name] for name in needed]), strict=True))
@@ -150,6 +154,18 @@ class TensorFlowAdapter(Framework):
 
     def in_host_memory(self, array: Array) -> bool:
         return "CPU:" in getattr(array, "backing_device", "")
+
+    def is_on_cpu(self, array: Array) -> bool:
+        return not self._plain and not needs_plain_operations(array)
+
+    def pulled(self, function: Callable[[Named], Named], inputs: Named, cotangents: Named) -> Named:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(list(inputs.values()))
+            own = {name: tf.identity(a) for name, a in inputs.items()}  # x may be y
+            outputs = function(own)
+            total = tf.add_n([tf.reduce_sum(a * cotangents[k]) for k, a in outputs.items()])
+        gradients: Named = tape.gradient(total, own, unconnected_gradients="zero")
+        return gradients
 
     def on_host(self, array: Array) -> Array | None:
         return view(array) if hasattr(array, "backing_device") else None

@@ -1,6 +1,6 @@
 """PyTorch tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from torch.autograd import forward_ad
 
 from softwarp._adapters.framework import Framework
-from softwarp._adapters.torch import autograd, operators, released  # noqa: F401
+from softwarp._adapters.torch import autograd, cuda, operators, released  # noqa: F401
 from softwarp._adapters.torch.devices import check_devices
 from softwarp._core import Array, Call, Named
 from softwarp._core.containers import PAD, refuse_non_array
@@ -95,6 +95,21 @@ class TorchAdapter(Framework):
         # A compiler's sizes may be symbols, which a comparison would pin down.
         known = not torch.compiler.is_compiling() and all(type(n) is int for n in array.shape)
         return known and bool(array.is_cpu)
+
+    def is_on_cpu(self, array: Array) -> bool:
+        return not cuda.on_device(array)
+
+    def pulled(self, function: Callable[[Named], Named], inputs: Named, cotangents: Named) -> Named:
+        outputs, pull = torch.func.vjp(function, inputs)
+        gradients: Named = pull({k: cotangents[k].expand_as(a) for k, a in outputs.items()})[0]
+        return gradients
+
+    def pushed(self, function: Callable[[Named], Named], inputs: Named, tangents: Named) -> Named:
+        # By two reverse passes, as forward mode does not nest.
+        outputs, pull = torch.func.vjp(function, inputs)
+        return self.pulled(
+            lambda c: pull(c)[0], {k: torch.zeros_like(a) for k, a in outputs.items()}, tangents
+        )
 
     def on_host(self, array: Array) -> Array | None:
         if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():

@@ -31,7 +31,7 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
             return (None,) * len(context.needs_input_grad)
         found = call.operation.pull(package.TORCH, call, outputs, given, needed)
         for name in needed:
-            if name in DIFFERENTIABLE:  # PyTorch itself sums and casts the others
+            if name in DIFFERENTIABLE and name in found:  # PyTorch itself sums and casts the others
                 found[name] = found[name].sum().to(call.options[name].device)
         gradients = map(found.get, needed)
         return None, *[next(gradients) if need else None for need in needs]
@@ -101,4 +101,6 @@ def with_gradients(call: Call, operands: Named) -> Call:
     """Have a call compute the gradients that the backward pass will ask for."""
     if not torch.is_grad_enabled():
         return call
-    return call.wanting([name for name, tensor in operands.items() if tensor.requires_grad])
+    return call.expecting(
+        package.TORCH, [name for name, tensor in operands.items() if tensor.requires_grad]
+    )

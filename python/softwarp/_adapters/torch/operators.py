@@ -43,11 +43,11 @@ def encoded(template: Template) -> str:
 def _decoded(text: str) -> Template:
     stored = json.loads(text)
     operands, wanted, guessed = (tuple(stored[key]) for key in ("operands", "wanted", "guessed"))
-    options = DEFAULTS | stored["constants"]
+    options, triangle = DEFAULTS | stored["constants"], stored.get("triangle", False)
     if stored["operation"] not in KERNELS or options.keys() - {"caller", *DEFAULTS}:
         raise NotImplementedError(f"softwarp: this program needs a newer release, for {text}")
     constants = tuple([(name, value) for name, value in options.items() if name not in operands])
-    return Template(KERNELS[stored["operation"]], operands, constants, wanted, guessed)
+    return Template(KERNELS[stored["operation"]], operands, constants, wanted, guessed, triangle)
 
 
 def _padded(outputs: Sequence[Array]) -> tuple[Array, ...]:
