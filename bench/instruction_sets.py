@@ -1,4 +1,4 @@
-"""Nanoseconds per cell of each SIMD instruction set that this processor has, on one thread."""
+"""Nanoseconds per cell of each instruction set that this processor has, on one thread."""
 
 import os
 from functools import partial
@@ -6,27 +6,35 @@ from functools import partial
 from timing import best_times, machine, print_table  # isort: skip
 
 import softwarp as sw
-from speed import WORKLOADS, Workload, ours
+from problems import AWKWARD, Problem
+from speed import WORKLOADS
 
-ISAS = [isa for isa in sw.build_info()["available_isas"] if isa != "scalar"]
-VALUES = Workload("series, values", 16, 512, 512, gradients=False)
+ISAS = sw.build_info()["available_isas"]
+IDLE_LANES = [
+    Problem(4, 48, 48, ragged=True),
+    Problem(1, 4000, 4000, band=5),
+    Problem(8, 4000, 4000, band=5),
+    Problem(1, 2, 100_000),
+    Problem(1, 16, 16),
+    Problem(1, 8, 8, 80),
+    Problem(64, 8, 8, 512),
+]
 
 
-def run(isa, *arguments):
+def run(isa, call):
     os.environ["SOFTWARP_ISA"] = isa
-    ours(*arguments)
+    call()
 
 
-def row(workload):
-    arguments = (*workload.series(), workload.gradients)
-    times = best_times(*(partial(run, isa, *arguments) for isa in ISAS), seconds=4, rounds=5)
-    return [
-        workload.name,
-        *(f"{workload.per_cell(time):.2f}" for time in times),
-        f"{max(times) / min(times):.1f}x",
-    ]
+def row(problem):
+    times = best_times(*(partial(run, isa, problem.gradient()) for isa in ISAS), seconds=1)
+    *narrower, chosen = times
+    per_cell = (f"{time * 1e9 / problem.cells():.2f}" for time in times)
+    return [str(problem), *per_cell, f"{chosen / min(narrower, default=chosen):.2f}"]
 
 
 if __name__ == "__main__":
+    usual = [Problem(*work[1:5], dtype=work.dtype) for work in WORKLOADS if work.gradients]
     print(machine())
-    print_table(["Workload".ljust(15), *ISAS, "Ratio"], map(row, [*WORKLOADS, VALUES]))
+    header = ["Work".ljust(36), *ISAS, "The last over the best other"]
+    print_table(header, map(row, [*usual, *AWKWARD, *IDLE_LANES]))

@@ -4,6 +4,8 @@ Each peer's results are checked against ours before its time counts.
 """
 
 import argparse
+import subprocess
+import sys
 from functools import partial
 from typing import NamedTuple
 
@@ -105,6 +107,23 @@ def measure(workload, others):
     return time, dict(zip(others, times, strict=True))
 
 
+def beside(python, rounds=5):
+    """Take turns with the softwarp that another interpreter has, such as an earlier release."""
+    works = [work for work in WORKLOADS if work.dtype == "float32"]
+
+    def times(interpreter):
+        command = [interpreter, __file__, "--time-only", *(work.name for work in works)]
+        return np.array(subprocess.check_output(command, text=True).split(), float)
+
+    own, other = np.min([[times(sys.executable), times(python)] for _ in range(rounds)], axis=0)
+    rows = [
+        [w.name, f"{a:.2f}", f"{b:.2f}", f"{a / b:.2f}"]
+        for w, a, b in zip(works, own, other, strict=True)
+    ]
+    mean = ["geometric mean", "", "", f"{np.exp(np.log(own / other).mean()):.2f}"]
+    print_table(["Workload".ljust(15), "softwarp", "The other", "Ratio"], [*rows, mean])
+
+
 def plot(results, path):
     import matplotlib.pyplot as plt
 
@@ -126,7 +145,16 @@ def main():
     parser.add_argument("names", nargs="*", help="the workloads to run; all by default")
     parser.add_argument("--no-peers", action="store_true", help="time softwarp alone")
     parser.add_argument("--plot", metavar="PNG", help="also draw the results")
+    parser.add_argument("--beside", metavar="PYTHON", help="compare with its softwarp instead")
+    parser.add_argument("--time-only", action="store_true", help="print bare times, for --beside")
     options = parser.parse_args()
+    chosen = [work for work in WORKLOADS if not options.names or work.name in options.names]
+    if options.time_only:
+        calls = [partial(ours, *work.series(), work.gradients) for work in chosen]
+        return print(*map(Workload.per_cell, chosen, best_times(*calls, seconds=0.5)))
+    print(machine())
+    if options.beside:
+        return beside(options.beside)
     others = {} if options.no_peers else peers()
     results = {}
 
@@ -140,10 +168,9 @@ def main():
             f"{min(times.values()) / time:.0f}x" if times else "",
         ]
 
-    print(machine())
     print_table(
         ["Workload".ljust(15), "batch x n x m x channels", "softwarp", *others, "Ratio"],
-        (row(work) for work in WORKLOADS if not options.names or work.name in options.names),
+        map(row, chosen),
     )
     if options.plot and others:
         plot(results, options.plot)

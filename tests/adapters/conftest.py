@@ -43,3 +43,10 @@ def native_calls(monkeypatch):
 
     monkeypatch.setattr(host, "launch", recorded)
     return calls
+
+
+@pytest.fixture(autouse=True)
+def always_summed(request, monkeypatch):
+    """A test with "summed" in its name sums the gradient of a shared series however small it is."""
+    if "summed" in request.node.name:
+        monkeypatch.setattr("softwarp._operations.sharing.MOST_KEPT", 0)

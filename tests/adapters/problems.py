@@ -15,31 +15,38 @@ LAYOUTS = {
     "ragged": {"x_lengths": [4, 3], "y_lengths": 2},
     "radius": {"band": 1},
     "ranges": {"band": RANGES},
+    "summed": {"x_lengths": [4, 3]},  # see `always_summed`
 }
-OF_SERIES = {"soft_dtw": sw.soft_dtw, "divergence": sw.divergence, "alignment": sw.alignment}
-OF_COSTS = {
-    "soft_dtw_from_cost": sw.soft_dtw_from_cost,
-    "alignment_from_cost": sw.alignment_from_cost,
-}
+DIVERGENCES = ["divergence", "sharp_divergence", "mean_cost_divergence"]
+OF_SERIES = ["soft_dtw", "alignment", "dilate", *DIVERGENCES]
+OF_COSTS = ["soft_dtw_from_cost", "alignment_from_cost", "derivative_from_cost"]
 
 CASES = [
     "-".join(case)
     for case in [
         *itertools.product(OF_SERIES, METRICS, LAYOUTS),
-        *itertools.product([*OF_COSTS, "derivative_from_cost"], ["given"], LAYOUTS),
+        *itertools.product(OF_COSTS, ["given"], list(LAYOUTS)[:-1]),
         *itertools.product(["softmin", "softmin_weights"], ["given"], ["plain"]),
-        *itertools.product(["gradient", "hvp"], METRICS, ["ragged"]),
+        *itertools.product(["gradient", "hvp"], METRICS, ["ragged", "summed"]),
     ]
-    if case[::2] != ("divergence", "ranges")
+    if not (case[0] in DIVERGENCES and case[2] == "ranges")
 ]
 # Each slow check has cases of its own. Between them they have every function, metric and layout.
 SHARES = {
-    "our checker": ["softmin-given-plain", "alignment_from_cost-given-ragged"],
+    "our checker": ["softmin-given-plain", "alignment_from_cost-given-ragged", "dilate-gak-summed"],
     "compiled third order": ["soft_dtw_from_cost-given-ranges"],
-    "torch checkers": ["hvp-euclidean-ragged", "softmin_weights-given-plain"],
-    "torch compile": ["soft_dtw-cosine-ragged", "gradient-sqeuclidean-ragged"],
-    "jax checker": ["alignment-cosine-plain"],
-    "tensorflow checker": ["derivative_from_cost-given-radius"],
+    "torch checkers": [
+        "hvp-euclidean-ragged",
+        "softmin_weights-given-plain",
+        "sharp_divergence-cosine-radius",
+    ],
+    "torch compile": [
+        "soft_dtw-cosine-ragged",
+        "gradient-sqeuclidean-ragged",
+        "mean_cost_divergence-euclidean-summed",
+    ],
+    "jax checker": ["alignment-cosine-plain", "soft_dtw-sqeuclidean-summed"],
+    "tensorflow checker": ["derivative_from_cost-given-radius", "divergence-cosine-summed"],
     "xla": ["soft_dtw-euclidean-ranges"],
     "plain sweep": [
         "divergence-manhattan-radius",

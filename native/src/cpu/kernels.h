@@ -109,6 +109,8 @@ struct Kernels {
   void (*gather)(const T* const* runs, int ticks, T* tile, T* lowest);
   /// The reverse, times `factor` to the power `power`.
   void (*scatter)(const T* tile, int ticks, T factor, int power, T* const* runs);
+  /// to[k] += factor * from[k] for k under `count`.
+  void (*add_scaled)(const T* from, T factor, Index count, T* to);
   /// to[k * stride + lane] = runs[lane][k] for k under `count`, which is `lanes` or more.
   void (*interleave)(const T* const* runs, Index count, T* to, Index stride);
 

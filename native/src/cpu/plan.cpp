@@ -24,7 +24,7 @@ kernel::Window ticks_of(const Grid& grid, Index s) {
 
 }  // namespace
 
-Plan::Plan(const Grid& grid, const ByteSizes& sizes, Index most_kept, int threads,
+Plan::Plan(const Grid& grid, const ByteSizes& sizes, bool backward, Index channels, int threads,
            detail::Buffer& buffer)
     : strips(buffer.array<Strip>(grid.strips + 1)) {
   Index ticks = 0;
@@ -38,8 +38,9 @@ Plan::Plan(const Grid& grid, const ByteSizes& sizes, Index most_kept, int thread
     written = {first - grid.skew, last - grid.skew};
   }
 
-  const bool backward = most_kept > 0;
-  if (backward && ticks > most_kept / sizes.weights_tick) {
+  // Across, the mass of one lane or another reaches most cells.
+  const bool most_needed = grid.across || ticks <= corridor_ticks * grid.strips;
+  if (backward && ticks > most_kept_weights(most_needed, channels) / sizes.weights_tick) {
     retained = Retained::fronts;
     place_in_panels(grid.strips, sizes);
     return;

@@ -35,13 +35,15 @@ struct ByteSizes {
   Index front;
 };
 
+/// About how many ticks of a strip carry mass. The backward pass skips the others.
+inline constexpr Index corridor_ticks = 128;
+
 /// In bytes. Weights that fit in the L2 cache are quicker to keep than to compute again. Keeping
-/// pays even from L3 if the costs have many channels, or across, where some lane's mass reaches
-/// most cells.
-constexpr Index most_kept_weights(bool across, Index channels) {
+/// pays even from L3 if the costs have many channels, or if most will be needed.
+constexpr Index most_kept_weights(bool most_needed, Index channels) {
   constexpr Index in_l2 = Index{384} << 10;
   constexpr Index in_l3 = Index{24} << 20;
-  return across ? in_l3 : std::min(in_l3, in_l2 * (1 + channels / 4));
+  return most_needed ? in_l3 : std::min(in_l3, in_l2 * (1 + channels / 4));
 }
 
 struct Plan {
@@ -52,8 +54,7 @@ struct Plan {
   Index edge_columns = 0;
   Index kept = 0;  ///< ticks or tiles
 
-  /// `most_kept` is 0 if there is no backward pass.
-  Plan(const Grid& grid, const ByteSizes& sizes, Index most_kept, int threads,
+  Plan(const Grid& grid, const ByteSizes& sizes, bool backward, Index channels, int threads,
        detail::Buffer& buffer);
 
  private:

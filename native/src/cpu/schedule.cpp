@@ -109,8 +109,8 @@ class Schedule {
  private:
   [[nodiscard]] Member oriented(const Pair& pair) const {
     const kernel::Band band = batch_.band(pair);
-    if (!band.everything() || !workload_.swaps(pair)) return {pair, band, false};
-    return {pair, {pair.m, pair.n}, true};
+    if (!workload_.swaps(band)) return {pair, band, false};
+    return {pair, {pair.m, pair.n, band.reach}, true};
   }
 
   [[nodiscard]] Member at(Index position) const {

@@ -33,8 +33,7 @@ Table<T>::Table(const Grid& grid, const Method<T>& method, const Source<T>& sour
       plan_(grid,
             {Index{sizeof(T)} * parts_ * grid.pitch, Index{sizeof(T)} * weights_per_tick_,
              Index{sizeof(T)} * front_size_},
-            backward ? most_kept_weights(grid.across, method.channels) : 0, threads.count,
-            threads.scratch.strips) {
+            backward, method.channels, threads.count, threads.scratch.strips) {
   threads.scratch.table.allocate([this](detail::Arena& arena) { lay_out(arena); });
 }
 

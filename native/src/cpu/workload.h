@@ -67,56 +67,55 @@ struct Workload {
   }
 
   [[nodiscard]] Option skewed(const Outline& pair) const {
-    const Option whole{lanes, pair.ticks(lanes)};
-    if (half_lanes == lanes || !has_every_layout(directions)) return whole;
-    const Option half{half_lanes, half_tick * pair.ticks(half_lanes)};
-    return half.ticks < whole.ticks ? half : whole;
+    return has_every_layout(directions) ? best_width(pair) : Option{lanes, pair.ticks(lanes)};
   }
 
   /// For `size` pairs that an outline covers. It costs infinity if they cannot go across.
   [[nodiscard]] Option across(const Outline& pairs, int size) const {
     const int used = size <= half_lanes ? half_lanes : lanes;
     const auto step_bytes = static_cast<double>(channels * real_bytes * used);
-    if (!has_every_layout(directions) || (pairs.n + pairs.m) * step_bytes > most_packed ||
-        pairs.columns(lane_rows) * step_bytes > cached_steps) {
+    if (!has_every_layout(directions) || (pairs.n + pairs.m) * step_bytes > most_packed) {
       return {used, HUGE_VAL};
     }
     const double ticks = pairs.ticks(1);
-    const auto weights_tick =
-        static_cast<double>((3 * lane_rows * used * real_bytes) << directions);
-    const bool resweeps =
-        backward && ticks * weights_tick > static_cast<double>(most_kept_weights(true, channels));
-    const bool streams = backward && pairs.columns(lane_rows) > corridor_columns;
-    return {used, ticks * (used < lanes ? half_tick : 1) * (resweeps || streams ? unskipped : 1)};
+    const double columns = pairs.columns(lane_rows);
+    const double weights =
+        ticks * static_cast<double>((3 * lane_rows * real_bytes * used) << directions);
+    const bool wasteful = columns > corridor_ticks || weights > most_kept_weights(true, channels);
+    return {used, ticks * (used < lanes ? half_tick : 1) * (backward && wasteful ? unskipped : 1) *
+                      (columns * step_bytes > cached_steps ? uncached : 1)};
   }
 
   /// Whether a long pair with few rows, which would leave lanes idle, does better on its side. The
   /// answer changes its bits, so nothing but its shape and the instruction set may count.
-  [[nodiscard]] bool swaps(const Pair& pair) const {
-    constexpr Index lopsided = 4;
+  [[nodiscard]] bool swaps(const kernel::Band& band) const {
+    if (!may_swap || band.ranges != nullptr || band.m < 2 * band.n) return false;
+    if (!band.everything()) return true;  // a strip of a flat band has a lane or two inside it
+    if (band.m < 4 * band.n || band.n >= Index{2} * lane_rows * lanes) return false;
     constexpr double skipping = 1.15;  // on its side, the backward pass can skip most columns
-    if (!may_swap || pair.m < lopsided * pair.n || pair.n >= Index{2} * lane_rows * lanes)
-      return false;
-    const auto n = static_cast<double>(pair.n);
-    const auto m = static_cast<double>(pair.m);
-    const auto least_ticks = [&](const Outline& one) {
-      return std::min(one.ticks(lanes),
-                      half_lanes < lanes ? half_tick * one.ticks(half_lanes) : HUGE_VAL);
-    };
-    return least_ticks({m, n, n, 0, 0}) < skipping * least_ticks({n, m, m, 0, 0});
+    const auto n = static_cast<double>(band.n);
+    const auto m = static_cast<double>(band.m);
+    return best_width({m, n, n, 0, 0}).ticks < skipping * best_width({n, m, m, 0, 0}).ticks;
   }
 
  private:
+  [[nodiscard]] Option best_width(const Outline& pair) const {
+    const Option whole{lanes, pair.ticks(lanes)};
+    if (half_lanes == lanes) return whole;
+    const Option half{half_lanes, half_tick * pair.ticks(half_lanes)};
+    return half.ticks < whole.ticks ? half : whole;
+  }
+
   /// A tick on half the lanes: from 0.65 where the processor splits wide registers, to 1.
   static constexpr double half_tick = 0.7;
 
-  /// The backward pass of a skewed pair skips all but a corridor, which is about so wide. Across it
-  /// can skip only what all lanes leave empty, and that makes wider pairs so much slower.
-  static constexpr double corridor_columns = 128;
+  /// The backward pass of a skewed pair skips all but a corridor. Across it can skip only what all
+  /// lanes leave empty, and may have to sweep the rest twice.
   static constexpr double unskipped = 1.3;
 
-  /// In bytes. A strip of few rows does little with each step of y, so those must stay in L2.
-  static constexpr double cached_steps = 256 << 10;
+  /// A strip of few rows does little with each step of y, which is slow once those leave L2.
+  static constexpr double uncached = 1.6;
+  static constexpr double cached_steps = 256 << 10;  // bytes, as is the next
   static constexpr double most_packed = 64 << 20;
 };
 

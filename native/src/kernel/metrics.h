@@ -6,7 +6,7 @@
 //   pull(mass, sum, tags)   the alignment, times d cost / d sum up to a constant
 //   slope(d)                d sum / d x up to a constant, from d = shrink * x - shrink * y
 //   gain                    the product of those constants
-//   Sum                     the metric that defines its `first`, `add` and `slope`
+//   Sum                     the metric that defines its `first`, `add`, `slope` and `shrink`
 //
 // For second derivatives, a metric whose pull `bends` with the sum also has:
 //
@@ -92,10 +92,12 @@ struct Euclidean : SquaredEuclidean<L> {
 template <class L>
 struct Cosine : SquaredEuclidean<L> {
   using V = typename L::Vector;
+  using Sum = Cosine;
   static constexpr const char* name = "cosine";
   static constexpr Scaling scaling = Scaling::by_step;
   static constexpr bool plain_sum = false;
-  static constexpr typename L::Real gain = 2;
+  static constexpr typename L::Real shrink = 1;  ///< as no d exceeds 2
+  static constexpr typename L::Real gain = 1;
 
   static SOFTWARP_INLINE V cost(V sum, V x_tag, V y_tag) {
     return x_tag * y_tag > L::splat(0) ? sum * L::splat(0.5) : L::splat(1);

@@ -45,6 +45,14 @@ class Framework(Autodiff):
             return None
         return self.convert(result_on_host(call.on(operands)), "int64", call.first)
 
+    def columns(self, matrix: Array, indices: Array) -> Array:
+        """Return some columns of a matrix."""
+        return matrix[:, indices]
+
+    def transposed(self, matrix: Array) -> Array:
+        """Return a matrix's transpose."""
+        return matrix.T
+
     def quiet(self) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
 

@@ -1,5 +1,6 @@
 """Between batch axes that broadcast and the one batch axis, or none, that the library takes."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -74,7 +75,7 @@ def flat_series(xp: Any, call: Call, batch: Shape, apart: bool = True) -> Call:
     operands, given, flat, axes = call.operands, batch_axes(call), {}, []
     for series, lengths in LENGTHS.items():
         names = [name for name in (series, lengths, direction_name(series)) if name in operands]
-        axes.append(np.broadcast_shapes(*map(given.__getitem__, names)) if apart else batch)
+        axes.append(functools.reduce(broadcast, map(given.__getitem__, names)) if apart else batch)
         flat |= {name: _spread(xp, operands[name], given[name], axes[-1]) for name in names}
         if lengths in flat:
             flat[lengths] = flat[lengths].reshape(-1)

@@ -139,8 +139,9 @@ class Call(NamedTuple):
     """The inputs whose gradients come with the result."""
     guessed: tuple[str, ...] = ()
     """The series whose lengths were taken from trailing NaN while they were traced."""
-    triangle: bool = False
-    """Whether the pairs below the diagonal of the last two batch axes may be left at 0."""
+    triangle: tuple[int, ...] | None = None
+    """For each row of the last two batch axes, the first column that is needed; ``()`` stands for
+    the diagonal. A back end may leave the pairs before it at 0."""
 
     @property
     def first(self) -> Array:
@@ -197,7 +198,7 @@ class Template(NamedTuple):
     constants: tuple[tuple[str, Any], ...]
     wanted: tuple[str, ...]
     guessed: tuple[str, ...]
-    triangle: bool
+    triangle: tuple[int, ...] | None
 
     def filled(self, operands: Iterable[Array]) -> Call:
         """Undo `Call.split`. Values past the operands are ignored."""

@@ -12,6 +12,7 @@ from softwarp._core.batching import batch_shape, flat_outputs, output_shapes
 from softwarp._core.call import Call, Named
 from softwarp._core.memory import allocate
 from softwarp._core.options import BATCHED, DIFFERENTIABLE, INDICES, LENGTHS, Options, allows
+from softwarp._core.triangle import fill_triangle
 
 launch = _native.run
 
@@ -30,21 +31,9 @@ def prepared(call: Call, outputs: Named | None = None) -> tuple[Callable[[], Non
     outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time to build
     flat = operation.flattened(np, call, batch) if as_it_is is None else call
     written = flat_outputs(call, outputs, batch)
-    if call.triangle and "pairs" in flat.options:
-        return partial(_fill_triangle, flat, batch, written), outputs
+    if call.triangle is not None:
+        return partial(fill_triangle, launch, flat, batch, written), outputs
     return partial(launch, operation.native_name, flat.arrays, flat.options, written), outputs
-
-
-def _fill_triangle(flat: Call, batch: Shape, outputs: Named) -> None:
-    kept = np.broadcast_to(np.tri(batch[-1], dtype=bool).T, batch).ravel()
-    operation = flat.operation
-    numbers = {k: a[kept] for k, a in flat.arrays.items() if k in operation.numbers and a.size > 1}
-    fewer = flat.on(numbers | {"pairs": flat.options["pairs"][kept]})
-    per_pair = [operation.result] if operation.sums else list(outputs)
-    parts = {name: np.empty_like(outputs[name][: kept.sum()]) for name in per_pair}
-    launch(operation.native_name, fewer.arrays, fewer.options, outputs | parts)
-    for name, part in parts.items():
-        outputs[name][kept], outputs[name][~kept] = part, 0
 
 
 def run_unchecked(call: Call, outputs: Named | None = None) -> Named:

@@ -2,11 +2,12 @@
 
 import math
 
-from softwarp._core import LENGTHS, Adapter, Array, Call, Named, gradient_name, result_of
+from softwarp._core import LENGTHS, Adapter, Call, Named, gradient_name, result_of
 from softwarp._operations.footprint import DILATE_MATRICES, check_footprint
 from softwarp._operations.matrices import ALIGNMENT
 from softwarp._operations.measures import Measure
 from softwarp._operations.soft_dtw import SOFT_DTW
+from softwarp._operations.sources import steps_in_use
 
 
 class Dilate(Measure):
@@ -19,7 +20,7 @@ class Dilate(Measure):
         alignment = Call(ALIGNMENT, series, call.options)
         check_footprint(adapter, alignment, DILATE_MATRICES)
         rows, columns = (adapter.cast(adapter.steps(a, -2), a) for a in series.values())
-        n, m = _steps_in_use(adapter, call)
+        n, m = steps_in_use(adapter, call)
         lags = rows[:, None] - columns
         lags = lags * lags
         timing = xp.sum(result_of(adapter, alignment) * lags, axis=(-2, -1)) / (n * m)
@@ -41,12 +42,6 @@ class Dilate(Measure):
                 of_shape * shape[gradient_name(name)] + of_timing * pulled[name]
             )
         return outputs
-
-
-def _steps_in_use(adapter: Adapter, call: Call) -> list[Array]:
-    """Return each pair's own n and m, in the series' dtype."""
-    given = [(call.arrays[series], call.options[name]) for series, name in LENGTHS.items()]
-    return [adapter.cast(adapter.steps(a, -2)[-1] + 1 if n is None else n, a) for a, n in given]
 
 
 DILATE = Dilate()

@@ -280,6 +280,6 @@ def _total(adapter: Autodiff, call: Call, parts: list[Named]) -> Named:
     xp, like = adapter.xp, call.first
     totals = {}
     for name, shape in output_shapes(call).items():
-        terms = [part[name] for part in parts if name in part] or [adapter.cast(0.0, like)]
-        totals[name] = xp.broadcast_to(sum(terms[1:], terms[0]), shape)
+        zeros = xp.broadcast_to(adapter.cast(0.0, like), shape)
+        totals[name] = sum([part[name] for part in parts if name in part], zeros)
     return totals

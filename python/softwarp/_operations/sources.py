@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from softwarp._core import DIFFERENTIABLE, LENGTHS, Call, Operation, Shape, direction_name
+from softwarp._core import (
+    DIFFERENTIABLE,
+    LENGTHS,
+    Adapter,
+    Array,
+    Call,
+    Operation,
+    Shape,
+    direction_name,
+)
 from softwarp._core.batching import flat_series, flat_together
 
 
@@ -35,3 +44,9 @@ class OnCosts(Operation):
 
     def extents(self, call: Call) -> tuple[Any, Any]:
         return call.arrays["cost"].shape[-2], call.arrays["cost"].shape[-1]
+
+
+def steps_in_use(adapter: Adapter, call: Call) -> list[Array]:
+    """Return each pair's own n and m, in the series' dtype."""
+    given = [(call.arrays[series], call.options[name]) for series, name in LENGTHS.items()]
+    return [adapter.cast(adapter.steps(a, -2)[-1] + 1 if n is None else n, a) for a, n in given]

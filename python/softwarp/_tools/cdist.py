@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from typing import Any, Unpack
@@ -52,7 +51,7 @@ def cdist(
         series of any lengths. Trailing steps that are all NaN are padding, and any other NaN is
         refused. In tensors that are being differentiated such padding earns a warning; give their
         lengths, and a NaN within those gives NaN for its pairs. Y is X by default, and then
-        half of the pairs are computed, unless they are a framework's tensors.
+        half of the pairs are computed.
     divergence : bool
         Return `divergence` in place of `soft_dtw`. Each self term is computed once.
     progress : bool
@@ -210,7 +209,7 @@ def _as_rows(rows: Any, columns: Any) -> Any:
 
 
 def _differentiable(
-    adapter: Adapter, x: DataSet, y: DataSet, options: Options, divergence: bool, symmetric: bool
+    adapter: Framework, x: DataSet, y: DataSet, options: Options, divergence: bool, symmetric: bool
 ) -> Array:
     """Leave the pairs to a framework's broadcasting, in one call for each two buckets."""
     xp = adapter.xp
@@ -222,48 +221,39 @@ def _differentiable(
         x_lengths = None if first.lengths is None else first.lengths[..., None]
         own = options | {"x_lengths": x_lengths, "y_lengths": second.lengths}
         arrays = {"x": first.series[:, None], "y": second.series}
-        triangle = symmetric and first.places == second.places
-        return result_of(
-            adapter, Call(value_operation(divergence), arrays, own, (), guessed, triangle)
-        )
+        triangle = _first_columns(first, second) if symmetric else None
+        call = Call(value_operation(divergence), arrays, own, guessed=guessed, triangle=triangle)
+        return result_of(adapter, call)
 
-    def block(first: Bucket, second: Bucket) -> Array:
-        if symmetric and first.places != second.places:
-            return _upper_part(xp, first, second, between)
-        return between(first, second)
-
-    rows = [_joined(adapter, y, [block(a, b) for b in y.buckets], 1) for a in x.buckets]
+    rows = [_joined(adapter, y, [between(a, b) for b in y.buckets], 1) for a in x.buckets]
     values = _joined(adapter, x, rows, 0)
     if not symmetric:
         return values
     index = adapter.steps(values, 0)  # a pair and its mirror image may differ in the last bit
-    return xp.where(index[:, None] <= index, values, xp.moveaxis(values, 0, 1))
+    return xp.where(index[:, None] <= index, values, adapter.transposed(values))
 
 
-def _upper_part(xp: Any, x: Bucket, y: Bucket, between: Callable[[Bucket, Bucket], Array]) -> Array:
-    """Return x against y, with zeros for the rows and columns that lie all below the diagonal."""
-    rows, columns = x.places or [], y.places or []
-    height = len([row for row in rows if row < columns[-1]])
-    left = len([column for column in columns if column < rows[0]])
-    zeros = xp.zeros_like(x.series[:, :1, 0]) + xp.zeros_like(y.series[:, 0, 0])
-    if height == 0:
-        return zeros
-    values = between(x.take(slice(height)), y.take(slice(left, None)))
-    values = xp.concatenate([zeros[:height, :left], values], axis=1)
-    return xp.concatenate([values, zeros[height:]], axis=0)
+def _first_columns(rows: Bucket, columns: Bucket) -> tuple[int, ...]:
+    """Return the `Call.triangle` of two buckets of one data set."""
+    places = columns.places or []
+    return tuple(
+        [len([k for k in places if k < row]) for row in rows.places or ()]
+        if rows.places != columns.places
+        else []
+    )
 
 
-def _joined(adapter: Adapter, data: DataSet, parts: list[Array], axis: int) -> Array:
+def _joined(adapter: Framework, data: DataSet, parts: list[Array], axis: int) -> Array:
     """`DataSet.in_order`, for a framework's matrices."""
     if not data.is_split:
         return parts[0]
     xp, order = adapter.xp, adapter.integers("cdist", "order", data.order)
     joined = xp.concatenate(parts, axis=axis)
-    if adapter.name != "tensorflow":
-        return joined[:, order] if axis else joined[order]
-    # Its tensors take no array as an index, and a gather of rows has a sparse gradient.
-    gathered = sys.modules["tensorflow"].gather(xp.moveaxis(joined, axis, 1), order, axis=1)
-    return xp.moveaxis(gathered, 1, axis)
+    return (
+        adapter.columns(joined, order)
+        if axis
+        else adapter.transposed(adapter.columns(adapter.transposed(joined), order))
+    )
 
 
 def _with_tensor_lengths(

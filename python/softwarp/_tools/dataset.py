@@ -46,7 +46,7 @@ def read(
     if found.first.shape[0] == 0:
         return found
 
-    masks: list[Any] = [adapter.on_host(adapter.xp.isnan(bucket.series)) for bucket in buckets]
+    masks: list[Any] = [_nan_mask(adapter, bucket.series) for bucket in buckets]
     if any(mask is None for mask in masks) or (lengths is not None and peek(lengths) is None):
         if lengths is not None:
             # Only the kernel can check these, and it names a series by its index in the call.
@@ -97,10 +97,7 @@ def pair_up(
         value_operation(divergence), caller, x.first[:, None], y.first, given
     )
     check_shapes(call.options, divergence, ragged=x.is_ragged or y.is_ragged)
-    x, y = (
-        _like(adapter, caller, x, call.arrays["x"][:, 0]),
-        _like(adapter, caller, y, call.arrays["y"]),
-    )
+    x, y = (_like(adapter, caller, data, call.arrays["y"]) for data in (x, y))
     return adapter, x, y, call.options
 
 
@@ -114,13 +111,20 @@ def check_lengths(caller: str, name: str, lengths: Array, count: int) -> None:
         )
 
 
-def _like(adapter: Adapter, caller: str, data: DataSet, first: Array) -> DataSet:
-    """Convert a data set as its first bucket has been."""
-    return data.converted(
-        lambda series: (
-            first if series is data.first else adapter.reals(caller, ("x", "y"), (first, series))[1]
-        )
-    )
+def _like(adapter: Adapter, caller: str, data: DataSet, like: Array) -> DataSet:
+    """Convert a data set to the library and the float type of an array."""
+
+    def convert(series: Array) -> Array:
+        alike = type(series) is type(like) and series.dtype == like.dtype
+        return series if alike else adapter.reals(caller, ("x", "y"), (like, series))[1]
+
+    return data.converted(convert)
+
+
+def _nan_mask(adapter: Adapter, series: Array) -> NDArray[np.bool_] | None:
+    """Return None while the series are traced. NumPy is several times quicker than a framework."""
+    entries = adapter.on_host(series) if adapter.in_host_memory(series) else None
+    return adapter.on_host(adapter.xp.isnan(series)) if entries is None else np.isnan(entries)
 
 
 def _unpacked(data: Any) -> Any:

@@ -7,8 +7,9 @@ import numpy as np
 
 from softwarp._adapters import adapter_for
 from softwarp._core import Array, differ, result_of, settings
-from softwarp._functions.arguments import series_call, steps_in_use
+from softwarp._functions.arguments import series_call
 from softwarp._operations import value_operation
+from softwarp._operations.sources import steps_in_use
 
 CALLER = "SoftDTWLoss"
 

@@ -79,6 +79,7 @@ constexpr Kernels<T> kernels_of(std::integer_sequence<int, Kinds...> /*kinds*/) 
   kernels.forbid = forbid_tile<L, T>;
   kernels.gather = gather_tile<L, T>;
   kernels.scatter = scatter_tile<L, T>;
+  kernels.add_scaled = add_scaled<L, T>;
   kernels.interleave = interleave<L, T>;
   kernels.lags = lag_tile<L, T>;
   kernels.blend = blend_tile<L, T>;

@@ -10,12 +10,15 @@ template <class L, class Metric, class T, class Visit>
 SOFTWARP_INLINE void each_sum(const SumTile<T> tile, const Visit& visit) {
   using V = typename L::Vector;
   constexpr bool tagged = Metric::scaling != kernel::Scaling::none;
+  V x_tags[lane_rows]{};
+  for (int row = 0; tagged && row < lane_rows; ++row)
+    x_tags[row] = L::load(tile.tags.x + row * L::count);
   for (int tick = 0; tick < tile.ticks; ++tick) {
+    const V y_tag = tagged ? L::load(tile.tags.y + tick * tile.pitch) : V{};
     SOFTWARP_UNROLL
     for (int row = 0; row < lane_rows; ++row) {
       const Index cell = tile_offset<L>(tick, row);
-      visit(cell, L::load(tile.sums + cell), tagged ? L::load(tile.tags.x + row * L::count) : V{},
-            tagged ? L::load(tile.tags.y + tick * tile.pitch) : V{});
+      visit(cell, L::load(tile.sums + cell), x_tags[row], y_tag);
     }
   }
 }

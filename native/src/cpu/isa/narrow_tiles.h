@@ -18,10 +18,11 @@ void interleave(const T* const* runs, Index count, T* to, Index stride) {
   }
 }
 
-/// A block of ticks is held in registers across the channels, so each load serves several cells.
-template <class Layout, class Metric, bool Products, class T>
-SOFTWARP_INLINE void narrow_sums(const NarrowTile<T> at, Both<const T> direction, T* sums,
-                                 T* products) {
+/// Takes some channels into the sums, which start with channel 0. A block of ticks is held in
+/// registers meanwhile, so each load serves several cells.
+template <class Layout, class Metric, bool Products, bool Starts, class T>
+SOFTWARP_INLINE void add_channels(const NarrowTile<T>& at, Both<const T> direction,
+                                  kernel::Window channels, T* sums, T* products) {
   using L = typename Layout::Lanes;
   using V = typename L::Vector;
   constexpr int block = L::registers / (Products ? 16 : 8);
@@ -42,8 +43,16 @@ SOFTWARP_INLINE void narrow_sums(const NarrowTile<T> at, Both<const T> direction
         }
       });
     };
-    add_channel(0, [](V& total, V d) SOFTWARP_LAMBDA { total = Metric::first(d); });
-    for (Index channel = 1; channel < at.channels; ++channel) {
+    if constexpr (Starts) {
+      add_channel(0, [](V& total, V d) SOFTWARP_LAMBDA { total = Metric::first(d); });
+    } else {
+      each_cell<block>([&](int tick, int row) SOFTWARP_LAMBDA {
+        const Index cell = tile_offset<L>(first + tick, row);
+        sum[tick][row] = L::load(sums + cell);
+        if constexpr (Products) product[tick][row] = L::load(products + cell);
+      });
+    }
+    for (Index channel = Starts ? 1 : channels.begin; channel < channels.end; ++channel) {
       add_channel(channel, [](V& total, V d) SOFTWARP_LAMBDA { total = Metric::add(total, d); });
     }
 
@@ -52,6 +61,22 @@ SOFTWARP_INLINE void narrow_sums(const NarrowTile<T> at, Both<const T> direction
       L::store(sums + cell, sum[tick][row]);
       if constexpr (Products) L::store(products + cell, product[tick][row]);
     });
+  }
+}
+
+template <class Layout, class Metric, bool Products, class T>
+SOFTWARP_INLINE void narrow_sums(const NarrowTile<T> tile, Both<const T> direction, T* sums,
+                                 T* products) {
+  // Each block of ticks reads all rows again, so a pass takes as many channels as stay in L1.
+  constexpr Index bytes_of_rows = 6 << 10;
+  constexpr Index most =
+      bytes_of_rows / (lane_rows * sizeof(typename Layout::V) * (Products ? 2 : 1));
+  const auto from = [&](Index begin) SOFTWARP_LAMBDA {
+    return kernel::Window{begin, begin + most < tile.channels ? begin + most : tile.channels};
+  };
+  add_channels<Layout, Metric, Products, true>(tile, direction, from(0), sums, products);
+  for (Index begin = most; begin < tile.channels; begin += most) {
+    add_channels<Layout, Metric, Products, false>(tile, direction, from(begin), sums, products);
   }
 }
 

@@ -6,6 +6,11 @@
 
 namespace softwarp::cpu {
 
+template <class L, class T>
+void add_scaled(const T* __restrict from, T factor, Index count, T* __restrict to) {
+  for (Index k = 0; k < count; ++k) to[k] += factor * from[k];  // as SeriesOutput rounds it
+}
+
 /// The places of some steps from `first` on, of `count` in all.
 template <int Steps>
 SOFTWARP_INLINE kernel::Pack<Index, Steps> step_offsets(int first, int count, Index stride) {
@@ -95,21 +100,21 @@ SOFTWARP_INLINE void wide_slopes(const Patch<T> patch, const T* pulls, Both<T> g
     for (int row = 0; row < lane_rows; ++row) {
       const Index place = offsets[row] + channel;
       rows[row] = L::load(patch.steps.x + place) * shrink;
-      row_sums[row] = ForX ? L::load(gradients.x + place) : L::splat(0);
+      row_sums[row] = ForX && !patch.whole_rows ? L::load(gradients.x + place) : L::splat(0);
     }
 
     for (int column = patch.columns - 1; column >= 0; --column) {
       const Index place = column * patch.stride + channel;
       const V step = L::load(patch.steps.y + place) * shrink;
-      V sum = ForY ? L::load(gradients.y + place) : L::splat(0);
+      V sums[2]{ForY ? L::load(gradients.y + place) : L::splat(0)};  // two short chains
       SOFTWARP_UNROLL
       for (int row = 0; row < lane_rows; ++row) {
         const V mass = L::splat(pull[column * lane_rows + row]);
         const V slope = Metric::slope(rows[row] - step);
         row_sums[row] = L::fma(mass, slope, row_sums[row]);
-        sum = L::fma(mass, slope, sum);
+        sums[row % 2] = row == 1 ? mass * slope : L::fma(mass, slope, sums[row % 2]);
       }
-      if constexpr (ForY) L::store(gradients.y + place, sum);
+      if constexpr (ForY) L::store(gradients.y + place, sums[0] + sums[1]);
     }
 
     SOFTWARP_UNROLL

@@ -40,6 +40,7 @@ struct Patch {
   Index vectors;  ///< that hold a step's channels
   Index stride;   ///< from one step to the next
   Both<const T> steps;
+  bool whole_rows;  ///< whether no other patch has its rows, whose gradients it then sets
 };
 
 /// As for narrow series. The tiles are given from the patch's first cell.

@@ -16,8 +16,11 @@ T infinity_for_nan(T value) {
 template <class T>
 class SeriesOutput {
  public:
-  SeriesOutput(const detail::Task<T>& task, bool is_x)
-      : task_(task), is_x_(is_x), out_(is_x ? task.gradients.x : task.gradients.y) {}
+  SeriesOutput(const detail::Task<T>& task, const Kernels<T>& kernels, bool is_x)
+      : task_(task),
+        kernels_(kernels),
+        is_x_(is_x),
+        out_(is_x ? task.gradients.x : task.gradients.y) {}
 
   [[nodiscard]] bool given() const { return out_.data != nullptr; }
 
@@ -86,17 +89,26 @@ class SeriesOutput {
   }
 
   template <class Sum, class FindPlaces>
-  static SOFTWARP_INLINE void add(const View<Sum, 3>& sums, Index series, Index length,
-                                  Outcome outcome, T factor, T weight, bool guarded,
-                                  const FindPlaces& places) {
+  SOFTWARP_INLINE void add(const View<Sum, 3>& sums, Index series, Index length, Outcome outcome,
+                           T factor, T weight, bool guarded, const FindPlaces& places) const {
     if (outcome == Outcome::invalid)
       fill_block(sums, series, length, sums.shape[2], kernel::Format<Sum>::nan);
     if (outcome != Outcome::finite) return;
-    each_number(Steps<Sum>(sums, series, length), places(), factor, guarded,
+    const Steps<Sum> steps(sums, series, length);
+    const Places<T> from = places();
+    if constexpr (std::is_same_v<Sum, T>) {
+      if (!guarded && steps.channel_stride == 1 && from.channel_stride == 1) {
+        return from.each(length, [&](Index step, const T* place) {
+          kernels_.add_scaled(place, weight * factor, steps.channels, &steps(step, 0));
+        });
+      }
+    }
+    each_number(steps, from, factor, guarded,
                 [=](Sum& entry, T slope) { entry += weight * slope; });
   }
 
   const detail::Task<T>& task_;
+  const Kernels<T>& kernels_;
   bool is_x_;
   const View<T, 3>& out_;
   bool in_double_ = false;
@@ -109,8 +121,8 @@ struct SeriesOutputs {
   SeriesOutput<T> x;
   SeriesOutput<T> y;
 
-  SeriesOutputs(const detail::Task<T>& task, detail::Buffer& buffer)
-      : x(task, true), y(task, false) {
+  SeriesOutputs(const detail::Task<T>& task, const Kernels<T>& kernels, detail::Buffer& buffer)
+      : x(task, kernels, true), y(task, kernels, false) {
     if (!task.sums) return;
     x.choose_precision(buffer);
     y.choose_precision(buffer);
@@ -120,12 +132,6 @@ struct SeriesOutputs {
     });
     x.begin();
     y.begin();
-  }
-
-  /// Follows the last pair.
-  void end() const {
-    x.end();
-    y.end();
   }
 };
 

@@ -66,8 +66,11 @@ struct PackingPlan {
   kernel::MetricTraits metric;
   Metric metric_number;
   bool directed;  ///< whether the series have a direction
+  bool sums;      ///< whether their gradients are summed over the pairs
 
   [[nodiscard]] bool unit_steps() const { return metric.scaling == kernel::Scaling::by_step; }
+  /// Whether gradients stay in the unit steps until they are summed, to be taken back only once.
+  [[nodiscard]] bool sums_unit_steps() const { return unit_steps() && sums && !directed; }
   [[nodiscard]] int gradient_layers() const {
     if (!directed || !metric.linear) return 1;
     return unit_steps() ? 3 : 2;
@@ -131,7 +134,7 @@ void finish_gradient(const PackingPlan& plan, const UnitKernels<T>& units, const
     std::transform(gradient.*side, gradient.*side + size, curvature.*side, gradient.*side,
                    std::plus());
   }
-  if (!plan.unit_steps()) return;
+  if (!plan.unit_steps() || plan.sums_unit_steps()) return;
   if (!plan.directed) units.gradient(blocks, steps.*side, gradient.*side);
   else units.gradient_change(blocks, steps.*side, direction.*side, plain.*side, gradient.*side);
 }

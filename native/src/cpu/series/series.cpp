@@ -14,6 +14,33 @@ T largest_magnitude(const Steps<const T>& series) {
 }  // namespace
 
 template <class T>
+void SeriesTask<T>::end(const Kernels<T>& whole, detail::Buffer& buffer) const {
+  outputs.x.end();
+  outputs.y.end();
+  if (!plan.sums_unit_steps()) return;
+
+  const WideSteps<T> form(plan, whole);
+  T* step = buffer.array<T>(2 * form.stride);
+  T* gradient = step + form.stride;
+  const auto take_back = [&](const View<const T, 3>& all, const View<const Index, 1>& lengths,
+                             const View<T, 3>& out) {
+    for (Index k = 0; k < out.shape[0]; ++k) {
+      const Steps<const T> series(all, k, lengths.given() ? lengths(k) : all.shape[1]);
+      for (Index i = 0; i < series.count; ++i) {
+        // A step that is not finite has NaN already, unless its series is in no pair.
+        if (!form.pack(series.only(i), 1, step)) continue;
+        form.copy(Steps<const T>(out, k, series.count).only(i), 1, gradient);
+        whole.wide_units.gradient(form.blocks(1), step, gradient);
+        each_entry(Steps<T>(out, k, series.count).only(i), form.places(gradient),
+                   [](T& entry, T slope) { entry = slope + 0; });
+      }
+    }
+  };
+  take_back(task.x, task.batch.x_lengths, task.gradients.x);
+  take_back(task.y, task.batch.y_lengths, task.gradients.y);
+}
+
+template <class T>
 void Series<T>::open(const Grid& grid, const T* direction_scales, bool* valid) {
   const detail::Task<T>& task = common_.task;
   std::array<Sides<Input<T>>, max_lanes> inputs;
@@ -99,6 +126,8 @@ void Series<T>::deliver(const Grid& grid, int member, Outcome outcome, T factor)
   hand_to(common_.outputs.y, swept.swapped);
 }
 
+template struct SeriesTask<float>;
+template struct SeriesTask<double>;
 template class Series<float>;
 template class Series<double>;
 

@@ -18,9 +18,12 @@ struct SeriesTask {
              Worker& worker)
       : task(plain),
         plan{task.channels(), kernel::MetricTraits::of(task.metric), task.metric,
-             task.along.x.given() || task.along.y.given()},
+             task.along.x.given() || task.along.y.given(), task.sums},
         shared(task, plan, whole, storage.shared, worker),
-        outputs(task, storage.sums) {}
+        outputs(task, whole, storage.sums) {}
+
+  /// Follows the last pair.
+  void end(const Kernels<T>& whole, detail::Buffer& buffer) const;
 };
 
 template <class T>

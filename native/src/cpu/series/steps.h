@@ -25,6 +25,13 @@ struct Steps {
     return data[step * step_stride + channel * channel_stride];
   }
 
+  [[nodiscard]] Steps only(Index step) const {
+    Steps one = *this;
+    one.data += step * step_stride;
+    one.count = 1;
+    return one;
+  }
+
   /// NaN counts as larger than infinity.
   [[nodiscard]] std::remove_const_t<T> largest_in(Index step) const {
     using Real = std::remove_const_t<T>;

@@ -7,6 +7,9 @@ namespace {
 constexpr Index short_partner = 128;
 constexpr double most_shared_bytes = 256 << 20;
 
+/// With one tile to a strip, a row is in one patch. It is in no fewer, as every row has mass.
+bool has_whole_rows(const Grid& grid) { return grid.m + grid.skew <= tile_ticks; }
+
 template <class T>
 Both<const T> for_reading(Both<T> both) {
   return {both.x, both.y};
@@ -24,12 +27,17 @@ WideSteps<T>::WideSteps(const PackingPlan& plan, const Kernels<T>& whole)
 }
 
 template <class T>
-bool WideSteps<T>::pack(const Steps<const T>& series, T scale, T* steps) const {
+bool WideSteps<T>::copy(const Steps<const T>& series, T scale, T* steps) const {
   const Index spare = vectors * kernels.lanes - plan_.channels;
   for (Index step = 0; spare > 0 && step < series.count; ++step) {
     std::fill_n(steps + step * stride + plan_.channels, spare, T{0});
   }
-  const bool finite = cpu::pack(series, places(steps), scale);
+  return cpu::pack(series, places(steps), scale);
+}
+
+template <class T>
+bool WideSteps<T>::pack(const Steps<const T>& series, T scale, T* steps) const {
+  const bool finite = copy(series, scale, steps);
   if (plan_.unit_steps()) kernels.wide_units.steps(blocks(series.count), steps);
   return finite;
 }
@@ -187,7 +195,13 @@ void Wide<T>::each_lane(const Grid& grid, const Tile& tile, const Ticks& ticks,
                 row,
                 column + begin,
                 begin * grid.slots + lane,
-                {rows, static_cast<int>(end - begin), grid.lanes, form_.vectors, form_.stride, {}}};
+                {rows,
+                 static_cast<int>(end - begin),
+                 grid.lanes,
+                 form_.vectors,
+                 form_.stride,
+                 {},
+                 has_whole_rows(grid)}};
     visit(cells);
   }
 }
@@ -202,7 +216,9 @@ Both<T> Wide<T>::from(const Cells& cells, Layer layer) const {
 template <class T>
 void Wide<T>::sums(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
                    const LiveTicks<T>* live, T* sums, T* products) const {
-  if (narrow_sums_) {
+  // Under an alignment most cells of a tile have no mass, which only the wide form can skip.
+  constexpr Index few_vectors = 3;
+  if (narrow_sums_ && (live == nullptr || form_.vectors <= few_vectors)) {
     const MetricKernels<T>& metric = kernels_.metrics[static_cast<int>(plan_.metric_number)];
     return (grid.across ? metric.across : metric.skewed)
         .sums(planes_.tile(grid, tile, narrow_steps_, plan_.channels),
@@ -236,15 +252,16 @@ void Wide<T>::add_slopes(const Grid& grid, const Tile& tile, const LiveTicks<T>*
 template <class T>
 void Wide<T>::open_gradients(const Grid& grid, Sides<bool> wanted) {
   memory_.sink.allocate([&](detail::Arena& arena) {
-    const auto zeros = [&](bool is_wanted, Index count) -> T* {
+    const auto take = [&](bool is_wanted, Index count, bool as_zeros) -> T* {
       T* steps = is_wanted ? arena.take<T>(count, form_.stride) : nullptr;
-      if (steps != nullptr) std::fill_n(steps, count * form_.stride, T{0});
+      if (steps != nullptr && as_zeros) std::fill_n(steps, count * form_.stride, T{0});
       return steps;
     };
     for (int member = 0; member < grid.group.size; ++member) {
       for (int k = 0; k < plan_.gradient_layers(); ++k) {
-        layers_[member][gradient_layer + k] = {zeros(wanted.rows, grid.band(member).n),
-                                               zeros(wanted.columns, grid.band(member).m)};
+        layers_[member][gradient_layer + k] = {
+            take(wanted.rows, grid.band(member).n, !has_whole_rows(grid)),
+            take(wanted.columns, grid.band(member).m, true)};
       }
     }
   });

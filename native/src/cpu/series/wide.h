@@ -17,7 +17,8 @@ class WideSteps {
   Index vectors;
   Index stride;
 
-  /// Returns whether the series is finite.
+  /// Both return whether the series is finite. Packing also gives steps length 1 if they need it.
+  bool copy(const Steps<const T>& series, T scale, T* steps) const;
   bool pack(const Steps<const T>& series, T scale, T* steps) const;
   void pack_direction(const Steps<const T>& direction, T scale, const T* steps, T* packed) const;
 

@@ -132,6 +132,12 @@ class TensorFlowAdapter(Framework):
         attached = tf.custom_gradient(lambda *_: (list(outputs.values()), pull))
         return dict(zip(outputs, attached(*[tensors[name] for name in needed]), strict=True))
 
+    def columns(self, matrix: Array, indices: Array) -> Array:
+        return tf.gather(matrix, indices, axis=1)
+
+    def transposed(self, matrix: Array) -> Array:
+        return tf.transpose(matrix)
+
     def steps(self, like: Array, axis: int) -> Array:
         return tf.range(tf.shape(like, tf.int64)[axis])
 

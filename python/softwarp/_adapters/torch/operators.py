@@ -43,11 +43,18 @@ def encoded(template: Template) -> str:
 def _decoded(text: str) -> Template:
     stored = json.loads(text)
     operands, wanted, guessed = (tuple(stored[key]) for key in ("operands", "wanted", "guessed"))
-    options, triangle = DEFAULTS | stored["constants"], stored.get("triangle", False)
+    options, triangle = DEFAULTS | stored["constants"], stored.get("triangle")
     if stored["operation"] not in KERNELS or options.keys() - {"caller", *DEFAULTS}:
         raise NotImplementedError(f"softwarp: this program needs a newer release, for {text}")
     constants = tuple([(name, value) for name, value in options.items() if name not in operands])
-    return Template(KERNELS[stored["operation"]], operands, constants, wanted, guessed, triangle)
+    return Template(
+        KERNELS[stored["operation"]],
+        operands,
+        constants,
+        wanted,
+        guessed,
+        triangle if triangle is None else tuple(triangle),
+    )
 
 
 def _padded(outputs: Sequence[Array]) -> tuple[Array, ...]:
