@@ -20,7 +20,9 @@ endif()
 
 add_library(softwarp_testing OBJECT
   array.cpp
+  cases.cpp
   fuzz.cpp
+  measures.cpp
   partition.cpp
   problem.cpp
   recurrence.cpp
@@ -33,10 +35,14 @@ add_executable(softwarp_tests
   main.cpp
   test_api.cpp
   test_c_api.cpp
+  test_channels.cpp
   test_control_groups.cpp
   test_extremes.cpp
+  test_groups.cpp
   test_long_pairs.cpp
-  test_recurrence.cpp)
+  test_recurrence.cpp
+  test_second_order.cpp
+  test_summed_gradients.cpp)
 target_link_libraries(softwarp_tests PRIVATE softwarp_testing)
 add_test(NAME softwarp COMMAND softwarp_tests)
 

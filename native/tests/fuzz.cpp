@@ -4,8 +4,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "cases.h"
 #include "runner.h"
-#include "subject.h"
 
 namespace softwarp::testing {
 namespace {
@@ -175,6 +175,42 @@ void check_refusal(Bytes& bytes, Problem problem, const Setting& setting) {
   CHECK(status == SOFTWARP_INVALID_ARGUMENT);
 }
 
+/// Runs the series of a problem through a vjp or a second-order call. `plain` are their results in
+/// the call that they were made for.
+void check_further_call(Bytes& bytes, Random& random, Problem problem, const Setting& setting,
+                        bool ordinary, const Results& plain) {
+  const auto [count, n, m] = problem.size();
+  problem.kind = vjp_and_second_order_kinds[bytes.below(vjp_and_second_order_kinds.size())];
+  problem.alpha = bytes.among({0.25, 0.0, 1.0});
+  if (has_self_terms(problem.kind)) problem.ranges.clear();
+  if (is_vjp(problem.kind)) problem.weights = random.block({bytes.one_in(4) ? 1 : count, 1, 1});
+  if (is_hvp(problem.kind) && !bytes.one_in(4)) problem.vx = random.block(problem.x.shape);
+  if (is_hvp(problem.kind) && !bytes.one_in(4)) problem.vy = random.block(problem.y.shape);
+
+  const Context what("then " + problem.description());
+  const Results got = compute(problem, setting);
+
+  // At any magnitude, NaN comes from bad data alone.
+  for (Index k = 0; k < count; ++k) {
+    const Context which("pair " + std::to_string(k));
+    for (const auto block : result_blocks) {
+      const std::vector<double> numbers = only(got.*block, k).data;
+      const bool has_nan =
+          std::any_of(numbers.begin(), numbers.end(), [](double a) { return std::isnan(a); });
+      CHECK(numbers.empty() || has_nan == std::isnan(plain.value.data[k]));
+    }
+  }
+
+  constexpr Index most_cells = 1000;  // of the reference, which solves each up to 12 times
+  const bool smooth =
+      problem.gamma >= 1 && problem.gamma <= 10 && std::fabs(problem.warp_penalty) <= 1;
+  if (!ordinary || !smooth || count * (n + m) * (n + m) > 4 * most_cells) return;
+  const Reference wanted = by_recurrence(problem);
+  for (const auto block : result_blocks) {
+    check_close("result", got.*block, wanted.*block, setting.single() ? 1e-3 : 1e-9, 1);
+  }
+}
+
 void check_bytes(Bytes bytes) {
   const std::vector<Setting> settings = every_setting();
   Setting setting = settings[bytes.below(static_cast<Index>(settings.size()))];
@@ -202,6 +238,7 @@ void check_bytes(Bytes bytes) {
   const Reference wanted = by_recurrence(problem);
   for (Index k = 0; k < count; ++k) check_pair(problem, setting, ordinary, got, wanted, k);
   if (bytes.one_in(4)) check_refusal(bytes, problem, setting);
+  if (kind != Kind::from_cost) check_further_call(bytes, random, problem, setting, ordinary, got);
 }
 
 }  // namespace

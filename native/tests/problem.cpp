@@ -33,12 +33,31 @@ std::vector<Index> Random::ranges(Index n, Index m) {
   return flat;
 }
 
+bool has_self_terms(Kind kind) {
+  return kind == Kind::divergence || kind == Kind::divergence_vjp || kind == Kind::divergence_hvp ||
+         kind == Kind::sharp_divergence || kind == Kind::mean_cost_divergence;
+}
+
+bool is_vjp(Kind kind) { return kind == Kind::soft_dtw_vjp || kind == Kind::divergence_vjp; }
+
+bool is_hvp(Kind kind) { return kind == Kind::soft_dtw_hvp || kind == Kind::divergence_hvp; }
+
+bool is_second_order(Kind kind) {
+  return is_hvp(kind) || kind == Kind::dilate || kind == Kind::sharp_divergence ||
+         kind == Kind::mean_cost_divergence;
+}
+
 Problem::Problem(Kind wanted, const Shape& size, Random& random, Index channels) : kind(wanted) {
   if (kind == Kind::from_cost) {
     x = random.block(size);
   } else {
     x = random.block({size[0], size[1], channels});
     y = random.block({size[0], size[2], channels});
+  }
+  if (is_vjp(kind)) weights = random.block({size[0], 1, 1});
+  if (is_hvp(kind)) {
+    vx = random.block(x.shape);
+    vy = random.block(y.shape);
   }
 }
 
@@ -60,7 +79,9 @@ Pair Problem::pair(Index index) const {
 }
 
 std::string Problem::description() const {
-  const std::array names{"soft_dtw", "divergence", "from_cost"};
+  const std::array names{
+      "soft_dtw",     "divergence",     "from_cost", "soft_dtw_vjp",     "divergence_vjp",
+      "soft_dtw_hvp", "divergence_hvp", "dilate",    "sharp_divergence", "mean_cost_divergence"};
   std::ostringstream words;
   words << names[static_cast<int>(kind)] << " of " << size()[0] << " pairs of " << size()[1]
         << " x " << size()[2] << ", " << y.shape[2] << " channels, metric " << metric << ", gamma "
@@ -74,11 +95,15 @@ std::string Problem::description() const {
 Results::Results(const Problem& problem)
     : value({problem.size()[0], 1, 1}), grad_gamma(value), grad_warp_penalty(value) {
   const auto [count, n, m] = problem.size();
-  if (problem.kind != Kind::from_cost) {
-    grad_x = Block({count, n, problem.x.shape[2]});
-    grad_y = Block({count, m, problem.y.shape[2]});
+  const Kind kind = problem.kind;
+  if (kind != Kind::from_cost) {
+    grad_x = Block(is_vjp(kind) ? problem.x.shape : Shape{count, n, problem.x.shape[2]});
+    grad_y = Block(is_vjp(kind) ? problem.y.shape : Shape{count, m, problem.y.shape[2]});
   }
-  if (problem.with_alignment && problem.kind != Kind::divergence) alignment = Block({count, n, m});
+  if (is_vjp(kind) || is_hvp(kind)) grad_gamma = grad_warp_penalty = {};
+  if (is_hvp(kind)) value = {};
+  const bool has_alignment = kind == Kind::soft_dtw || kind == Kind::from_cost;
+  if (problem.with_alignment && has_alignment) alignment = Block({count, n, m});
   if (!problem.directions.empty()) derivative = Block({count, n, m});
 }
 

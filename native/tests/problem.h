@@ -49,7 +49,25 @@ class Random {
   std::uint64_t state_;
 };
 
-enum class Kind : std::uint8_t { soft_dtw, divergence, from_cost };
+enum class Kind : std::uint8_t {
+  soft_dtw,
+  divergence,
+  from_cost,
+  soft_dtw_vjp,
+  divergence_vjp,
+  soft_dtw_hvp,
+  divergence_hvp,
+  dilate,
+  sharp_divergence,
+  mean_cost_divergence
+};
+
+bool has_self_terms(Kind kind);
+bool is_vjp(Kind kind);
+bool is_hvp(Kind kind);
+
+/// Whether its gradients are second derivatives of Soft-DTW.
+bool is_second_order(Kind kind);
 
 /// Which series a pair has, and their steps in use.
 struct Pair {
@@ -63,7 +81,11 @@ struct Problem {
   Kind kind = Kind::soft_dtw;
   Block x;  ///< or the costs
   Block y;
-  std::vector<Block> directions;
+  std::vector<Block> directions;  ///< of the costs
+  Block vx;                       ///< these three are empty if left out
+  Block vy;
+  Block weights;  ///< (pairs or 1, 1, 1)
+  double alpha = 0.25;
   double gamma = 1;
   double warp_penalty = 0;
   int metric = SOFTWARP_SQEUCLIDEAN;
@@ -74,7 +96,8 @@ struct Problem {
   std::vector<Index> pairs;
   bool with_alignment = true;
 
-  /// Random series or costs, for `size[0]` pairs of `size[1]` by `size[2]` steps.
+  /// Random series or costs, for `size[0]` pairs of `size[1]` by `size[2]` steps, with the
+  /// weights of a vjp or the directions of an hvp.
   Problem(Kind wanted, const Shape& size, Random& random, Index channels = 1);
 
   /// (pairs, n, m)
@@ -88,12 +111,16 @@ struct Results {
   Block value;  ///< these three are (pairs, 1, 1)
   Block grad_gamma;
   Block grad_warp_penalty;
-  Block grad_x;
+  Block grad_x;  ///< or the sums of a vjp, or the products of an hvp
   Block grad_y;
   Block alignment;
   Block derivative;  ///< along the directions
 
   explicit Results(const Problem& problem);
 };
+
+inline constexpr std::array result_blocks{
+    &Results::value,  &Results::grad_gamma, &Results::grad_warp_penalty, &Results::grad_x,
+    &Results::grad_y, &Results::alignment,  &Results::derivative};
 
 }  // namespace softwarp::testing

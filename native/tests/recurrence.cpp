@@ -1,43 +1,37 @@
+#include "recurrence.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "reference.h"
+#include <optional>
 
 namespace softwarp::testing {
 namespace {
 
 constexpr Real unreached = std::numeric_limits<Real>::infinity();
 
-/// One series, or for costs the matrix that stands in for both.
-struct Series {
-  const Block& block;
-  Index index;
-  Index steps;
-
-  [[nodiscard]] Index channels() const { return block.shape[2]; }
-  Real operator()(Index step, Index channel) const { return block(index, step, channel); }
-
-  [[nodiscard]] bool finite() const {
-    const double* first = block.data.data() + index * block.shape[1] * channels();
-    return std::all_of(first, first + steps * channels(),
-                       [](double v) { return std::isfinite(v); });
-  }
-};
-
-/// The metric between step i of a and step j of b.
+/// The metric between step i of a and step j of b. Where it has no derivative at rest, it stays
+/// as it is while the series move.
 class Distance {
  public:
   Distance(int metric, const Series& a, Index i, const Series& b, Index j)
       : metric_(metric), a_(a), b_(b), i_(i), j_(j) {
+    bool equal = true;
+    bool zero_a = true;
+    bool zero_b = true;
     for (Index c = 0; c < a.channels(); ++c) {
+      sum_ += metric == SOFTWARP_MANHATTAN ? std::fabs(gap(c)) : gap(c) * gap(c);
+      equal = equal && a.at_rest(i, c) == b.at_rest(j, c);
+      if (metric != SOFTWARP_COSINE) continue;
+      zero_a = zero_a && a.at_rest(i, c) == 0;
+      zero_b = zero_b && b.at_rest(j, c) == 0;
       const Real p = a(i, c);
       const Real q = b(j, c);
-      sum_ += metric == SOFTWARP_MANHATTAN ? std::fabs(p - q) : (p - q) * (p - q);
-      if (metric != SOFTWARP_COSINE) continue;
       aa_ += p * p;
       ab_ += p * q;
       bb_ += q * q;
     }
+    if (metric == SOFTWARP_EUCLIDEAN && equal) sum_ = 0;
+    if (zero_a || zero_b) aa_ = 0;
   }
 
   [[nodiscard]] Real cost() const {
@@ -46,18 +40,26 @@ class Distance {
     return metric_ == SOFTWARP_EUCLIDEAN ? std::sqrt(sum_) : sum_;
   }
 
-  /// The derivative in one channel of a.
-  [[nodiscard]] Real slope(Index c) const {
-    const Real gap = a_(i_, c) - b_(j_, c);
-    if (metric_ == SOFTWARP_SQEUCLIDEAN) return 2 * gap;
-    if (metric_ == SOFTWARP_GAK) return 2 * gap / (2 - std::exp(-sum_ / 2));
-    if (metric_ == SOFTWARP_COSINE) {
-      return aa_ * bb_ == 0 ? 0 : (a_(i_, c) * ab_ / aa_ - b_(j_, c)) / std::sqrt(aa_ * bb_);
+  /// Adds `factor` times the derivative in each channel of a.
+  void add_slopes(Real factor, Real* sums) const {
+    if (metric_ == SOFTWARP_SQEUCLIDEAN) factor *= 2;
+    if (metric_ == SOFTWARP_EUCLIDEAN) factor = sum_ == 0 ? 0 : factor / cost();
+    if (metric_ == SOFTWARP_GAK) factor *= 2 / (2 - std::exp(-sum_ / 2));
+    if (metric_ == SOFTWARP_COSINE) factor = aa_ * bb_ == 0 ? 0 : factor / std::sqrt(aa_ * bb_);
+    for (Index c = 0; factor != 0 && c < a_.channels(); ++c) {
+      Real slope = gap(c);
+      if (metric_ == SOFTWARP_COSINE) slope = a_(i_, c) * ab_ / aa_ - b_(j_, c);
+      if (metric_ == SOFTWARP_MANHATTAN && slope != 0) slope = slope > 0 ? 1 : -1;
+      sums[c] += factor * slope;
     }
-    return gap == 0 ? 0 : gap / (metric_ == SOFTWARP_MANHATTAN ? std::fabs(gap) : cost());
   }
 
  private:
+  [[nodiscard]] Real gap(Index c) const {
+    if (metric_ == SOFTWARP_MANHATTAN && a_.at_rest(i_, c) == b_.at_rest(j_, c)) return 0;
+    return a_(i_, c) - b_(j_, c);
+  }
+
   int metric_;
   const Series& a_;
   const Series& b_;
@@ -87,17 +89,22 @@ class Table {
   Real magnitude = 0;
   std::vector<Cell> cells;
 
-  Table(const Problem& problem, const Series& a, const Series& b)
-      : problem_(problem), a_(a), b_(b) {
+  /// If there is a `guide`, each cell of hard DTW makes the move that it made there.
+  Table(const Problem& problem, const Series& a, const Series& b, const Change& change,
+        const Table* guide = nullptr)
+      : problem_(problem), a_(a), b_(b), scale_(change.scale), guide_(guide) {
+    a_.moved = b_.moved = change.along;
     const bool from_cost = problem.kind == Kind::from_cost;
     bool valid = from_cost || (a.finite() && b.finite());
     for (Index i = 0, j = 0; i < a.steps; ++i) {
       while (!in_band(problem, a.steps, b.steps, i, j)) ++j;
       rows_.push_back(static_cast<Index>(cells.size()) - j);
       for (Index k = j; k < b.steps && in_band(problem, a.steps, b.steps, i, k); ++k) {
-        const Real cost = from_cost ? a(i, k) : Distance(problem.metric, a, i, b, k).cost();
+        const Real cost = from_cost ? a(i, k) : Distance(problem.metric, a_, i, b_, k).cost();
+        const auto lag =
+            static_cast<Real>((i - k) * (i - k)) / static_cast<Real>(a.steps * b.steps);
         valid = valid && cost > -unreached;
-        cells.push_back({i, k, cost, 0, {}, 0});
+        cells.push_back({i, k, scale_ * cost + change.lag * lag, 0, {}, 0});
       }
     }
     if (!valid) return;
@@ -107,8 +114,8 @@ class Table {
     if (value < unreached) backward();
   }
 
-  /// Adds `share` times the gradient in a, or in b, to one pair's output.
-  void add_gradient(bool in_a, Real share, Block& out, Index pair) const {
+  /// In a, or in b.
+  [[nodiscard]] std::vector<Real> gradient(bool in_a) const {
     const Series& own = in_a ? a_ : b_;
     const Series& other = in_a ? b_ : a_;
     std::vector<Real> sums(own.steps * own.channels(), std::isnan(value) ? value : 0);
@@ -116,12 +123,9 @@ class Table {
       if (cell.mass == 0) continue;
       const Index step = in_a ? cell.i : cell.j;
       const Distance distance(problem_.metric, own, step, other, in_a ? cell.j : cell.i);
-      for (Index c = 0; c < own.channels(); ++c) {
-        sums[step * own.channels() + c] += cell.mass * distance.slope(c);
-      }
+      distance.add_slopes(scale_ * cell.mass, &sums[step * own.channels()]);
     }
-    double* entry = &out(pair, 0, 0);
-    for (const Real sum : sums) *entry++ += static_cast<double>(share * sum);
+    return sums;
   }
 
   void write_alignment(Block& out, Index pair) const {
@@ -144,20 +148,24 @@ class Table {
     std::array<Real, 3> from{cell.i + cell.j == 0 ? 0 : unreached, unreached, unreached};
     for (int move = 0; move < 3; ++move) {
       const Cell* before = predecessor(cell, move);
-      if (before != nullptr) from[move] = before->total + (move == 0 ? 0 : problem_.warp_penalty);
+      if (before != nullptr) from[move] = before->total + (move == 0 ? 0 : penalty_);
     }
-    const auto best = std::min_element(from.begin(), from.end()) - from.begin();
+    auto best = std::min_element(from.begin(), from.end()) - from.begin();
+    if (guide_ != nullptr) {
+      const std::array<Real, 3>& taken = guide_->cells[&cell - cells.data()].weights;
+      best = std::max_element(taken.begin(), taken.end()) - taken.begin();
+    }
     cell.total = cell.cost + from[best];
     cell.weights[best] = 1;
-    if (problem_.gamma == 0 || from[best] == unreached) return;
+    if (gamma_ == 0 || from[best] == unreached) return;
 
     Real sum = 1;
     for (int move = 0; move < 3; ++move) {
       if (move == best) continue;
-      sum += cell.weights[move] = std::exp((from[best] - from[move]) / problem_.gamma);
+      sum += cell.weights[move] = std::exp((from[best] - from[move]) / gamma_);
     }
     for (Real& weight : cell.weights) weight /= sum;
-    cell.total -= problem_.gamma * std::log(sum);
+    cell.total -= gamma_ * std::log(sum);
   }
 
   void backward() {
@@ -178,15 +186,19 @@ class Table {
     }
     const auto steps = static_cast<Real>(a_.steps + b_.steps);
     warps = 2 * visits - steps;
-    if (problem_.gamma > 0) {
-      grad_gamma = (value - mean_cost - problem_.warp_penalty * warps) / problem_.gamma;
+    if (gamma_ > 0) {
+      grad_gamma = (value - mean_cost - penalty_ * warps) / gamma_;
     }
-    magnitude += steps * (Real{problem_.gamma} + std::fabs(problem_.warp_penalty) - lowest);
+    magnitude += steps * (gamma_ + std::fabs(penalty_) - lowest);
   }
 
   const Problem& problem_;
   Series a_;
   Series b_;
+  Real scale_;
+  const Table* guide_;
+  Real gamma_ = problem_.kind == Kind::mean_cost_divergence ? 1 : problem_.gamma;
+  Real penalty_ = scale_ * problem_.warp_penalty;
   std::vector<Index> rows_;  ///< where column 0 of each row would lie in `cells`
 };
 
@@ -199,40 +211,31 @@ bool in_band(const Problem& problem, Index n, Index m, Index i, Index j) {
          std::max(2 * problem.band * (std::min(n, m) - 1), std::max(n, m) - 1);
 }
 
-Reference by_recurrence(const Problem& problem) {
-  Reference results(problem);
-  const bool from_cost = problem.kind == Kind::from_cost;
-  for (Index k = 0; k < problem.size()[0]; ++k) {
-    const Pair pair = problem.pair(k);
-    const Series x{problem.x, pair.x, pair.n};
-    const Series y{from_cost ? problem.x : problem.y, pair.y, pair.m};
-    Table table(problem, x, y);
-    if (!from_cost) {
-      table.add_gradient(true, 1, results.grad_x, k);
-      table.add_gradient(false, 1, results.grad_y, k);
-    }
-    if (!results.alignment.data.empty()) table.write_alignment(results.alignment, k);
-    if (!problem.directions.empty()) add_derivative(problem, k, results);
+bool Series::finite() const {
+  const auto all_finite = [&](const Block& numbers) {
+    if (numbers.data.empty()) return true;
+    const double* first = numbers.data.data() + index * numbers.shape[1] * channels();
+    return std::all_of(first, first + steps * channels(),
+                       [](double v) { return std::isfinite(v); });
+  };
+  return all_finite(block) && all_finite(direction);
+}
 
-    const auto subtract_self = [&](const Series& series, Block& gradient) {
-      const Table self(problem, series, series);
-      self.add_gradient(true, -0.5, gradient, k);
-      self.add_gradient(false, -0.5, gradient, k);
-      table.value -= self.value / 2;
-      table.grad_gamma -= self.grad_gamma / 2;
-      table.warps -= self.warps / 2;
-      table.magnitude += self.magnitude / 2;
-    };
-    if (problem.kind == Kind::divergence) {
-      subtract_self(x, results.grad_x);
-      subtract_self(y, results.grad_y);
-    }
-    results.value.data[k] = static_cast<double>(table.value);
-    results.grad_gamma.data[k] = static_cast<double>(table.grad_gamma);
-    results.grad_warp_penalty.data[k] = static_cast<double>(table.warps);
-    results.magnitude.push_back(table.magnitude);
+Solution solve(const Problem& problem, const Series& a, const Series& b, const Change& change,
+               Block* alignment, Index pair) {
+  std::optional<Table> at_rest;
+  if (problem.gamma == 0 && is_second_order(problem.kind) &&
+      problem.kind != Kind::mean_cost_divergence) {
+    at_rest.emplace(problem, a, b, Change{});
   }
-  return results;
+  const Table table(problem, a, b, change, at_rest ? &*at_rest : nullptr);
+  if (alignment != nullptr) table.write_alignment(*alignment, pair);
+  Solution solution{table.value, table.grad_gamma, change.scale * table.warps, table.magnitude, {},
+                    {}};
+  if (problem.kind == Kind::from_cost) return solution;
+  solution.grad_a = table.gradient(true);
+  solution.grad_b = table.gradient(false);
+  return solution;
 }
 
 }  // namespace softwarp::testing

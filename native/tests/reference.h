@@ -17,6 +17,7 @@ struct Reference : Results {
 
 /// Everything but the derivative comes from softmin with its logarithm. The derivative comes from
 /// the partition function, as a polynomial in the directions, forward and backward.
+/// Second derivatives in the series come from differences.
 Reference by_recurrence(const Problem& problem);
 
 /// The value, the alignment and the derivative of costs, one path at a time. gamma is positive.

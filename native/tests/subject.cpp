@@ -21,12 +21,50 @@ struct Outputs {
 
   Outputs(const Results& like, const Setting& setting)
       : value(like.value.shape, 1, SOFTWARP_FLOAT64, setting.outputs),
-        grad_gamma(like.value.shape, 1, setting.dtype, setting.outputs),
-        grad_warp_penalty(like.value.shape, 1, setting.dtype, setting.outputs),
+        grad_gamma(like.grad_gamma.shape, 1, setting.dtype, setting.outputs),
+        grad_warp_penalty(like.grad_warp_penalty.shape, 1, setting.dtype, setting.outputs),
         grad_x(like.grad_x.shape, 3, setting.dtype, setting.outputs),
         grad_y(like.grad_y.shape, 3, setting.dtype, setting.outputs),
         matrix(like.alignment.shape, 3, setting.dtype, setting.outputs) {}
+
+  void read_into(Results& results) const {
+    results.value = value.read();
+    results.grad_gamma = grad_gamma.read();
+    results.grad_warp_penalty = grad_warp_penalty.read();
+    results.grad_x = grad_x.read();
+    results.grad_y = grad_y.read();
+    results.alignment = matrix.read();
+  }
 };
+
+softwarp_status call_once(const Problem& problem, const Arguments& in, const Outputs& out) {
+  const auto with_gradients = [&](auto function, auto... alpha) {
+    return function(in.x.get(), in.y.get(), alpha..., out.value.get(), out.grad_x.get(),
+                    out.grad_y.get(), out.grad_gamma.get(), out.grad_warp_penalty.get(),
+                    &in.options);
+  };
+  const auto vjp = [&](auto function) {
+    return function(in.x.get(), in.y.get(), in.weights.get(), out.value.get(), out.grad_x.get(),
+                    out.grad_y.get(), &in.options);
+  };
+  const auto hvp = [&](auto function) {
+    return function(in.x.get(), in.y.get(), in.vx.get(), in.vy.get(), out.grad_x.get(),
+                    out.grad_y.get(), &in.options);
+  };
+  switch (problem.kind) {
+    case Kind::soft_dtw: return with_gradients(softwarp_soft_dtw_value_and_grad);
+    case Kind::divergence: return with_gradients(softwarp_divergence_value_and_grad);
+    case Kind::soft_dtw_vjp: return vjp(softwarp_soft_dtw_vjp);
+    case Kind::divergence_vjp: return vjp(softwarp_divergence_vjp);
+    case Kind::soft_dtw_hvp: return hvp(softwarp_soft_dtw_hvp);
+    case Kind::divergence_hvp: return hvp(softwarp_divergence_hvp);
+    case Kind::dilate: return with_gradients(softwarp_dilate, problem.alpha);
+    case Kind::sharp_divergence: return with_gradients(softwarp_sharp_divergence);
+    case Kind::mean_cost_divergence: return with_gradients(softwarp_mean_cost_divergence);
+    case Kind::from_cost: break;
+  }
+  fail("costs take more than one call");
+}
 
 void from_series(Kind kind, const Arguments& in, const Outputs& out, Results& results) {
   const bool divergence = kind == Kind::divergence;
@@ -101,7 +139,10 @@ Arguments::Arguments(const Problem& problem, const Setting& setting)
       ranges(problem.ranges, 2, setting.inputs),
       x_lengths(problem.x_lengths, 1, setting.inputs),
       y_lengths(problem.y_lengths, 1, setting.inputs),
-      pairs(problem.pairs, 2, setting.inputs) {
+      pairs(problem.pairs, 2, setting.inputs),
+      vx(problem.vx, 3, setting.dtype, setting.inputs),
+      vy(problem.vy, 3, setting.dtype, setting.inputs),
+      weights(problem.weights, 1, setting.dtype, setting.inputs) {
   check_ok(softwarp_options_init(&options, sizeof options));
   options.gamma = problem.gamma;
   options.warp_penalty = problem.warp_penalty;
@@ -120,6 +161,19 @@ void check_ok(softwarp_status status) {
   if (status != SOFTWARP_OK) fail(softwarp_last_error());
 }
 
+Results compute_once(const Problem& problem, const Setting& setting, const Wanted& wanted) {
+  Results results(problem);
+  results.alignment = {};
+  if (!wanted.x) results.grad_x = {};
+  if (!wanted.y) results.grad_y = {};
+  if (!wanted.numbers) results.grad_gamma = results.grad_warp_penalty = {};
+  const Arguments in(problem, setting);
+  const Outputs out(results, setting);
+  check_ok(call_once(problem, in, out));
+  out.read_into(results);
+  return results;
+}
+
 Results compute(const Problem& problem, const Setting& setting) {
   Results results(problem);
   const Arguments in(problem, setting);
@@ -127,18 +181,16 @@ Results compute(const Problem& problem, const Setting& setting) {
   const Block x = in.x.read();
   const Block y = in.y.read();
 
-  if (problem.kind == Kind::from_cost) from_cost(in, out, results);
+  const bool once = is_vjp(problem.kind) || is_second_order(problem.kind);
+  if (once) check_ok(call_once(problem, in, out));
+  else if (problem.kind == Kind::from_cost) from_cost(in, out, results);
   else from_series(problem.kind, in, out, results);
   if (!problem.directions.empty()) results.derivative = derivative(problem, setting, in);
 
-  check_same_bits(out.value.read(), results.value);
+  if (!once) check_same_bits(out.value.read(), results.value);
   check_same_bits(in.x.read(), x);
   check_same_bits(in.y.read(), y);
-  results.grad_gamma = out.grad_gamma.read();
-  results.grad_warp_penalty = out.grad_warp_penalty.read();
-  results.grad_x = out.grad_x.read();
-  results.grad_y = out.grad_y.read();
-  results.alignment = out.matrix.read();
+  out.read_into(results);
   return results;
 }
 
@@ -175,7 +227,9 @@ void check_close(const Problem& problem, const Setting& setting, const Results& 
   const auto steps = static_cast<double>(problem.size()[1] + problem.size()[2]);
   const double in_value = setting.single() ? 2e-6 : 1e-12;
   const double in_gradient = setting.single() ? 2e-4 : 1e-10;
-  check_close("value", got.value, wanted.value, in_value, problem.gamma * steps);
+  // A sum under the alignment is as good as the alignment is.
+  if (is_second_order(problem.kind)) check_close("value", got.value, wanted.value, in_gradient, 1);
+  else check_close("value", got.value, wanted.value, in_value, problem.gamma * steps);
   check_close("grad_x", got.grad_x, wanted.grad_x, in_gradient, 1);
   check_close("grad_y", got.grad_y, wanted.grad_y, in_gradient, 1);
   check_close("grad_gamma", got.grad_gamma, wanted.grad_gamma, in_gradient, 1);
@@ -205,11 +259,7 @@ void check_same_numbers(const Block& got, const Block& wanted) {
 }
 
 void check_same_numbers(const Results& got, const Results& wanted) {
-  for (const auto block :
-       {&Results::value, &Results::grad_gamma, &Results::grad_warp_penalty, &Results::grad_x,
-        &Results::grad_y, &Results::alignment, &Results::derivative}) {
-    check_same_numbers(got.*block, wanted.*block);
-  }
+  for (const auto block : result_blocks) check_same_numbers(got.*block, wanted.*block);
 }
 
 void check_against(const Problem& problem, const Results& wanted) {

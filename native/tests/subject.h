@@ -31,6 +31,9 @@ struct Arguments {
   Array x_lengths;
   Array y_lengths;
   Array pairs;
+  Array vx;
+  Array vy;
+  Array weights;
   softwarp_options options{};
 
   Arguments(const Problem& problem, const Setting& setting);
@@ -39,8 +42,18 @@ struct Arguments {
 /// Fails the test with the library's message.
 void check_ok(softwarp_status status);
 
-/// Takes several calls, each of which can go its own way through the library. Fails the test if
-/// their values differ by a bit, or if they write an input.
+/// The gradients that a call asks for.
+struct Wanted {
+  bool x = true;
+  bool y = true;
+  bool numbers = true;  ///< those in gamma and the warp penalty
+};
+
+/// One call on series. What it does not ask for is empty, as the alignment is.
+Results compute_once(const Problem& problem, const Setting& setting, const Wanted& wanted = {});
+
+/// Soft-DTW and the divergence take several calls, each of which can go its own way through the
+/// library. Fails the test if their values differ by a bit, or if a call writes an input.
 Results compute(const Problem& problem, const Setting& setting);
 
 /// Each pair of `got` is within `relative` * max(|wanted|, `floor`) of `wanted`, in the L2 norm,

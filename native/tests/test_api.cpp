@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include "allocations.h"
-#include "problem.h"
+#include "cases.h"
 #include "runner.h"
 #include "softwarp/softwarp.h"
 
@@ -45,6 +45,7 @@ struct Call {
   View<double, 3> grad_x() { return {&out[x_memory.shape[0]], x_memory.shape}; }
   View<double, 3> grad_y() { return {grad_x().data + x_memory.data.size(), y_memory.shape}; }
   View<double, 3> matrix() { return {grad_y().data + y_memory.data.size(), cost_memory.shape}; }
+  [[nodiscard]] View<const double, 1> weights() const { return {cost.data, {x.shape[0]}}; }
 
   void value() { soft_dtw(x, y, values(), options); }
 
@@ -67,6 +68,20 @@ struct Call {
     after();
     divergence_value_and_grad(x, y, values(), {grad_x(), grad_y(), {}, {}}, options);
     after();
+    for (const auto vjp : {soft_dtw_vjp<double>, divergence_vjp<double>}) {
+      vjp(x, y, weights(), values(), grad_x(), grad_y(), options);
+      after();
+    }
+    for (const auto hvp : {soft_dtw_hvp<double>, divergence_hvp<double>}) {
+      hvp(x, y, x, y, grad_x(), grad_y(), options);
+      after();
+    }
+    dilate(x, y, 0.5, values(), {grad_x(), grad_y(), {}, {}}, options);
+    after();
+    for (const auto measure : {sharp_divergence<double>, mean_cost_divergence<double>}) {
+      measure(x, y, values(), {grad_x(), grad_y(), {}, {}}, options);
+      after();
+    }
     Options one = options;
     one.x_lengths = {};
     best_path<double>({x.data, {n, 3}}, {y.data, {m, 3}}, {path.data(), {n + m - 1, 2}}, one);
@@ -129,6 +144,105 @@ TEST(bad_outputs_are_refused_by_name) {
                 [](Call& c) { derivative_from_cost(c.cost, &c.cost, 5, c.matrix()); });
 }
 
+TEST(bad_weights_directions_and_alphas_are_refused_by_name) {
+  check_refused("soft_dtw_vjp: weights must have shape (2,), got (3,)", [](Call& c) {
+    soft_dtw_vjp(c.x, c.y, {c.cost.data, {3}}, c.values(), c.grad_x(), {});
+  });
+  check_refused("divergence_vjp: weights must have shape (2,), got (0,)",
+                [](Call& c) { divergence_vjp(c.x, c.y, {}, c.values(), c.grad_x(), {}); });
+  check_refused("weights has shape (2,) and no data",
+                [](Call& c) { soft_dtw_vjp(c.x, c.y, {nullptr, {2}}, c.values(), {}, {}); });
+  check_refused("must have shape (1, 5, 3), got (2, 5, 3)", [](Call& c) {
+    c.x.shape[0] = 1;
+    soft_dtw_vjp(c.x, c.y, c.weights(), c.values(), c.grad_x(), {});
+  });
+  check_refused("soft_dtw_hvp: vx must have shape (2, 5, 3), got (2, 4, 3)",
+                [](Call& c) { soft_dtw_hvp(c.x, c.y, c.y, {}, c.grad_x(), {}); });
+  check_refused("divergence_hvp: vy must have shape (2, 4, 3), got (2, 5, 3)",
+                [](Call& c) { divergence_hvp(c.x, c.y, {}, c.x, c.grad_x(), {}); });
+  check_refused("must have shape (2, 4, 3), got (2, 5, 3)",
+                [](Call& c) { soft_dtw_hvp(c.x, c.y, c.x, c.y, {}, c.grad_x()); });
+  check_refused("dilate: alpha must be from 0 to 1, got 1.5",
+                [](Call& c) { dilate(c.x, c.y, 1.5, c.values()); });
+  check_refused("alpha must be from 0 to 1, got -1",
+                [](Call& c) { dilate(c.x, c.y, -1, c.values()); });
+  check_refused("alpha must be from 0 to 1",
+                [](Call& c) { dilate(c.x, c.y, not_a_number, c.values()); });
+}
+
+TEST(every_divergence_refuses_ranges) {
+  const std::array<Index, 10> ranges{0, 4, 0, 4, 0, 4, 0, 4, 0, 4};
+  Call c;
+  c.options.ranges = {ranges.data(), {5, 2}};
+  const auto check_refuses = [](const std::string& caller, const auto& call) {
+    check_throws<std::invalid_argument>(caller + ": a band of ranges", call);
+  };
+  check_refuses("divergence_vjp",
+                [&] { divergence_vjp(c.x, c.y, c.weights(), c.values(), {}, {}, c.options); });
+  check_refuses("divergence_hvp",
+                [&] { divergence_hvp(c.x, c.y, c.x, c.y, c.grad_x(), {}, c.options); });
+  check_refuses("sharp_divergence", [&] { sharp_divergence(c.x, c.y, c.values(), {}, c.options); });
+  check_refuses("mean_cost_divergence",
+                [&] { mean_cost_divergence(c.x, c.y, c.values(), {}, c.options); });
+}
+
+template <class T, std::size_t Rank = 3>
+View<T, Rank> view_of(const Array& array) {
+  View<T, Rank> view;
+  if (array.get() == nullptr) return view;
+  view.data = static_cast<T*>(const_cast<void*>(array.get()->data));
+  std::copy_n(array.get()->shape, Rank, view.shape.begin());
+  std::copy_n(array.get()->strides, Rank, view.strides.begin());
+  return view;
+}
+
+template <class T>
+void check_same_as_in_c(const Problem& problem, const Setting& setting) {
+  const Context what(problem.description() + ", " + setting.description());
+  const Results wanted = compute(problem, setting);
+  const Arguments in(problem, setting);
+  const Array value(wanted.value.shape, 1, SOFTWARP_FLOAT64, {});
+  const Array grad_x(wanted.grad_x.shape, 3, setting.dtype, {});
+  const Array grad_y(wanted.grad_y.shape, 3, setting.dtype, {});
+  const auto x = view_of<const T>(in.x);
+  const auto y = view_of<const T>(in.y);
+  const auto values = view_of<double, 1>(value);
+  const Gradients<T> to{view_of<T>(grad_x), view_of<T>(grad_y), {}, {}};
+  Options options;
+  options.gamma = problem.gamma;
+  options.isa = setting.isa.c_str();
+
+  const bool self_terms = has_self_terms(problem.kind);
+  if (is_vjp(problem.kind)) {
+    const auto vjp = self_terms ? divergence_vjp<T> : soft_dtw_vjp<T>;
+    vjp(x, y, view_of<const T, 1>(in.weights), values, to.x, to.y, options);
+  } else if (is_hvp(problem.kind)) {
+    const auto hvp = self_terms ? divergence_hvp<T> : soft_dtw_hvp<T>;
+    hvp(x, y, view_of<const T>(in.vx), view_of<const T>(in.vy), to.x, to.y, options);
+  } else if (problem.kind == Kind::dilate) {
+    dilate(x, y, problem.alpha, values, to, options);
+  } else if (problem.kind == Kind::sharp_divergence) {
+    sharp_divergence(x, y, values, to, options);
+  } else {
+    mean_cost_divergence(x, y, values, to, options);
+  }
+  check_same_numbers(value.read(), wanted.value);
+  check_same_numbers(grad_x.read(), wanted.grad_x);
+  check_same_numbers(grad_y.read(), wanted.grad_y);
+}
+
+TEST(a_vjp_or_a_second_order_call_gives_the_same_bits_as_in_c) {
+  Random random(31);
+  for (const Kind kind : vjp_and_second_order_kinds) {
+    Problem problem(kind, {3, 5, 4}, random, 2);
+    problem.gamma = 0.5;
+    for (const Setting& setting : every_setting()) {
+      if (setting.single()) check_same_as_in_c<float>(problem, setting);
+      else check_same_as_in_c<double>(problem, setting);
+    }
+  }
+}
+
 TEST(an_empty_batch_needs_no_memory_to_point_to) {
   const int before = allocations.made;
   soft_dtw<float>({nullptr, {0, 5, 1}}, {nullptr, {0, 4, 1}}, {});
@@ -166,6 +280,28 @@ TEST(a_call_that_a_workspace_has_served_allocates_nothing) {
       CHECK(workspace.bytes() == 0);
     }
   }
+}
+
+TEST(shared_series_and_sums_in_double_allocate_nothing_on_a_workspace_that_has_served_them) {
+  constexpr Index count = 300;
+  const std::vector<float> steps(count * 4 * 32, 1);
+  std::vector<float> out(count + 3 * 32);
+  const View<const float, 3> one(steps.data(), {1, 3, 32});
+  const View<const float, 3> many(steps.data(), {count, 4, 32});
+  Workspace workspace;
+  Options options;
+  options.threads = 1;
+  options.workspace = &workspace;
+  const auto run = [&] {
+    divergence_vjp<float>(one, many, {steps.data(), {count}}, View<float, 1>(out.data(), {count}),
+                          {&out[count], one.shape}, {}, options);
+  };
+  run();
+  const int before = allocations.made;
+  run();
+  CHECK(allocations.made == before);
+  workspace.release();
+  CHECK(workspace.bytes() == 0);
 }
 
 TEST(what_a_workspace_held_before_changes_no_bit) {

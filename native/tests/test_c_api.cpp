@@ -77,6 +77,25 @@ TEST(a_bad_argument_gives_a_status_and_a_message) {
                SOFTWARP_INVALID_ARGUMENT, "derivative_from_cost: directions is null");
 }
 
+TEST(bad_weights_directions_and_alphas_give_a_status_and_a_message) {
+  const OneStep c;
+  const auto check_invalid = [](softwarp_status status, const char* message) {
+    check_status(status, SOFTWARP_INVALID_ARGUMENT, message);
+  };
+  check_invalid(softwarp_soft_dtw_vjp(&c.x, &c.y, nullptr, &c.values, nullptr, nullptr, nullptr),
+                "soft_dtw_vjp: weights is null");
+  check_invalid(
+      softwarp_divergence_vjp(&c.x, &c.y, &c.values, &c.values, nullptr, nullptr, nullptr),
+      "divergence_vjp: weights must hold SOFTWARP_FLOAT64");
+  check_invalid(softwarp_soft_dtw_hvp(&c.x, &c.y, &c.values, nullptr, nullptr, nullptr, nullptr),
+                "soft_dtw_hvp: vx must");
+  check_invalid(softwarp_divergence_hvp(&c.x, &c.y, nullptr, &c.values, nullptr, nullptr, nullptr),
+                "divergence_hvp: vy must");
+  check_invalid(
+      softwarp_dilate(&c.x, &c.y, 2, &c.values, nullptr, nullptr, nullptr, nullptr, nullptr),
+      "dilate: alpha must be from 0 to 1, got 2");
+}
+
 TEST(options_of_a_newer_caller_work_unless_they_set_a_new_field) {
   struct {
     softwarp_options known;

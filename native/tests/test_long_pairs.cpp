@@ -2,8 +2,8 @@
 #include <memory>
 
 #include "allocations.h"
+#include "cases.h"
 #include "runner.h"
-#include "subject.h"
 
 namespace softwarp::testing {
 namespace {
@@ -86,6 +86,24 @@ TEST(threads_that_share_a_pair_change_no_bit) {
   Problem costs(Kind::from_cost, {1, 260, 1001}, random);
   costs.directions = {random.block(costs.x.shape)};
   check_threads_change_no_bit(costs, 2);
+}
+
+TEST(threads_that_share_a_pair_change_no_bit_of_a_second_order_call) {
+  Random random(24);
+  for (const Kind kind : {Kind::soft_dtw_hvp, Kind::dilate}) {
+    Problem problem(kind, {1, 260, 800}, random, kind == Kind::dilate ? 1 : 16);
+    problem.metric = kind == Kind::dilate ? SOFTWARP_SQEUCLIDEAN : SOFTWARP_COSINE;
+    problem.gamma = 0.05;
+    check_threads_change_no_bit(problem, 2);
+  }
+}
+
+TEST(threads_over_a_batch_of_second_order_calls_change_no_bit) {
+  Random random(25);
+  Problem problem(Kind::sharp_divergence, {24, 100, 90}, random);
+  problem.gamma = 0.05;
+  make_nearly_even(problem, 9, random);
+  check_threads_change_no_bit(problem, 1);
 }
 
 TEST(threads_over_a_batch_change_no_bit) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cases.h"
 #include "runner.h"
 #include "subject.h"
 
@@ -9,47 +10,10 @@ namespace softwarp::testing {
 namespace {
 
 constexpr std::array kinds{Kind::soft_dtw, Kind::divergence, Kind::from_cost};
-constexpr std::array metrics{SOFTWARP_SQEUCLIDEAN, SOFTWARP_EUCLIDEAN, SOFTWARP_MANHATTAN,
-                             SOFTWARP_COSINE, SOFTWARP_GAK};
 
 /// A strip has 4, 8, 16, 32 or 64 rows.
 constexpr std::array<Index, 18> strip_edges{1,  2,  3,  4,  5,  7,  8,  9,  15,
                                             16, 17, 31, 32, 33, 63, 64, 65, 129};
-
-/// Goes through the hard cell, and the soft one without a penalty, with one, and with a reward.
-void vary_cell(Problem& problem, Index turn) {
-  problem.gamma = std::array{1.0, 0.0, 0.25, 2.0, 0.0}[turn % 5];
-  problem.warp_penalty = std::array{0.0, 0.0, 0.5, -0.25, 0.75}[turn % 5];
-}
-
-void add_directions(Problem& problem, Index count, Random& random) {
-  for (Index k = 0; k < count; ++k) problem.directions.push_back(random.block(problem.x.shape));
-}
-
-/// Gives each series a length, and NaN for padding.
-void make_ragged(Problem& problem, Index variety, Random& random) {
-  const auto [count, n, m] = problem.size();
-  const bool costs = problem.kind == Kind::from_cost;
-  for (Index k = 0; k < count; ++k) {
-    problem.x_lengths.push_back(n - random.below(variety) * (n - 1) / (variety - 1));
-    problem.y_lengths.push_back(m - random.below(variety) * (m - 1) / variety);
-    for (Index i = 0; i < n * problem.x.shape[2]; ++i) {
-      const Index column = i % problem.x.shape[2];
-      const bool padding = i / problem.x.shape[2] >= problem.x_lengths[k] ||
-                           (costs && column >= problem.y_lengths[k]);
-      if (padding) problem.x(k, 0, i) = not_a_number;
-    }
-    for (Index j = problem.y_lengths[k]; !costs && j < m; ++j) problem.y(k, j, 0) = not_a_number;
-  }
-}
-
-Block only(const Block& block, Index index) {
-  if (block.data.empty()) return block;
-  Block one({1, block.shape[1], block.shape[2]});
-  const auto size = static_cast<Index>(one.data.size());
-  std::copy_n(block.data.begin() + index * size, size, one.data.begin());
-  return one;
-}
 
 TEST(the_reference_gives_the_published_example) {
   Random random(0);
