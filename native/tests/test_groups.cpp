@@ -46,7 +46,7 @@ TEST(pairs_that_drop_negligible_mass_have_the_same_bits_alone_as_in_a_group) {
   Random random(92);
   Index turn = 0;
   for (const Kind kind : {Kind::soft_dtw, Kind::soft_dtw_hvp, Kind::dilate, Kind::soft_dtw}) {
-    Problem problem(kind, {8, 210, turn == 0 ? 260 : 120}, random, turn == 3 ? 16 : 1);
+    Problem problem(kind, {8, 260, 120}, random, turn == 3 ? 16 : 1);
     problem.gamma = 0.05;
     if (turn % 2 == 1) problem.band = 40;
     if (turn++ > 0) make_nearly_even(problem, 12, random);

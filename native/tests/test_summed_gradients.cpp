@@ -172,10 +172,11 @@ TEST(threads_that_share_a_sum_change_no_bit) {
 
 TEST(threads_that_share_a_pair_and_then_a_sum_change_no_bit) {
   Random random(79);
-  Problem problem(Kind::soft_dtw_vjp, {12, 270, 1600}, random);
+  Problem problem(Kind::soft_dtw_vjp, {12, 270, 2700}, random);
   share_series(problem, 1, 12, false, random);
   problem.gamma = 0.05;
-  for (Index k = 0; k < 12; ++k) problem.y_lengths.push_back(k == 5 ? 1600 : 40 + random.below(90));
+  for (Index k = 0; k < 12; ++k)
+    problem.y_lengths.push_back(k == 5 ? 2700 : 150 + random.below(60));
   check_threads_change_no_sum(problem);
 }
 
