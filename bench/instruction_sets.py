@@ -27,7 +27,7 @@ def run(isa, call):
 
 
 def row(problem):
-    times = best_times(*(partial(run, isa, problem.gradient()) for isa in ISAS), seconds=1)
+    times = best_times(*(partial(run, isa, problem.gradient()) for isa in ISAS), seconds=0.5)
     *narrower, chosen = times
     per_cell = (f"{time * 1e9 / problem.cells():.2f}" for time in times)
     return [str(problem), *per_cell, f"{chosen / min(narrower, default=chosen):.2f}"]

@@ -90,7 +90,7 @@ def one_template(scale):
 
 
 def growth(make):
-    """The megabytes by which a call raises the peak, results included, after a small one has run."""
+    """The megabytes by which a call raises the peak, with its results, after a small one."""
     make(16)()
     call = make(1)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far

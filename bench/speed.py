@@ -151,10 +151,12 @@ def main():
     chosen = [work for work in WORKLOADS if not options.names or work.name in options.names]
     if options.time_only:
         calls = [partial(ours, *work.series(), work.gradients) for work in chosen]
-        return print(*map(Workload.per_cell, chosen, best_times(*calls, seconds=0.5)))
+        print(*map(Workload.per_cell, chosen, best_times(*calls, seconds=0.5)))
+        return
     print(machine())
     if options.beside:
-        return beside(options.beside)
+        beside(options.beside)
+        return
     others = {} if options.no_peers else peers()
     results = {}
 

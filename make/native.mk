@@ -45,8 +45,8 @@ TSAN_LAUNCHER = TSAN_OPTIONS=halt_on_error=1 $(FIXED_ADDRESSES)
 test-tsan: $(VENV)/build.installed  ## Under ThreadSanitizer
 	$(call run_tests,tsan,$(call CHECKED,-fsanitize=thread),$(TSAN_LAUNCHER))
 
-test-pipeline: TESTS = threads_that_share_a_pair ends_the_call_and_its_threads
-test-pipeline: test-tsan  ## The same, for the tests in which threads share one pair
+test-pipeline: TESTS = threads_that_share ends_the_call_and_its_threads
+test-pipeline: test-tsan  ## The same, for the tests in which threads share a pair or a sum
 
 test-clang: $(VENV)/build.installed  ## Built by Clang, as a shared library
 	$(call run_tests,clang,-DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=ON)

@@ -64,6 +64,16 @@ TEST(a_derivative_whose_mass_underflows_has_the_same_bits_alone_as_in_a_group) {
   }
 }
 
+TEST(a_derivative_that_outlasts_its_mass_has_the_same_bits_alone_as_in_a_group) {
+  // One such batch in a hundred has a tile whose last mass underflows before its change does.
+  for (const int seed : {95, 171, 351}) {
+    Random random(seed);
+    Problem problem = with_direction(Kind::from_cost, {8, 24, 70}, random);
+    problem.gamma = 0.05;
+    check_same_bits_alone(problem);
+  }
+}
+
 TEST(dropping_negligible_mass_keeps_the_promised_accuracy) {
   Random random(94);
   for (const Kind kind : {Kind::soft_dtw, Kind::soft_dtw_hvp, Kind::dilate}) {

@@ -238,7 +238,7 @@ TEST(an_hvp_is_linear_in_a_direction_of_any_size) {
     const Context what(problem.description());
     for (const Setting& setting : every_setting()) {
       const Context how(setting.description());
-      for (const int power : {-40, 40, 62, 110}) {
+      for (const int power : {-100, -60, -40, 40, 62, 110}) {
         const Context size("a direction times 2^" + std::to_string(power));
         const double factor = std::ldexp(1.0, setting.single() ? power : 8 * power);
         Problem scaled = problem;

@@ -62,6 +62,17 @@ TEST(bad_data_reaches_only_the_sums_of_the_series_that_it_is_paired_with) {
   }
 }
 
+TEST(a_weight_of_nan_leaves_the_padding_of_its_sums_zero) {
+  Random random(69);
+  for (const Kind kind : vjp_kinds) {
+    Problem problem(kind, {2, 4, 5}, random);
+    add_lengths(problem, 2, 3);
+    add_lengths(problem, 4, 4);
+    problem.weights.data[0] = not_a_number;
+    check_against_recurrence(problem);
+  }
+}
+
 TEST(a_pair_with_no_path_adds_nothing_to_the_sums) {
   Random random(74);
   for (const Kind kind : vjp_kinds) {

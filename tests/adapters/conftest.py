@@ -36,7 +36,12 @@ def native_calls(monkeypatch):
         ]
         calls.append(
             types.SimpleNamespace(
-                options=options, address=first.ctypes.data, shape=first.shape, gradients=gradients
+                operation=operation,
+                outputs={name: a.shape for name, a in outputs.items()},
+                options=options,
+                address=first.ctypes.data,
+                shape=first.shape,
+                gradients=gradients,
             )
         )
         run(operation, arrays, options, outputs)

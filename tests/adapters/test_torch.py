@@ -17,7 +17,7 @@ import reference
 import softwarp as sw
 from adapters.libraries import Torch
 from adapters.problems import A, B, problem, share_of, textbook_hessian
-from sampling import EVERYTHING
+from sampling import EVERYTHING, sample
 from softwarp._adapters.torch.operators import RUN, encoded
 from softwarp._core.call import Call
 from softwarp._core.options import DEFAULTS
@@ -62,14 +62,20 @@ def test_the_checkers_of_pytorch_pass(case):
     )
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", sample(list(KERNELS), 6))
 def test_the_operator_passes_opcheck(kernel):
     costs = {"cost": randn(2, 4, 3, grad=True)}
     arrays = {"from_cost": costs, "derivative": costs | {"directions[0]": randn(2, 4, 3)}}.get(
         kernel, {"x": randn(2, 4, 2, grad=True), "y": randn(3, 2, grad=True)}
     )
+    if kernel.startswith("dilate"):
+        arrays["alpha"] = randn().sigmoid()
+    if "slope" in kernel:
+        arrays["vx"] = randn(2, 4, 2)
     options = {"caller": kernel, "gamma": randn().abs().requires_grad_(), "warp_penalty": randn()}
     call = Call(KERNELS[kernel], arrays, DEFAULTS | options | {"x_lengths": torch.tensor([4, 2])})
+    if call.operation.sums:
+        call = call._replace(arrays=arrays | {"weights": randn(2)}, wanted=("y",))
     template, operands = call.wanting(["x", "cost"]).split()
     results = torch.library.opcheck(RUN, (encoded(template), *operands))
     assert set(results.values()) == {"SUCCESS"}
@@ -95,6 +101,13 @@ HESSIANS = {
 def test_every_way_to_a_hessian_gives_the_textbook_one(hessian):
     a, b = torch.tensor([A, B], dtype=torch.float64)
     assert_allclose(hessian(lambda x: sw.soft_dtw(x, b))(a), textbook_hessian(), atol=1e-9)
+
+
+@pytest.mark.parametrize("way", [name for name in HESSIANS if "compiled" not in name])
+def test_no_way_to_a_hessian_builds_the_costs(way, native_calls):
+    a, b = torch.tensor([A, B], dtype=torch.float64)
+    HESSIANS[way](lambda x: sw.divergence(x, b))(a)
+    assert {call.operation for call in native_calls} == {"divergence", "divergence_slope"}
 
 
 def test_three_forward_passes_give_the_third_cumulant():

@@ -150,3 +150,26 @@ def test_hessian_product_ignores_padding_and_sums_over_a_shared_series(backend, 
     second = backend.soft_dtw_hvp(x[1, :4], y, (vx[1, :4], vy), metric=metric)
     assert_gradient(hx, [first[0], np.pad(second[0], ((0, 2), (0, 0)))])
     assert_gradient(hy, first[1] + second[1])
+
+
+@pytest.mark.parametrize("loss", ["dilate", "sharp_divergence"])
+@pytest.mark.parametrize(
+    ("metric", "channels"), sample(list(zip(METRICS, [1, 9, 3, 130, 17], strict=True)), 3)
+)
+def test_a_sum_under_the_alignment_is_the_textbook_one(backend, rng, loss, metric, channels):
+    x, y = (rng.standard_normal((n, channels)) / channels**0.5 for n in (70, 45))
+    options = {"metric": metric, "gamma": 0.5, "band": 20}
+
+    def path_cost(a, b):
+        costs, _, _ = reference.costs_and_slopes(a, b, metric)
+        return (reference.textbook(a, b, **options).alignment * costs).sum()
+
+    if loss == "dilate":
+        solution, lags = (
+            reference.textbook(x, y, **options),
+            np.subtract.outer(range(70), range(45)),
+        )
+        expected = (solution.value + (solution.alignment * lags**2).sum() / lags.size) / 2
+    else:
+        expected = path_cost(x, y) - path_cost(x, x) / 2 - path_cost(y, y) / 2
+    assert getattr(backend, loss)(x, y, **options) == pytest.approx(float(expected), rel=1e-10)

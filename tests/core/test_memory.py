@@ -74,15 +74,19 @@ def test_matrices_that_fit_alone_and_not_together_are_refused_in_pytorch():
         import torch
         x = torch.zeros(6000, requires_grad=True)  # a matrix is 144 MB
         wide = torch.zeros(2500, 8, requires_grad=True)  # and here 25 MB
+
+        def derivative(order, loss, x):
+            for _ in range(order):
+                loss = torch.autograd.grad(loss.sum(), x, create_graph=True)[0]
+            return loss
+
         calls = [
-            lambda: sw.dilate(x, x),
-            lambda: sw.dilate(wide, wide).backward(),
-            lambda: sw.soft_dtw_hvp(x, x, (x, x)),
-            lambda: torch.autograd.functional.vhp(lambda a: sw.divergence(a, x), x, x),
-            lambda: sw.sharp_divergence(wide, wide),
-            lambda: sw.dilate(repeated(10**6), torch.zeros(10**6)),
+            lambda: derivative(2, sw.dilate(x, x), x),
+            lambda: derivative(1, sw.alignment(wide, wide), wide),
+            lambda: derivative(3, sw.divergence(x, x), x),
+            lambda: derivative(2, sw.sharp_divergence(wide, wide), wide),
         ]
-        sw.dilate(x[:9], x[:9]).backward()
+        derivative(2, sw.dilate(x[:9], x[:9]), x)
         cap(350 << 20)
         for call in calls:
             try:
@@ -91,9 +95,32 @@ def test_matrices_that_fit_alone_and_not_together_are_refused_in_pytorch():
                 print(error)
         print(sw.dilate(x[:1], [3], alpha=1).item())
     """).splitlines()
-    names = ["dilate", "dilate", "soft_dtw_hvp", "divergence", "sharp_divergence", "dilate"]
+    names = ["dilate", "alignment", "divergence", "sharp_divergence"]
     assert [line.partition(":")[0] for line in lines] == [*names, "9.0"]
     assert all(re.search(r"about \d+ matrices .* needs \d+ bytes", line) for line in lines[:-1])
+
+
+def test_second_order_losses_and_shared_series_fit_where_no_matrix_or_copy_per_pair_would():
+    assert (
+        output_of("""
+        import torch
+        x, y = torch.linspace(0, 9, 2 * 9000).reshape(2, 9000).requires_grad_()  # 324 MB of cells
+        short, long = torch.ones(3000, 2, 8), torch.ones(4000, 8, requires_grad=True)  # 384 MB
+        calls = [
+            lambda: torch.autograd.grad(sw.dilate(x, y), x),
+            lambda: torch.autograd.grad(sw.sharp_divergence(x, y, band=50, metric="gak"), x),
+            lambda: torch.autograd.grad(sw.mean_cost_divergence(x, y, band=50), x),
+            lambda: sw.soft_dtw_hvp(x, y, (x, y), band=50),
+            lambda: torch.autograd.functional.hvp(lambda a: sw.divergence(a, y, band=50), x, x),
+            lambda: torch.autograd.grad(sw.soft_dtw(short, long).sum(), long),
+            lambda: sw.soft_dtw_value_and_grad(short.numpy(), long.numpy(force=True))[1],
+        ]
+        sw.dilate(x[:9], y[:9]).backward(retain_graph=True)
+        cap(200 << 20)
+        print(*[all(torch.as_tensor(a).isfinite().all() for a in call()) for call in calls])
+    """).split()
+        == ["True"] * 7
+    )
 
 
 def test_a_series_past_the_length_limit_is_refused_with_the_limit():

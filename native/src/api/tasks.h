@@ -34,7 +34,8 @@ class Tasks {
   [[nodiscard]] Task<T> soft_dtw(const Input& x, const Input& y, const Values& values,
                                  const Gradients<T>& gradients,
                                  const PerPair* weights = nullptr) const {
-    Task<T> task = with_gradients(x, y, gradients, weights);
+    const auto names = weights == nullptr ? Names{"gradients.x", "gradients.y"} : Names{"gx", "gy"};
+    Task<T> task = with_gradients(x, y, gradients, weights, names);
     set_numbers(task, values, gradients);
     return task;
   }
@@ -54,7 +55,7 @@ class Tasks {
   [[nodiscard]] Task<T> slope(const Input& x, const Input& y, const Direction<T>& along,
                               const Values& slopes, const Gradients<T>& gradients,
                               const PerPair* weights = nullptr) const {
-    Task<T> task = with_gradients(x, y, gradients, weights);
+    Task<T> task = with_gradients(x, y, gradients, weights, {"hx", "hy"});
     set_gradients(task, gradients);
     check_.optional_values("slopes", slopes, task.batch.size);
     check_.optional("vx", along.x, x.shape);
@@ -142,6 +143,8 @@ class Tasks {
   }
 
  private:
+  using Names = std::array<const char*, 2>;
+
   [[nodiscard]] Task<T> of_batch(const Batch& batch) const {
     Task<T> task;
     task.caller = caller_;
@@ -162,15 +165,15 @@ class Tasks {
   }
 
   [[nodiscard]] Task<T> with_gradients(const Input& x, const Input& y,
-                                       const Gradients<T>& gradients,
-                                       const PerPair* weights) const {
+                                       const Gradients<T>& gradients, const PerPair* weights,
+                                       const Names& names) const {
     Task<T> task = of_series(x, y, options_);
     const Batch& batch = task.batch;
     task.sums = weights != nullptr;
     if (task.sums) task.weights = per_pair("weights", *weights, task);
-    check_.optional("gradients.x", gradients.x,
+    check_.optional(names[0], gradients.x,
                     {task.sums ? batch.x_count : batch.size, batch.n, x.shape[2]});
-    check_.optional("gradients.y", gradients.y,
+    check_.optional(names[1], gradients.y,
                     {task.sums ? batch.y_count : batch.size, batch.m, x.shape[2]});
     return task;
   }

@@ -103,7 +103,7 @@ struct Scratch {
 };
 
 struct Storage {
-  Buffer order;   ///< of a ragged batch
+  Buffer order;   ///< of a ragged batch, and free once its last pair is done
   Buffer terms;   ///< of a divergence
   Buffer shared;  ///< series that are packed once for all their pairs
   Buffer sums;    ///< of their gradients

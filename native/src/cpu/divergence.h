@@ -35,17 +35,18 @@ class DivergenceWeights {
       of_x_[pair.x] += of_pairs_[k];
       of_y_[pair.y] += of_pairs_[k];
     }
-    subtract(true, of_x_, batch().x_count, batch().n);
-    subtract(false, of_y_, batch().y_count, batch().m);
+    subtract(true, of_x_, batch().x_with_itself());
+    subtract(false, of_y_, batch().y_with_itself());
   }
 
  private:
   [[nodiscard]] const detail::Batch& batch() const { return divergence_.task.batch; }
 
-  void subtract(bool is_x, const double* weights, Index count, Index steps) const {
-    for (Index series = 0; series < count; ++series) {
+  void subtract(bool is_x, const double* weights, const detail::Batch& selves) const {
+    for (Index series = 0; series < selves.size; ++series) {
       const auto weight = static_cast<T>(weights[series]);
       if (weight == 0) continue;
+      const Index steps = selves[series].n;
       divergence_.each_slope(is_x, series, series, {0, steps}, [=](T& slope, T first, T second) {
         slope = kernel::minus_self_terms(slope, weight * first, weight * second);
       });

@@ -30,7 +30,7 @@ class PlainTask {
   void run(int threads) const {
     const auto each = [this](const Group& group, const Threads& given) { solve(group, given); };
     schedule(task_.batch, workload(), threads, worker_, storage_, std::cref(each));
-    series_.end(kernels_.whole, storage_.shared);
+    series_.end(kernels_.whole, storage_.order);
   }
 
  private:

@@ -1,6 +1,5 @@
 """Between batch axes that broadcast and the one batch axis, or none, that the library takes."""
 
-import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -72,10 +71,12 @@ def flat_series(xp: Any, call: Call, batch: Shape, apart: bool = True) -> Call:
     """
     if "pairs" in call.options:
         return call
-    operands, given, flat, axes = call.operands, batch_axes(call), {}, []
+    operands, given, axes = call.operands, batch_axes(call), []
+    flat: Named = {}
     for series, lengths in LENGTHS.items():
         names = [name for name in (series, lengths, direction_name(series)) if name in operands]
-        axes.append(functools.reduce(broadcast, map(given.__getitem__, names)) if apart else batch)
+        own = {given[name] for name in names} if apart else {batch}
+        axes.append(np.broadcast_shapes(*own) if len(own) > 1 else own.pop())
         flat |= {name: _spread(xp, operands[name], given[name], axes[-1]) for name in names}
         if lengths in flat:
             flat[lengths] = flat[lengths].reshape(-1)
@@ -84,10 +85,10 @@ def flat_series(xp: Any, call: Call, batch: Shape, apart: bool = True) -> Call:
         flat[name] = _spread(xp, operands[name], given[name], given[name] if one_for_all else batch)
 
     size = math.prod(batch)
-    if not {math.prod(own) for own in axes} <= {1, size}:
+    if not set(map(math.prod, axes)) <= {1, size}:
         if xp is np:
             check_room(call.options["caller"], "a list of pairs", (size, 2), 8)
-        indices = [xp.broadcast_to(xp.arange(math.prod(own)).reshape(own), batch) for own in axes]
+        indices = [xp.broadcast_to(xp.arange(math.prod(a)).reshape(a), batch) for a in axes]
         flat["pairs"] = xp.stack(indices, -1).reshape(size, 2)
     return call.on(flat)
 

@@ -4,9 +4,9 @@
     operands  what a framework traces: those arrays, and the options that are arrays too
     outputs   the result, and then the gradient in each input that is wanted
 
-The batch axes of the operands broadcast, and every output has all of them, unless its operation
-``sums`` it. So a gradient is per pair, even in an input that the pairs share. In a mapping of tangents, cotangents or gradients, a
-name that is missing stands for zero.
+The batch axes of the operands broadcast, and every output has all of them. So a gradient is per
+pair, even in an input that the pairs share, unless its operation ``sums`` it. In a mapping of
+tangents, cotangents or gradients, a name that is missing stands for zero.
 """
 
 import abc
@@ -176,7 +176,7 @@ class Call(NamedTuple):
             return self
         more = (*self.wanted, *names)
         wanted = tuple([name for name in (*DIFFERENTIABLE, *self.arrays) if name in more])
-        return self._replace(wanted=wanted)
+        return Call(self.operation, self.arrays, self.options, wanted, self.guessed, self.triangle)
 
     def expecting(self, adapter: "Adapter", names: Names) -> "Call":
         """Return the call to make if the gradients in some inputs will be asked for."""

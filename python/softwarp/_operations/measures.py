@@ -1,10 +1,10 @@
-"""A measure gives each pair of series one number. Two more operations follow from each:
+"""A measure gives each pair of series one number, and two more operations follow from it.
 
-    its slope   the number's change along directions of the inputs. It is a measure too
-    its sum     the gradients of the numbers' weighted sum, one for each series and not for each pair
+    its slope   the number's change along directions of the inputs, which is a measure too
+    its sum     the gradients of the numbers' weighted sum, one for each series
 
-They are each other's transposes. The rules here use them wherever that keeps an array for each pair,
-or an ``(n, m)`` one, out of memory. Past that, a framework differentiates what is `composed`.
+They are each other's transposes. The rules use them wherever that keeps an array for each pair, or
+an ``(n, m)`` one, out of memory. Past that, a framework differentiates what is `composed`.
 """
 
 from collections.abc import Callable
@@ -34,9 +34,10 @@ MOVED = {direction_name(name): name for name in (*DIFFERENTIABLE, *LENGTHS)}
 
 
 class Measure(OnSeries, Value):
-    """See above."""
+    """An operation on series that gives a number, with its `slope` and its `sum`."""
 
     has_native_slope = False
+    """If not, the slope is composed, and serves only to be transposed."""
 
     def __init__(self) -> None:
         self.sum = Sum(self)
@@ -51,18 +52,18 @@ class Measure(OnSeries, Value):
 
     def is_summed(self, adapter: Adapter, call: Call) -> bool:
         """Whether the gradients in the series are to come from `sum`."""
-        return "cpu" in self.devices and shares_series(call) and adapter.is_on_cpu(call.first)
+        return shares_series(call) and "cpu" in self.devices and adapter.is_on_cpu(call.first)
 
     def with_total_gradients(self, adapter: Adapter, call: Call) -> Named:
         """Return the values, and the gradients of their sum in x and y, shaped like those."""
-        call = call._replace(wanted=tuple(LENGTHS))
+        call = Call(self, call.arrays, call.options, tuple(LENGTHS))
         if self.is_summed(adapter, call):
             return adapter.run(self.sum.under(call, adapter.cast(1.0, call.first)))
         outputs = adapter.run(call)
-        totals = {
-            k: adapter.sum_to(a, call.arrays[k]) for k, a in of_gradients(call, outputs).items()
-        }
-        return outputs | {gradient_name(name): total for name, total in totals.items()}
+        for name in LENGTHS:
+            output = gradient_name(name)
+            outputs[output] = adapter.sum_to(outputs[output], call.arrays[name])
+        return outputs
 
     def push_value(self, adapter: Adapter, call: Call, outputs: Named, tangents: Named) -> Array:
         unkept = self._unkept(adapter, call, outputs, list(tangents))

@@ -11,6 +11,9 @@ MOST_KEPT = 2**20
 
 def shares_series(call: Call) -> bool:
     """Whether its gradients are better summed by the library. An unknown extent counts as large."""
+    x, y = (tuple(call.arrays[series].shape) for series in LENGTHS)
+    if len(x) == len(y) and not any(map(_is_one, x[:-2] + y[:-2])):
+        return False
     axes, batch = batch_axes(call), batch_shape(call)
     if not any(
         _stretches(axes[series], batch) and _is_large(call, series, batch) for series in LENGTHS

@@ -15,8 +15,9 @@ class SoftDtw(Measure):
     """Its Hessian is symmetric, so one product serves both modes."""
 
     name, has_native_slope = "soft_dtw", True
-    _curvature: Callable[[Adapter, Call, Named, Names], tuple[Named, Array]]
-    _curvature = staticmethod(curvature.of_series)
+    _curvature: Callable[[Adapter, Call, Named, Names], tuple[Named, Array]] = staticmethod(
+        curvature.of_series
+    )
 
     def push_gradients(self, adapter: Autodiff, call: Call, tangents: Named) -> Named:
         return self._hessian_product(adapter, call, tangents, call.wanted, adapter.transposes_push)

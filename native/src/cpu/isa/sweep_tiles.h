@@ -122,9 +122,16 @@ Swept backward_tile(const BackwardTile<T>& given) {
   each_pack(carry, [&](Mass& mass) SOFTWARP_LAMBDA { load_pack<L>(mass, from); });
   load_pack<L>(carry.rising, from);
 
+  // A mass may underflow before its derivatives do.
   const auto has_mass = [&]() SOFTWARP_LAMBDA {
-    V sum = carry.rising[0];
-    each_pack(carry, [&](const Mass& mass) SOFTWARP_LAMBDA { sum += mass[0]; });
+    V sum = L::splat(0);
+    const auto add = [&](const Mass& mass) SOFTWARP_LAMBDA {
+      sum += mass[0];
+      SOFTWARP_UNROLL
+      for (int term = 1; term < Terms; ++term) sum += kernel::magnitude<L>(mass[term]);
+    };
+    add(carry.rising);
+    each_pack(carry, add);
     return L::any(sum);
   };
 

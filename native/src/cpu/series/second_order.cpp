@@ -22,25 +22,33 @@ typename SecondOrder<T>::Shares SecondOrder<T>::shares_of(const Pair& pair) cons
 }
 
 /// A direction that reaches the root of the largest number is divided by that, so that the parts of
-/// its product do not overflow before the whole does. Returns NaN for one that is not finite.
+/// its product do not overflow before the whole does. Series that are scaled up by about that root
+/// would make parts of a tiny one underflow, so it is scaled with them. Returns NaN for a direction
+/// that is not finite.
 template <class T>
 T SecondOrder<T>::direction_scale(const Pair& pair) const {
   const T root = std::ldexp(T{1}, (kernel::Format<T>::bias + 1) / 2);
   bool finite = std::isfinite(entry_or_zero(task_.along.gamma, pair)) &&
                 std::isfinite(entry_or_zero(task_.along.warp_penalty, pair));
   bool large = false;
+  double most = std::max(std::fabs(entry_or_zero(task_.along.gamma, pair)),
+                         std::fabs(entry_or_zero(task_.along.warp_penalty, pair)));
   const auto look_at = [&](const Steps<const T>& series, const Steps<const T>& direction) {
     for (Index step = 0; direction.data != nullptr && step < series.count; ++step) {
       const T size = direction.largest_in(step);
       const T length = plan_.unit_steps() ? series.largest_in(step) : 1;
       finite = finite && std::isfinite(size);
+      most = std::max<double>(most, size);
       large = large || (length > 0 && size >= root * length);
     }
   };
   look_at({task_.x, pair.x, pair.n}, {task_.along.x, pair.x, pair.n});
   look_at({task_.y, pair.y, pair.m}, {task_.along.y, pair.y, pair.m});
   if (!finite) return kernel::Format<T>::nan;
-  return large ? 1 / root : 1;
+  if (large) return 1 / root;
+  const bool tiny = plan_.metric.scaling == kernel::Scaling::by_pair && most > 0 &&
+                    most * std::sqrt(root) < std::min(task_.gamma.given, 1.0);
+  return tiny ? root : 1;
 }
 
 template <class T>

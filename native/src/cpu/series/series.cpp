@@ -20,24 +20,27 @@ void SeriesTask<T>::end(const Kernels<T>& whole, detail::Buffer& buffer) const {
   if (!plan.sums_unit_steps()) return;
 
   const WideSteps<T> form(plan, whole);
-  T* step = buffer.array<T>(2 * form.stride);
-  T* gradient = step + form.stride;
-  const auto take_back = [&](const View<const T, 3>& all, const View<const Index, 1>& lengths,
+  T* room = buffer.array<T>(2 * form.stride);
+  T* gradient = room + form.stride;
+  const auto take_back = [&](const View<const T, 3>& all, const Pair& itself, const T* packed,
                              const View<T, 3>& out) {
-    for (Index k = 0; k < out.shape[0]; ++k) {
-      const Steps<const T> series(all, k, lengths.given() ? lengths(k) : all.shape[1]);
-      for (Index i = 0; i < series.count; ++i) {
-        // A step that is not finite has NaN already, unless its series is in no pair.
-        if (!form.pack(series.only(i), 1, step)) continue;
-        form.copy(Steps<const T>(out, k, series.count).only(i), 1, gradient);
-        whole.wide_units.gradient(form.blocks(1), step, gradient);
-        each_entry(Steps<T>(out, k, series.count).only(i), form.places(gradient),
-                   [](T& entry, T slope) { entry = slope + 0; });
-      }
+    const Steps<const T> series(all, itself.x, itself.n);
+    for (Index i = 0; i < series.count; ++i) {
+      // A step that is not finite has NaN already, unless its series is in no pair.
+      if (packed == nullptr && !form.pack(series.only(i), 1, room)) continue;
+      form.copy(Steps<const T>(out, itself.x, itself.n).only(i), 1, gradient);
+      whole.wide_units.gradient(form.blocks(1), packed == nullptr ? room : packed + i * form.stride,
+                                gradient);
+      each_entry(Steps<T>(out, itself.x, itself.n).only(i), form.places(gradient),
+                 [](T& entry, T slope) { entry = slope + 0; });
     }
   };
-  take_back(task.x, task.batch.x_lengths, task.gradients.x);
-  take_back(task.y, task.batch.y_lengths, task.gradients.y);
+  const detail::Batch xs = task.batch.x_with_itself();
+  const detail::Batch ys = task.batch.y_with_itself();
+  for (Index k = 0; outputs.x.given() && k < xs.size; ++k)
+    take_back(task.x, xs[k], shared.of_x(k), task.gradients.x);
+  for (Index k = 0; outputs.y.given() && k < ys.size; ++k)
+    take_back(task.y, ys[k], shared.of_y(k), task.gradients.y);
 }
 
 template <class T>
@@ -53,6 +56,8 @@ void Series<T>::open(const Grid& grid, const T* direction_scales, bool* valid) {
     if (common_.plan.metric.scaling == kernel::Scaling::by_pair) {
       scale =
           kernel::euclidean_scale(std::max(largest_magnitude(x), largest_magnitude(y)), x.channels);
+      // A pull is divided by the scaled distance, and that of a second derivative may be small.
+      if (task.second_order()) scale = std::ldexp(scale, -kernel::Format<T>::bias / 4);
     }
     const T along = direction_scales == nullptr ? 1 : direction_scales[k];
     Sides<Input<T>>& sides = inputs[k];

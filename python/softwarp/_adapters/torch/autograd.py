@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from softwarp._adapters import torch as package  # whose adapter and rules call each other
 from softwarp._adapters.torch import kernel
 from softwarp._core import DIFFERENTIABLE, Array, Call, Named, Template, gradient_name
+from softwarp._operations.measures import Slope
 
 _PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
 
@@ -26,6 +27,10 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
         call, outputs = _restored(context, context.saved_tensors)
         _, *needs = context.needs_input_grad
         needed = list(itertools.compress(context.template.operands, needs))
+        if isinstance(call.operation, Slope) and is_eager(call.operands.values()):
+            # ``functional.hvp`` wants only the direction's gradient, and the rest are third-order.
+            nodes = by_name(context.template.operands, [node for node, _ in context.next_functions])
+            needed = [name for name in needed if _is_awaited(nodes[name])]
         given = by_name(call.output_names, cotangents)
         if not (needed and given):
             return (None,) * len(context.needs_input_grad)
@@ -33,8 +38,10 @@ class Rules(torch.autograd.Function):  # type: ignore[misc]
         for name in needed:
             if name in DIFFERENTIABLE and name in found:  # PyTorch itself sums and casts the others
                 found[name] = found[name].sum().to(call.options[name].device)
-        gradients = map(found.get, needed)
-        return None, *[next(gradients) if need else None for need in needs]
+        gradients = [
+            found.get(name) if name in needed else None for name in context.template.operands
+        ]
+        return None, *gradients, *[None] * (len(needs) - len(gradients))
 
     @staticmethod
     def jvp(context: Any, _: None, *tangents: Array | None) -> tuple[Array | None, ...]:
@@ -58,6 +65,14 @@ def remember(
     context.set_materialize_grads(False)
     context.save_for_backward(*saved)
     context.save_for_forward(*saved)
+
+
+def _is_awaited(node: Any) -> bool:
+    """Whether this backward pass needs a node. ``needs_input_grad`` is the same in every pass."""
+    try:
+        return bool(torch._C._will_engine_execute_node(node))
+    except RuntimeError:  # for a leaf whose gradient ``autograd.grad`` was asked for
+        return True
 
 
 def _restored(context: Any, saved: Sequence[Array]) -> tuple[Call, Named]:
