@@ -119,7 +119,8 @@ struct Kernels {
   void (*blend)(const Blend<T>&, const T* first, const T* second, int ticks, T* tile);
   /// Adds up mass * values, where there is mass.
   void (*weigh)(const T* mass, const T* values, int ticks, LaneTotals&);
-  /// Drops each cell's mass if it is negligible, and finds the ticks of each lane that have more.
+  /// Drops each mass so small that a whole row or column of them is under one rounding error, and
+  /// finds the ticks of each lane that have more.
   void (*prune)(const Alignment<T>&, const T* negligible, int ticks, T* begin, T* end);
 };
 

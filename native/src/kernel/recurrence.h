@@ -147,13 +147,16 @@ struct Recurrence {
   }
 };
 
+/// One rounding error, over the negligible mass of as many cells as a pair has steps.
+inline constexpr int rounding_over_negligible = 64;
+
 /// The backward pass may drop a mass under this, and skip the cells that nothing else reaches. Such
 /// mass leaves along the two sides of the corridor that carries the rest, so all of it together is
 /// a small fraction of one rounding error. None is dropped for an output that `shows_cells`.
 template <class T>
 SOFTWARP_INLINE T negligible_mass(const Band& band, bool shows_cells) {
   if (shows_cells) return 0;
-  return Format<T>::epsilon / static_cast<T>(64 * (band.n + band.m));
+  return Format<T>::epsilon / static_cast<T>(rounding_over_negligible * (band.n + band.m));
 }
 
 }  // namespace softwarp::kernel

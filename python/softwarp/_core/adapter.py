@@ -76,7 +76,6 @@ class Autodiff(Adapter, Protocol):
 
     def pushed(self, function: Callable[[Named], Named], inputs: Named, tangents: Named) -> Named:
         """Return the tangents of a function's outputs. Only `Operation.push` needs it."""
-        raise NotImplementedError(f"softwarp: {self.name} has no forward rules")
 
     def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
         """Return an integer result of some such shape, or None if the operands cannot be read."""

@@ -63,7 +63,7 @@ template <class L, class T>
 void prune_tile(const Alignment<T>& alignment, const T* negligible, int ticks, T* begin, T* end) {
   using V = typename L::Vector;
   const V zero = L::splat(0);
-  const V least = L::load(negligible);
+  const V least = L::load(negligible) * L::splat(kernel::rounding_over_negligible);
   V from = L::splat(tile_ticks);
   V to = zero;
   V now = zero;

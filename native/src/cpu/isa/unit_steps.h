@@ -13,13 +13,17 @@ struct UnitSteps {
 
   /// Dividing by the largest channel keeps the squares in range, and gives parallel steps the same
   /// bits.
-  static void steps(const StepBlocks& blocks, T* steps) {
+  static bool steps(const StepBlocks& blocks, const T* from, Index from_stride, T* steps) {
     const V zero = L::splat(0);
     const V one = L::splat(1);
+    const auto given = [&](const Block& block, Index at) SOFTWARP_LAMBDA {
+      return L::load(from + block.number * from_stride + (at - block.first));
+    };
+    V nan_or_zero = zero;
     const auto find_largest = [&](const Block& block) SOFTWARP_LAMBDA {
       const auto larger = [](V a, V b) SOFTWARP_LAMBDA { return L::max(a, b); };
       const V size = block.fold(larger, [&](V most, Index at) SOFTWARP_LAMBDA {
-        return L::max(kernel::magnitude<L>(L::load(steps + at)), most);
+        return L::max(kernel::magnitude<L>(given(block, at)), most);
       });
       L::store(steps + block.after(tag_plane), size > zero ? one : zero);
       L::store(steps + block.after(largest_plane), size > zero ? size : one);
@@ -27,10 +31,11 @@ struct UnitSteps {
     const auto find_rest = [&](const Block& block) SOFTWARP_LAMBDA {
       const V largest = L::load(steps + block.after(largest_plane));
       const V squares = block.sum([&](V sum, Index at) SOFTWARP_LAMBDA {
-        const V part = L::load(steps + at) / largest;
+        const V part = given(block, at) / largest;
         L::store(steps + at, part);
         return L::fma(part, part, sum);
       });
+      nan_or_zero += squares - squares;
       L::store(steps + block.after(inverse_rest_plane),
                squares > zero ? one / L::sqrt(squares) : zero);
     };
@@ -38,6 +43,7 @@ struct UnitSteps {
       const V inverse = L::load(steps + block.after(inverse_rest_plane));
       block.set(steps, [&](Index at) SOFTWARP_LAMBDA { return L::load(steps + at) * inverse; });
     });
+    return !L::any(nan_or_zero);
   }
 
   /// Only the part of a direction at right angles to u turns it.
@@ -81,6 +87,7 @@ struct UnitSteps {
 
  private:
   struct Block {
+    Index number;
     Index first;
     Index end;
     Index stride;
@@ -133,7 +140,7 @@ struct UnitSteps {
       const auto run = [&](const auto& stage) SOFTWARP_LAMBDA {
         for (Index k = begin; k < begin + together && k < blocks.count; ++k) {
           const Index first = k * blocks.block_stride;
-          stage(Block{first, first + blocks.planes * stride, stride});
+          stage(Block{k, first, first + blocks.planes * stride, stride});
         }
       };
       (run(stages), ...);

@@ -88,10 +88,11 @@ struct StepBlocks {
 /// of its direction there is one plane: how fast that makes it grow, over its length.
 enum UnitPlane : std::uint8_t { tag_plane, largest_plane, inverse_rest_plane, unit_planes };
 
-/// For a metric that scales each step to length 1. All of them work in place.
+/// For a metric that scales each step to length 1. All but the first work in place.
 template <class T>
 struct UnitKernels {
-  void (*steps)(const StepBlocks&, T* steps);
+  /// Reads blocks that lie `from_stride` apart, perhaps in place. Returns whether they are finite.
+  bool (*steps)(const StepBlocks&, const T* from, Index from_stride, T* steps);
   /// From a direction of the series to that of the unit steps.
   void (*direction)(const StepBlocks&, const T* steps, T* direction);
   /// From a gradient in the unit steps to that in the series.

@@ -51,8 +51,8 @@ void Narrow<T>::open(const Grid& grid, const Sides<Input<T>>* inputs, bool* vali
 
   if (!plan_.unit_steps()) return;
   const UnitKernels<T>& units = kernels_.narrow_units;
-  units.steps(blocks(planes_.x_stride), steps.x);
-  units.steps(blocks(planes_.y_stride), steps.y);
+  units.steps(blocks(planes_.x_stride), steps.x, grid.lanes, steps.x);
+  units.steps(blocks(planes_.y_stride), steps.y, grid.lanes, steps.y);
   if (!plan_.directed) return;
   units.direction(blocks(planes_.x_stride), steps.x, direction.x);
   units.direction(blocks(planes_.y_stride), steps.y, direction.y);

@@ -37,9 +37,13 @@ bool WideSteps<T>::copy(const Steps<const T>& series, T scale, T* steps) const {
 
 template <class T>
 bool WideSteps<T>::pack(const Steps<const T>& series, T scale, T* steps) const {
-  const bool finite = copy(series, scale, steps);
-  if (plan_.unit_steps()) kernels.wide_units.steps(blocks(series.count), steps);
-  return finite;
+  if (!plan_.unit_steps()) return copy(series, scale, steps);
+  const auto to_unit = kernels.wide_units.steps;
+  if (series.channel_stride == 1 && series.channels == vectors * kernels.lanes) {
+    return to_unit(blocks(series.count), series.data, series.step_stride, steps);
+  }
+  copy(series, 1, steps);
+  return to_unit(blocks(series.count), steps, stride, steps);
 }
 
 template <class T>

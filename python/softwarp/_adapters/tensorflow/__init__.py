@@ -173,6 +173,9 @@ class TensorFlowAdapter(Framework):
         gradients: Named = tape.gradient(total, own, unconnected_gradients="zero")
         return gradients
 
+    def pushed(self, function: Callable[[Named], Named], inputs: Named, tangents: Named) -> Named:
+        raise NotImplementedError("softwarp: TensorFlow derives forward mode from the reverse rule")
+
     def on_host(self, array: Array) -> Array | None:
         return view(array) if hasattr(array, "backing_device") else None
 
