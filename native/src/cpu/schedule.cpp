@@ -12,6 +12,7 @@ constexpr double work_per_thread = 400e3;  // several times what it costs to sta
 constexpr double work_worth_sharing = 16e6;
 
 constexpr double columns_per_thread = 320;
+constexpr Index narrow_band = 8;  // it reaches at most this part of the columns to either side
 constexpr int max_threads = 1024;
 
 /// A pair's place in the order of a ragged batch, which is descending.
@@ -20,8 +21,15 @@ struct Rank {
   Index index;
 
   /// Near sizes come side by side: by the three leading bits of the strips, and then by columns.
-  /// That also puts large pairs first, so that threads finish together.
+  /// That also puts large pairs first, so that threads finish together. Narrow bands can share
+  /// lanes only if they stay in the same columns, so they go by their slopes.
   static Rank of(const Member& member) {
+    const kernel::Band& band = member.band;
+    if (band.reach >= 0 && band.reach < band.n * band.m / narrow_band && band.m > tile_ticks) {
+      const float slope = static_cast<float>(band.m) / static_cast<float>(band.n);
+      const std::uint64_t order = kernel::bit_cast<std::uint32_t>(slope);  // over any strips
+      return {order << 32 | static_cast<std::uint64_t>(band.n), member.pair.index};
+    }
     const auto strips = static_cast<std::uint64_t>(member.band.n + lane_rows - 1) / lane_rows;
     const int dropped = std::max(61 - __builtin_clzll(strips), 0);
     const std::uint64_t near_strips = strips >> dropped << dropped;
