@@ -22,7 +22,7 @@ COSINE = {"metric": "cosine"}
 def step(loss, problem, **options):
     """A function that takes a loss and both gradients in PyTorch."""
     x, y = (torch.from_numpy(series).requires_grad_() for series in problem.series())
-    options |= problem.options()
+    options = problem.options() | options
     return lambda: torch.autograd.grad(loss(x, y, **options).sum(), (x, y))
 
 
@@ -31,8 +31,9 @@ def by_matmul(equation, x, y, **options):
     return sw.soft_dtw_from_cost(1 - torch.einsum(equation, *units), **options)
 
 
-def beside_matmul(loss, equation, problem):
-    ours, theirs = step(loss, problem, **COSINE), step(partial(by_matmul, equation), problem)
+def beside_matmul(loss, equation, problem, **options):
+    ours = step(loss, problem, **COSINE, **options)
+    theirs = step(partial(by_matmul, equation), problem, **options)
     torch.testing.assert_close(ours(), theirs(), rtol=1e-2, atol=1e-4)
     return ratio(ours, theirs, seconds=2)
 
@@ -49,6 +50,10 @@ def times():
 
     clips = Problem(64, 32, 32, 512)
     yield f"cosine, {clips}", "the matmul route", beside_matmul(sw.soft_dtw, "bnd,bmd->bnm", clips)
+    long = Problem(8, 512, 512, 768)
+    for gamma in 0.1, 10.0:
+        slower = beside_matmul(sw.soft_dtw, "bnd,bmd->bnm", long, gamma=gamma)
+        yield f"cosine, {long}, gamma {gamma:g}", "the matmul route", slower
     for frames in 8, 32:
         slower = beside_matmul(sw.cdist, "and,bmd->abnm", Problem(25, frames, frames, 512))
         yield f"cosine `cdist`, 25 x 25 clips of {frames} x 512", "the matmul route", slower

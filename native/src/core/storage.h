@@ -47,7 +47,8 @@ class Arena {
     T* array =
         block_ == nullptr ? nullptr : reinterpret_cast<T*>(block_ + static_cast<Index>(used_));
     constexpr auto slack = static_cast<Index>(cache_line) - 1;
-    if (array != nullptr) unpoison(array, static_cast<std::size_t>(bytes));
+    if (array != nullptr)
+      unpoison(static_cast<const void*>(array), static_cast<std::size_t>(bytes));
     used_ += bytes < 0x1p52
                  ? static_cast<double>((static_cast<Index>(bytes) + red_zone + slack) & ~slack)
                  : bytes;

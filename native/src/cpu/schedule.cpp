@@ -90,8 +90,13 @@ class Schedule {
       solve(Group::alone(member, workload_.lanes), {worker, storage.threads[0], sharing});
       total_ -= work(member);
     }
-    if (position == batch_.size) return;
+    if (position < batch_.size) deal(position, threads, worker, storage, solve);
+  }
 
+ private:
+  /// Threads take the groups from `position` on, in order.
+  void deal(Index position, int threads, Worker& worker, detail::Storage& storage,
+            const Solve& solve) const {
     threads =
         static_cast<int>(std::min<Index>(threads_for(total_, threads), batch_.size - position));
     std::atomic<Index> cursor{position};
@@ -114,7 +119,6 @@ class Schedule {
     });
   }
 
- private:
   [[nodiscard]] Member oriented(const Pair& pair) const {
     const kernel::Band band = batch_.band(pair);
     if (!workload_.swaps(band)) return {pair, band, false};

@@ -1,6 +1,8 @@
 // From a group of pairs to their results, those with bad data, no path or an overflow included.
 #pragma once
 
+#include <tuple>
+
 #include "core/task.h"
 #include "cpu/table.h"
 
@@ -34,7 +36,8 @@ class Solver {
       const Recurrence own = recurrence_of(member);
       if (attempt(Group::alone(member, group.lanes), own)) continue;
       const Member upright{member.pair, task_.batch.band(member.pair), false};  // for the ties
-      attempt(Group::alone(upright, group.lanes), own.after_overflow());
+      std::ignore =
+          attempt(Group::alone(upright, group.lanes), own.after_overflow());  // it cannot fail
     }
   }
 
@@ -46,7 +49,7 @@ class Solver {
   }
 
   /// Reports nothing, and returns false, if any member overflows.
-  bool attempt(const Group& group, const Recurrence& recurrence) const {
+  [[nodiscard]] bool attempt(const Group& group, const Recurrence& recurrence) const {
     const Grid grid(group);
     std::array<bool, max_lanes> valid{};
     std::array<Findings, max_lanes> findings;

@@ -81,7 +81,8 @@ struct Workload {
     const double columns = pairs.columns(lane_rows);
     const double weights =
         ticks * static_cast<double>((3 * lane_rows * real_bytes * used) << directions);
-    const bool wasteful = columns > corridor_ticks || weights > most_kept_weights(true, channels);
+    const bool wasteful = columns > corridor_ticks ||
+                          weights > static_cast<double>(most_kept_weights(true, channels));
     return {used, ticks * (used < lanes ? half_tick : 1) * (backward && wasteful ? unskipped : 1) *
                       (columns * step_bytes > cached_steps ? uncached : 1)};
   }

@@ -26,8 +26,10 @@ void tally_tile(const T* weights, const Alignment<T>& alignment, int ticks, Lane
       Jet mass{L::load(alignment.mass + tile_offset<L>(tick, row))};
       const auto w =
           kernel::unless_dead_end<L>(load_weights<L, Jet, Divide>(weights, tick, row), mass[0]);
-      Jet choice{kernel::entropy<L, V>({w.diagonal[0], w.up[0], w.left[0]})};
-      Jet sideways{w.up[0] + w.left[0]};
+      Jet choice;
+      Jet sideways;
+      choice[0] = kernel::entropy<L, V>({w.diagonal[0], w.up[0], w.left[0]});
+      sideways[0] = w.up[0] + w.left[0];
       if constexpr (Terms == 2) {
         const auto share = [](const Jet& move)
                                SOFTWARP_LAMBDA { return move[1] * kernel::logarithm<L>(move[0]); };

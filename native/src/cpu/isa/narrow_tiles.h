@@ -29,7 +29,7 @@ SOFTWARP_INLINE void add_channels(const NarrowTile<T>& at, Both<const T> directi
 
   for (int first = 0; first < at.ticks; first += block) {
     V sum[block][lane_rows];
-    V product[block][lane_rows]{};
+    V product[block][lane_rows]{};  // NOLINT(misc-const-correctness): only without products
     const auto add_channel = [&](Index channel, const auto& add) SOFTWARP_LAMBDA {
       each_cell<block>([&](int tick, int row) SOFTWARP_LAMBDA {
         const auto difference = [&](Both<const T> series) SOFTWARP_LAMBDA {

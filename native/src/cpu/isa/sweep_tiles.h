@@ -55,7 +55,8 @@ void forward_tile(const ForwardTile<T>& tile) {
     // Each tick of skewed lanes waits on the one before. A later tick's exponentials fill the wait.
     typename Cell::Factor room[tile_ticks + ticks_ahead][lane_rows];
     auto* factors = room;
-    __asm__("" : "+r"(factors));  // or the compiler keeps them in registers, and spills the front
+    // Hidden from the compiler, which would keep them in registers and spill the front.
+    __asm__("" : "+r"(factors));  // NOLINT(portability-no-assembler): no instruction
     const auto prepare = [&](int tick, int row) SOFTWARP_LAMBDA {
       factors[tick][row] = cell.factor_of(L::load(costs + tile_offset<L>(tick, row)));
     };

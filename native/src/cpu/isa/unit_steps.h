@@ -101,7 +101,7 @@ struct UnitSteps {
 
     /// Takes `add(total, at)` over the planes from 0, in chains that `join` then brings together.
     template <class Join, class Add>
-    SOFTWARP_INLINE V fold(const Join& join, const Add& add) const {
+    [[nodiscard]] SOFTWARP_INLINE V fold(const Join& join, const Add& add) const {
       constexpr int chains = Wide ? 4 : 1;
       V totals[chains]{};
       Index at = first;
@@ -117,7 +117,7 @@ struct UnitSteps {
     }
 
     template <class Add>
-    SOFTWARP_INLINE V sum(const Add& add) const {
+    [[nodiscard]] SOFTWARP_INLINE V sum(const Add& add) const {
       return fold([](V one, V other) SOFTWARP_LAMBDA { return one + other; }, add);
     }
 

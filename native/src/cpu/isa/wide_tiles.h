@@ -20,6 +20,25 @@ SOFTWARP_INLINE kernel::Pack<Index, Steps> step_offsets(int first, int count, In
   return offsets;
 }
 
+/// Sums across the vector of each cell, [column][row], and writes that to the cell's place in a
+/// tile.
+template <class L, class V, class T>
+SOFTWARP_INLINE void store_sums(const Patch<T>& patch, V* unsummed, T* tile) {
+  const int cells = patch.columns * lane_rows;
+  for (int cell = cells; cell % L::count != 0; ++cell) unsummed[cell] = V{};
+  T numbers[tile_ticks * lane_rows];
+  for (int cell = 0; cell < cells; cell += L::count) {
+    V some[L::count];
+    SOFTWARP_UNROLL
+    for (int k = 0; k < L::count; ++k) some[k] = unsummed[cell + k];
+    L::store(numbers + cell, L::sum_each(some));
+  }
+  for (int cell = 0; cell < cells; cell += lane_rows) {
+    SOFTWARP_UNROLL
+    for (int row = 0; row < lane_rows; ++row, tile += patch.lanes) *tile = numbers[cell + row];
+  }
+}
+
 template <class L, class Metric, bool Products, class T>
 SOFTWARP_INLINE void wide_sums(const Patch<T> patch, Both<const T> direction, T* sums,
                                T* products) {
@@ -34,7 +53,7 @@ SOFTWARP_INLINE void wide_sums(const Patch<T> patch, Both<const T> direction, T*
   for (int first = 0; first < patch.columns; first += block) {
     const auto columns = step_offsets<block>(first, patch.columns, patch.stride);
     V sum[block][lane_rows];
-    V product[block][lane_rows]{};
+    V product[block][lane_rows]{};  // NOLINT(misc-const-correctness): only without products
     const auto add_channels = [&](Index channel, const auto& add) SOFTWARP_LAMBDA {
       each_cell<block>([&](int column, int row) SOFTWARP_LAMBDA {
         const auto difference = [&](Both<const T> series) SOFTWARP_LAMBDA {
@@ -60,21 +79,8 @@ SOFTWARP_INLINE void wide_sums(const Patch<T> patch, Both<const T> direction, T*
     });
   }
 
-  for (int plane = 0; plane < planes; ++plane) {
-    T numbers[tile_ticks * lane_rows];
-    for (int cell = cells; cell % L::count != 0; ++cell) unsummed[plane][cell] = V{};
-    for (int cell = 0; cell < cells; cell += L::count) {
-      V some[L::count];
-      SOFTWARP_UNROLL
-      for (int k = 0; k < L::count; ++k) some[k] = unsummed[plane][cell + k];
-      L::store(numbers + cell, L::sum_each(some));
-    }
-    T* tile = plane == 0 ? sums : products;
-    for (int cell = 0; cell < patch.columns * lane_rows; cell += lane_rows) {
-      SOFTWARP_UNROLL
-      for (int row = 0; row < lane_rows; ++row, tile += patch.lanes) *tile = numbers[cell + row];
-    }
-  }
+  store_sums<L>(patch, unsummed[0], sums);
+  if constexpr (Products) store_sums<L>(patch, unsummed[1], products);
 }
 
 template <class L, class Metric, class T>
@@ -106,15 +112,15 @@ SOFTWARP_INLINE void wide_slopes(const Patch<T> patch, const T* pulls, Both<T> g
     for (int column = patch.columns - 1; column >= 0; --column) {
       const Index place = column * patch.stride + channel;
       const V step = L::load(patch.steps.y + place) * shrink;
-      V sums[2]{ForY ? L::load(gradients.y + place) : L::splat(0)};  // two short chains
+      V sum = ForY ? L::load(gradients.y + place) : L::splat(0);
       SOFTWARP_UNROLL
       for (int row = 0; row < lane_rows; ++row) {
         const V mass = L::splat(pull[column * lane_rows + row]);
         const V slope = Metric::slope(rows[row] - step);
         row_sums[row] = L::fma(mass, slope, row_sums[row]);
-        sums[row % 2] = row == 1 ? mass * slope : L::fma(mass, slope, sums[row % 2]);
+        sum = L::fma(mass, slope, sum);
       }
-      if constexpr (ForY) L::store(gradients.y + place, sums[0] + sums[1]);
+      if constexpr (ForY) L::store(gradients.y + place, sum);
     }
 
     SOFTWARP_UNROLL

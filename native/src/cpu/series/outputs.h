@@ -28,7 +28,7 @@ class SeriesOutput {
   void choose_precision(detail::Buffer& buffer) {
     constexpr Index most_terms = 256;
     if (!sums() || !kernel::is_single<T> || task_.batch.size <= most_terms) return;
-    Index* terms = buffer.array<Index>(out_.shape[0]);
+    auto* terms = buffer.array<Index>(out_.shape[0]);
     std::fill_n(terms, out_.shape[0], 0);
     for (Index k = 0; k < task_.batch.size && !in_double_; ++k) {
       in_double_ = ++terms[is_x_ ? task_.batch[k].x : task_.batch[k].y] > most_terms;

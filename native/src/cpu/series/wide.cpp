@@ -95,24 +95,27 @@ SharedSteps<T>::SharedSteps(const detail::Task<T>& task, const PackingPlan& plan
 }
 
 template <class T>
+void Wide<T>::lay_out(const Grid& grid, const Sides<Input<T>>* inputs, detail::Arena& arena) {
+  if (plan_.metric.tags() > 0) tags_ = planes_.take<T>(arena, 1);
+  if (narrow_sums_) narrow_steps_ = planes_.take<T>(arena, plan_.channels);
+  if (narrow_sums_ && plan_.directed) narrow_direction_ = planes_.take<T>(arena, plan_.channels);
+  const auto take = [&](const Input<T>& input) {
+    return arena.take<T>(input.steps.count, form_.stride);
+  };
+  const auto own = [&](const Input<T>& input) {
+    return input.shared == nullptr ? take(input) : const_cast<T*>(input.shared);  // to be read
+  };
+  for (int member = 0; member < grid.group.size; ++member) {
+    const auto& [rows, columns] = inputs[member];
+    layers_[member] = {Both<T>{own(rows), own(columns)}};
+    if (plan_.directed) layers_[member][direction_layer] = {take(rows), take(columns)};
+  }
+}
+
+template <class T>
 void Wide<T>::open(const Grid& grid, const Sides<Input<T>>* inputs, bool* valid) {
   planes_ = Planes::of<T>(grid);
-  memory_.source.allocate([&](detail::Arena& arena) {
-    if (plan_.metric.tags() > 0) tags_ = planes_.take<T>(arena, 1);
-    if (narrow_sums_) narrow_steps_ = planes_.take<T>(arena, plan_.channels);
-    if (narrow_sums_ && plan_.directed) narrow_direction_ = planes_.take<T>(arena, plan_.channels);
-    const auto take = [&](const Input<T>& input) {
-      return arena.take<T>(input.steps.count, form_.stride);
-    };
-    const auto own = [&](const Input<T>& input) {
-      return input.shared == nullptr ? take(input) : const_cast<T*>(input.shared);  // to be read
-    };
-    for (int member = 0; member < grid.group.size; ++member) {
-      const auto& [rows, columns] = inputs[member];
-      layers_[member] = {Both<T>{own(rows), own(columns)}};
-      if (plan_.directed) layers_[member][direction_layer] = {take(rows), take(columns)};
-    }
-  });
+  memory_.source.allocate([&](detail::Arena& arena) { lay_out(grid, inputs, arena); });
   planes_.clear(tags_, 1);
 
   for (int member = 0; member < grid.group.size; ++member) {
@@ -211,7 +214,7 @@ void Wide<T>::each_lane(const Grid& grid, const Tile& tile, const Ticks& ticks,
 }
 
 template <class T>
-Both<T> Wide<T>::from(const Cells& cells, Layer layer) const {
+Both<T> Wide<T>::corner(const Cells& cells, Layer layer) const {
   const auto [x, y] = layers_[cells.member][layer];
   return {x == nullptr ? nullptr : x + cells.row * form_.stride,
           y == nullptr ? nullptr : y + cells.column * form_.stride};
@@ -237,19 +240,19 @@ void Wide<T>::sums(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
     return {inside.begin - tile.first, inside.end - tile.first};
   };
   each_lane(grid, tile, ticks, [&](Cells& cells) {
-    cells.patch.steps = for_reading(from(cells, steps_layer));
-    tile_kernels_.sums(cells.patch, for_reading(from(cells, direction_layer)), sums + cells.place,
+    cells.patch.steps = for_reading(corner(cells, steps_layer));
+    tile_kernels_.sums(cells.patch, for_reading(corner(cells, direction_layer)), sums + cells.place,
                        products == nullptr ? nullptr : products + cells.place);
   });
 }
 
 template <class T>
 void Wide<T>::add_slopes(const Grid& grid, const Tile& tile, const LiveTicks<T>* live,
-                         const T* pull, Layer source, Layer to) {
+                         const T* pull, Layer from, Layer to) {
   const auto ticks = [&](int lane) { return live->of(lane); };
   each_lane(grid, tile, ticks, [&](Cells& cells) {
-    cells.patch.steps = for_reading(from(cells, source));
-    tile_kernels_.add_slopes(cells.patch, pull + cells.place, from(cells, to));
+    cells.patch.steps = for_reading(corner(cells, from));
+    tile_kernels_.add_slopes(cells.patch, pull + cells.place, corner(cells, to));
   });
 }
 

@@ -10,8 +10,8 @@ namespace softwarp::cpu {
 template <class T>
 class WideSteps {
  public:
-  /// `kernels` are those of the whole instruction set.
-  WideSteps(const PackingPlan& plan, const Kernels<T>& kernels);
+  /// With the kernels of the whole instruction set, and not of its half.
+  WideSteps(const PackingPlan& plan, const Kernels<T>& whole);
 
   const Kernels<T>& kernels;
   Index vectors;
@@ -80,7 +80,8 @@ class Wide final : public Packing<T> {
 
   template <class Ticks, class Visit>
   void each_lane(const Grid& grid, const Tile& tile, const Ticks& ticks, const Visit& visit) const;
-  [[nodiscard]] Both<T> from(const Cells& cells, Layer layer) const;
+  [[nodiscard]] Both<T> corner(const Cells& cells, Layer layer) const;
+  void lay_out(const Grid& grid, const Sides<Input<T>>* inputs, detail::Arena& arena);
   void transpose(const Grid& grid, Layer layer, Both<T> planes) const;
   void copy_tags(const Grid& grid, int member, const Input<T>& input, bool of_rows);
 
