@@ -51,7 +51,7 @@ def cuda(device, monkeypatch):
     monkeypatch.setattr(jax_cuda, "buffer_callback", as_on_a_gpu(jax_cuda.buffer_callback))
 
     def lower_as(platform):
-        lowering = mlir.lower_fun(jax_kernel.PLATFORMS[platform])
+        lowering = mlir.lower_fun(adapter._on(platform, jax_kernel.PLATFORMS[platform]))
         mlir.register_lowering(adapter._KERNEL, lowering, platform="cpu")
         jax.clear_caches()
 
@@ -91,6 +91,19 @@ def test_gradients_in_every_input_agree_with_the_cpu(cuda, rng, monkeypatch, x64
     for got, expected in zip(*results, strict=True):
         assert got.dtype == ("float64" if x64 else "float32")
         assert_allclose(got, expected, atol=1e-11 if x64 else 1e-4, equal_nan=False)
+
+
+def test_what_only_the_cpu_fuses_agrees_with_it(cuda, rng, monkeypatch):
+    def loss(x, y):
+        curved = sw.soft_dtw_hvp(x, y, (x, y))[1].sum()
+        return curved + (sw.dilate(x, y) + sw.sharp_divergence(x, y) + sw.soft_dtw(x, y)).sum()
+
+    monkeypatch.setattr("softwarp._operations.sharing.MOST_KEPT", 0)
+    arrays = rng.standard_normal((3, 5, 2)), rng.standard_normal((4, 2))
+    with jax.enable_x64():
+        results = on_both(cuda, jax.value_and_grad(loss, (0, 1)), *arrays)
+    for got, expected in zip(*results, strict=True):
+        assert_allclose(got, expected, atol=1e-10, equal_nan=False)
 
 
 def test_a_mapped_second_derivative_under_ranges_agrees_with_the_cpu(cuda, rng):

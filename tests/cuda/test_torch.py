@@ -60,6 +60,11 @@ FUNCTIONS = {
     "alignment": lambda x, y, *rest: sw.alignment(
         x.flip(-1).mT.contiguous().mT, y, **options(*rest)
     ),
+    "dilate": lambda x, y, *rest: sw.dilate(x, y, **options(*rest)),
+    # Each of its terms would round its own gradient to a float32 number.
+    "sharp_divergence": lambda x, y, gamma, penalty, lengths: sw.sharp_divergence(
+        x, y, **options(gamma.double(), penalty.double(), lengths)
+    ),
     "from_cost": lambda x, y, *rest: sw.soft_dtw_from_cost(x @ y.mT, **options(*rest)),
 }
 
@@ -74,6 +79,22 @@ def test_two_orders_in_every_input_agree_with_the_cpu(cuda, rng, name):
     for result, expected in zip(got, two_orders(FUNCTIONS[name], arrays, "cpu"), strict=True):
         assert result.device.type == where
         torch.testing.assert_close(result.cpu(), expected)
+
+
+def test_a_program_that_was_exported_on_the_cpu_runs_what_only_that_fuses(cuda, rng):
+    class Loss(torch.nn.Module):
+        def forward(self, x, y):
+            return sw.dilate(x, y)
+
+    context, where = cuda
+    x, y = torch.tensor(rng.standard_normal((2, 3, 6, 2)))
+    from torch.export.passes import move_to_device_pass
+
+    program = torch.export.export(Loss(), (x, y))
+    moved = move_to_device_pass(program, where).module()
+    with context():
+        got = moved(x.to(where), y.to(where))
+    torch.testing.assert_close(got.cpu(), sw.dilate(x, y))
 
 
 def test_tallies_of_several_strips_agree_with_the_cpu(cuda, rng):
