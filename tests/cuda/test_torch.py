@@ -175,7 +175,7 @@ def test_the_list_of_pairs_is_made_on_the_device_with_torch_functions_off(monkey
     from softwarp._adapters.torch import cuda
     from softwarp._core import streams
     from softwarp._functions.arguments import series_call
-    from softwarp._operations.values import SOFT_DTW
+    from softwarp._operations.soft_dtw import SOFT_DTW
 
     seen = []
     monkeypatch.setattr(streams, "described", lambda flat, *_: seen.append(flat.options["pairs"]))

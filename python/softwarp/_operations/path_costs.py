@@ -100,7 +100,9 @@ def _all_paths(adapter: Adapter, cost: Array, options: Options) -> Array:
     if not has_lengths(options):  # one matrix serves the batch
         cost = adapter.cast(adapter.steps(cost, -2)[:, None] + adapter.steps(cost, -1), cost)
     free = adapter.xp.zeros_like(adapter.constant(cost))
-    return derivative(adapter, free, (), options | {"gamma": 1.0, "warp_penalty": 0.0})
+    mass = derivative(adapter, free, (), options | {"gamma": 1.0, "warp_penalty": 0.0})
+    # A learned gamma stays in the graph, so that its gradient is 0 as on the CPU, and not missing.
+    return mass * (1 + 0 * adapter.cast(options["gamma"], mass))
 
 
 def _has_mirrored_ties(options: Options) -> bool:
