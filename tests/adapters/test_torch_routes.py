@@ -142,6 +142,21 @@ def test_an_exported_program_stores_its_call_in_that_form(series):
     assert json.loads(call)["operands"] == ["gamma", "warp_penalty", "x", "y"]
 
 
+def test_an_exported_program_keeps_the_triangle_of_a_data_set_with_itself(rng):
+    class Distances(torch.nn.Module):
+        def forward(self, x):
+            return sw.cdist(x)
+
+    x = torch.tensor(rng.standard_normal((3, 4, 2)), requires_grad=True)
+    torch.export.save(torch.export.export(Distances(), (x,)), file := io.BytesIO())
+    program = torch.export.load(file)
+    run = torch.ops.softwarp.run.default
+    calls = [json.loads(node.args[0]) for node in program.graph.nodes if node.target is run]
+    assert [call["triangle"] for call in calls] == [[]]
+    expected = [float(textbook(a, b, 1.0).value) for a in x[:, None] for b in x.detach()[:, None]]
+    assert program.module()(x).flatten().tolist() == pytest.approx(expected)
+
+
 def test_the_first_operator_takes_a_name_that_carries_its_caller(series):
     x, y, _ = series
     operands = torch.tensor(0.5), torch.tensor(0.0), x, y, *[None] * 6

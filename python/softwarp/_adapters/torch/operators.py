@@ -4,8 +4,9 @@ An operator alone gives zeros in forward mode, and a Function alone cannot be co
 So the operator's autograd is a Function, behind an entry that Dynamo leaves for AOTAutograd.
 
 Exported programs store its arguments, so the schema cannot change. They are a `Template` as JSON,
-where an option that is missing has its default, and then the operands. It returns the outputs, and
-empty tensors after them, as PyTorch's fallback for batched gradients takes no lists.
+where a missing option has its default and a missing field is None, and then the operands. It
+returns the outputs, and empty tensors after them, as PyTorch's fallback for batched gradients takes
+no lists.
 """
 
 import functools
@@ -36,7 +37,8 @@ RUN = torch.ops.softwarp.run.default
 def encoded(template: Template) -> str:
     """Return the operator's first argument. A compiler's symbol for an integer is fixed here."""
     plain = {"operation": template.operation.name, "constants": dict(template.constants)}
-    return json.dumps(template._asdict() | plain, default=int)
+    fields = {name: field for name, field in template._asdict().items() if field is not None}
+    return json.dumps(fields | plain, default=int)
 
 
 @functools.cache
