@@ -56,6 +56,9 @@ def train_half(rank, model, inputs, targets):
     distributed.init_process_group("gloo", init_method=store, rank=rank, world_size=2)
     shared = torch.nn.parallel.DistributedDataParallel(model)
     train(shared, inputs[rank::2], targets[rank::2], f"rank{rank}.pt")
+    # It must not outlive the group: it would join Gloo's thread while it holds the GIL, which that
+    # thread may be waiting for.
+    del shared
     distributed.barrier()
     distributed.destroy_process_group()
 
