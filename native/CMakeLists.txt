@@ -21,7 +21,7 @@ add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:>>:-O3>")
 find_package(Threads REQUIRED)
 
 add_library(softwarp
-  bindings/cpu.cpp bindings/cuda.cpp bindings/c/c_api.cpp
+  bindings/cpu.cpp bindings/cuda.cpp bindings/flat.cpp bindings/c/c_api.cpp
   src/api/checks.cpp src/api/cpu.cpp src/api/cuda.cpp
   src/cpu/dispatch.cpp src/cpu/plan.cpp src/cpu/run.cpp src/cpu/schedule.cpp
   src/cpu/table.cpp src/cpu/worker.cpp src/cpu/isa/scalar.cpp

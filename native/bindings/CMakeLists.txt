@@ -11,7 +11,8 @@ function(softwarp_extension target)
   install(TARGETS ${target} LIBRARY DESTINATION softwarp)
 endfunction()
 
-pybind11_add_module(_native NO_EXTRAS python/module.cpp python/streams.cpp)
+pybind11_add_module(_native NO_EXTRAS python/module.cpp python/streams.cpp python/xla.cpp
+                    xla/cpu.cpp xla/cuda.cpp xla/request.cpp)
 target_include_directories(_native PRIVATE .. ../src)
 target_compile_definitions(_native PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
 softwarp_extension(_native)

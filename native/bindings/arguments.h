@@ -20,7 +20,7 @@ class Arguments {
   /// Whether an array may lack its batch axis, and then is a batch of one.
   bool batch_is_optional = false;
 
-  /// The first must be an input whose float type is that of the call.
+  /// The first array must be an input whose float type is that of the call.
   Arguments& add(std::string_view name, const Value& value) {
     if (count_ == entries_.size()) refuse("there are too many arguments");
     entries_[count_++] = {name, value, false};
@@ -34,7 +34,11 @@ class Arguments {
   }
 
   [[nodiscard]] bool in_float32() const {
-    return is_float32(entries_[0].name, std::get<softwarp_array>(entries_[0].value));
+    for (std::size_t k = 0; k < count_; ++k) {
+      const auto* array = std::get_if<softwarp_array>(&entries_[k].value);
+      if (array != nullptr) return is_float32(entries_[k].name, *array);
+    }
+    refuse("there is no array among the arguments");
   }
 
   /// Null if no argument has that name and that kind of value.

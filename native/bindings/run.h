@@ -3,17 +3,17 @@
 // The Python module links to these, so they are exported. They are no part of the public API.
 #pragma once
 
-#include "bindings/arguments.h"
+#include "bindings/batched.h"
 #include "softwarp/cuda.h"
 
 namespace softwarp::binding {
 
 /// The arguments take the place of the options that they name.
 SOFTWARP_API void run_on_cpu(std::string_view operation, Arguments& arguments, Options options);
+SOFTWARP_API void run_on_cpu(const Batched& call, const Options& options);
 
 /// Returns the bytes of workspace that it uses. gamma and the warp penalty may be arrays.
-SOFTWARP_API std::size_t run_on_stream(std::string_view operation, Arguments& arguments,
-                                       cuda::Launch launch);
+SOFTWARP_API std::size_t run_on_stream(const Batched& call, cuda::Launch launch);
 
 /// Refuses lengths and ranges, in host memory, that do not fit costs of n x m.
 SOFTWARP_API void check_indices(Arguments& arguments, Index n, Index m);

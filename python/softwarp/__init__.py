@@ -4,6 +4,7 @@ import sys as _sys
 
 from softwarp import bands
 from softwarp._core import library as _library
+from softwarp._core import targets as _targets
 from softwarp._core import threadpool as _threadpool
 from softwarp._core.library import build_info, get_include
 from softwarp._functions.alignment_losses import dilate, mean_cost_divergence, sharp_divergence
@@ -25,6 +26,7 @@ from softwarp.gradcheck import assert_grad, check_grad
 __version__ = _library.VERSION
 
 _threadpool.join()
+_targets.join()
 
 # A pickle names a function's module, and release 0.1.0 had the functions in these.
 for _name in "_alignment_losses", "_costs", "_embedding", "_info", "_series", "_softmin":

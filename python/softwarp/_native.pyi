@@ -1,5 +1,5 @@
 # The compiled module. native/bindings/operations.h has the names of the operations and of their
-# arguments. Arrays have one batch axis or none, and None is an argument that is left out.
+# arguments. The batch axes of arrays broadcast, and None is an argument that is left out.
 
 from typing import Any, Protocol
 
@@ -22,9 +22,26 @@ def memory_limit() -> int: ...
 class _Cuda(Protocol):
     def built(self) -> bool: ...
     def unavailable_reason(self) -> str: ...
-    def workspace_bytes(self, operation: str, arguments: dict[str, Any], limit: int, /) -> int: ...
+    def workspace_bytes(
+        self, operation: str, given: dict[str, Any], outputs: dict[str, Any], limit: int, /
+    ) -> int: ...
     def run(
-        self, operation: str, arguments: dict[str, Any], stream: int, workspace: int, size: int, /
+        self,
+        operation: str,
+        given: dict[str, Any],
+        outputs: dict[str, Any],
+        stream: int,
+        workspace: int,
+        size: int,
+        /,
     ) -> None: ...
 
+# The handlers of native/bindings/xla/handler.h, in capsules. `api` is the address of an XLA's.
+class _Xla(Protocol):
+    on_cpu: object
+    on_cuda: object
+    on_cuda_with_workspace: object
+    def register(self, api: int, name: str, platform: str, handler: object, /) -> bool: ...
+
 cuda: _Cuda
+xla: _Xla

@@ -15,7 +15,7 @@ void* pointer_of(std::uintptr_t address) {
 }
 
 /// From a DeviceArray of python/softwarp/_core/streams.py.
-softwarp_array device_array(py::handle array) {
+binding::Array device_array(py::handle array) {
   const auto shape = array.attr("shape").cast<std::vector<Index>>();
   const auto strides = array.attr("strides").cast<std::vector<Index>>();
   const py::object dtype = array.attr("dtype");
@@ -24,12 +24,11 @@ softwarp_array device_array(py::handle array) {
                   shape.size(), shape.data(), strides.data());
 }
 
-std::size_t run(const py::str& operation, const py::dict& given, const cuda::Launch& launch) {
-  binding::Arguments arguments;
-  add_all(arguments, {given}, device_array);
-  const std::string_view name = text_of(operation);
+std::size_t run(const py::str& operation, const py::dict& given, const py::dict& outputs,
+                const cuda::Launch& launch) {
+  const binding::Batched call = call_of(operation, given, py::dict(), outputs, device_array);
   const WithoutGil released;
-  return binding::run_on_stream(name, arguments, launch);
+  return binding::run_on_stream(call, launch);
 }
 
 }  // namespace
@@ -38,12 +37,11 @@ void bind_cuda(py::module_& module) {
   module.def("built", cuda::built);
   module.def("unavailable_reason", cuda::unavailable_reason);
   module.def("workspace_bytes",
-             [](const py::str& operation, const py::dict& given, std::size_t limit) {
-               return run(operation, given, cuda::sizing(limit));
-             });
-  module.def("run", [](const py::str& operation, const py::dict& given, std::uintptr_t stream,
-                       std::uintptr_t workspace, std::size_t bytes) {
-    run(operation, given, {pointer_of(stream), pointer_of(workspace), bytes});
+             [](const py::str& operation, const py::dict& given, const py::dict& outputs,
+                std::size_t limit) { return run(operation, given, outputs, cuda::sizing(limit)); });
+  module.def("run", [](const py::str& operation, const py::dict& given, const py::dict& outputs,
+                       std::uintptr_t stream, std::uintptr_t workspace, std::size_t bytes) {
+    run(operation, given, outputs, {pointer_of(stream), pointer_of(workspace), bytes});
   });
 }
 

@@ -22,6 +22,7 @@ template <class T>
 void Queue::run(const Divergence<T>& /*terms*/) const {}
 template <class T>
 void Queue::run(const Softmin<T>& /*call*/) const {}
+void Queue::run(const detail::Copy& /*copy*/) const {}
 
 SOFTWARP_INSTANTIATE_QUEUE(float)
 SOFTWARP_INSTANTIATE_QUEUE(double)

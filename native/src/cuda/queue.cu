@@ -1,8 +1,8 @@
-// The device, and the status of each call of the runtime.
+// What has no float type: the device, the status of each call of the runtime, and copies.
 #include <cuda_runtime.h>
 
 #include "core/text.h"
-#include "cuda/queue.h"
+#include "cuda/launches.cuh"
 
 namespace softwarp::cuda {
 namespace {
@@ -72,6 +72,8 @@ int Queue::device_of(const std::vector<Operand>& operands) const {
   }
   return device;
 }
+
+void Queue::run(const detail::Copy& copy) const { launch_items<CopyEntry>(*this, copy); }
 
 void Queue::check(int status, const char* call, const char* kernel) const {
   if (status == cudaSuccess) return;

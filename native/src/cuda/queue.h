@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "core/copy.h"
 #include "cuda/plan.h"
 #include "softwarp/cuda.h"
 
@@ -36,6 +37,8 @@ class Queue {
 
   template <class T>
   void run(const Softmin<T>& call) const;
+
+  void run(const detail::Copy& copy) const;
 
   [[nodiscard]] void* stream() const { return stream_; }
 

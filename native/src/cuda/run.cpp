@@ -86,6 +86,10 @@ void run(const Softmin<T>& task, const Launch& launch) {
   queue.run(task);
 }
 
+void run(const detail::Copy& copy, const char* caller, const Launch& launch) {
+  Queue(caller, launch.stream, {{"an array", copy.from}, {"its copy", copy.to}}).run(copy);
+}
+
 template double workspace_bytes(const Task<float>&, double);
 template double workspace_bytes(const Task<double>&, double);
 template void run(const Task<float>&, const Launch&);

@@ -1,6 +1,7 @@
 // The CUDA back end. The batch must not be empty.
 #pragma once
 
+#include "core/copy.h"
 #include "core/task.h"
 
 namespace softwarp::cuda {
@@ -15,5 +16,7 @@ void run(const detail::Task<T>& task, const Launch& launch);
 
 template <class T>
 void run(const detail::Softmin<T>& task, const Launch& launch);
+
+void run(const detail::Copy& copy, const char* caller, const Launch& launch);
 
 }  // namespace softwarp::cuda

@@ -7,9 +7,10 @@ find_package(pybind11 CONFIG REQUIRED)
 
 set(CMAKE_CXX_STANDARD 17)
 set(src ${CMAKE_CURRENT_SOURCE_DIR}/../../src)
+set(bindings ${src}/../bindings)
 set(device ${src}/cuda/float32.cu ${src}/cuda/float64.cu ${src}/cuda/queue.cu)
 set(host ${src}/api/checks.cpp ${src}/api/cuda.cpp ${src}/cuda/plan.cpp ${src}/cuda/run.cpp
-    ${src}/../bindings/cuda.cpp)
+    ${bindings}/cuda.cpp ${bindings}/flat.cpp ${bindings}/xla/cuda.cpp ${bindings}/xla/request.cpp)
 set(shim simt.cpp runtime.cpp)
 
 add_library(emulation OBJECT ${device} ${host} ${shim}
@@ -20,7 +21,7 @@ target_compile_options(emulation PUBLIC -fPIC -fvisibility=hidden -ffp-contract=
                        -Wall -Wextra -Wno-unknown-pragmas)
 target_link_options(emulation PUBLIC -fsanitize=address)
 
-pybind11_add_module(softwarp_emulated NO_EXTRAS module.cpp ${src}/../bindings/python/streams.cpp)
+pybind11_add_module(softwarp_emulated NO_EXTRAS module.cpp xla.cpp ${bindings}/python/streams.cpp)
 add_executable(test_streams test_streams.cpp ../runner.cpp)
 target_link_libraries(softwarp_emulated PRIVATE emulation)
 target_link_libraries(test_streams PRIVATE emulation)

@@ -5,6 +5,7 @@
 
 #include "bindings/python/streams.h"
 #include "simt.h"
+#include "xla.h"
 
 // After the shim, which gives it CUDA's words.
 #include "../../../bench/cuda_baseline.cuh"
@@ -14,6 +15,7 @@ namespace py = pybind11;
 PYBIND11_MODULE(softwarp_emulated, module) {
   using simt::Machine;
   softwarp::python::bind_cuda(module);
+  simt::bind_xla(module);
 
   py::enum_<simt::Order>(module, "Order")
       .value("ascending", simt::Order::ascending)

@@ -86,14 +86,6 @@ class Operation(abc.ABC):
         """Return the shape of each output, for one pair. By default, one like the costs."""
         return {self.result: self.extents(call)}
 
-    @abc.abstractmethod
-    def flattened(self, xp: Any, call: "Call", batch: Shape) -> "Call":
-        """Return the call with at most one batch axis, as the library takes it."""
-
-    def flat_batch(self, call: "Call") -> Shape | None:
-        """Return the batch axes of a call that plainly needs no flattening, to save the time."""
-        return None
-
     def extents(self, call: "Call") -> tuple[Any, Any]:
         """Return the rows and columns of a pair's costs, with the padding, or None."""
         return None, None

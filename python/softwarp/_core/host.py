@@ -7,12 +7,11 @@ from functools import partial
 import numpy as np
 
 from softwarp import _native
-from softwarp._core.arrays import INDEX, Shape
-from softwarp._core.batching import batch_shape, flat_outputs, output_shapes
+from softwarp._core.arrays import INDEX
+from softwarp._core.batching import output_shapes
 from softwarp._core.call import Call, Named
 from softwarp._core.memory import allocate
 from softwarp._core.options import BATCHED, DIFFERENTIABLE, INDICES, LENGTHS, Options, allows
-from softwarp._core.triangle import fill_triangle
 
 launch = _native.run
 
@@ -25,28 +24,24 @@ def run(call: Call, outputs: Named | None = None) -> Named:
 
 
 def prepared(call: Call, outputs: Named | None = None) -> tuple[Callable[[], None], Named]:
-    """Return a function that fills the outputs, and those. It reads contiguous arrays in place."""
-    operation, as_it_is = call.operation, call.operation.flat_batch(call)
-    batch = batch_shape(call) if as_it_is is None else as_it_is
-    outputs = outputs or _allocated(call, batch)  # first, as a list of pairs takes time to build
-    flat = operation.flattened(np, call, batch) if as_it_is is None else call
-    written = flat_outputs(call, outputs, batch)
+    """Return a function that fills the outputs, and those. It reads the arrays when it is called."""
+    outputs, options = outputs or _allocated(call), call.options
     if call.triangle is not None:
-        return partial(fill_triangle, launch, flat, batch, written), outputs
-    return partial(launch, operation.native_name, flat.arrays, flat.options, written), outputs
+        options = options | {"triangle": call.triangle}
+    return partial(launch, call.operation.native_name, call.arrays, options, outputs), outputs
 
 
 def run_unchecked(call: Call, outputs: Named | None = None) -> Named:
     """`run`, on a framework's buffers. A bad gamma or penalty that no check could see gives NaN."""
     given, call = call, converted(call)
     if call is not given and not allows(call.options):
-        outputs = outputs or _allocated(call, batch_shape(call))
+        outputs = outputs or _allocated(call)
         for output in outputs.values():
             output.fill(np.nan)
         return outputs
-    for name in call.guessed:
-        if name in call.wanted and np.isnan(call.arrays[name]).any():
-            warn_of_guess(call.options["caller"], LENGTHS[name])
+    for name, message in warnings_if_nan(call).items():
+        if np.isnan(call.arrays[name]).any():
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
     return run(call, outputs)
 
 
@@ -72,18 +67,22 @@ def check_indices(options: Options, n: int | None, m: int | None) -> Named:
     return known
 
 
-def warn_of_guess(caller: str, lengths_name: str, stacklevel: int = 1) -> None:
+def warnings_if_nan(call: Call) -> dict[str, str]:
+    """Return the warning that is due for each series, if it turns out to hold NaN."""
+    caller = call.options["caller"]
+    return {k: guess_warning(caller, LENGTHS[k]) for k in call.guessed if k in call.wanted}
+
+
+def guess_warning(caller: str, lengths_name: str) -> str:
     """Say that lengths were taken from the NaN of series that are being differentiated."""
-    warnings.warn(
+    return (
         f"{caller}: trailing NaN steps of a series that is being differentiated were read as "
         f"padding, which would hide a model that has diverged; pass {lengths_name}, and a NaN "
-        "within them gives NaN",
-        RuntimeWarning,
-        stacklevel=stacklevel + 1,
+        "within them gives NaN"
     )
 
 
-def _allocated(call: Call, batch: Shape) -> Named:
+def _allocated(call: Call) -> Named:
     caller, dtypes, dtype = call.options["caller"], call.operation.dtypes, call.first.dtype
-    shapes = output_shapes(call, batch).items()
+    shapes = output_shapes(call).items()
     return {name: allocate(caller, shape, dtypes.get(name, dtype)) for name, shape in shapes}

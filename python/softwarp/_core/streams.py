@@ -9,8 +9,8 @@ import numpy as np
 
 from softwarp import _native
 from softwarp._core.arrays import Array, Shape
-from softwarp._core.batching import batch_shape, flat_outputs, output_shapes
-from softwarp._core.call import Call, Named, Operation
+from softwarp._core.batching import output_shapes
+from softwarp._core.call import Call, Named
 from softwarp._core.host import check_indices
 from softwarp._core.options import allows, is_array
 
@@ -35,7 +35,7 @@ class Stream(NamedTuple):
 
     handle: int
     xp: Any
-    """Has ``arange``, ``asarray``, ``broadcast_to``, ``empty`` and ``stack``, for its device."""
+    """Has ``asarray`` and ``empty``, for its device."""
     describe: Callable[[Array], DeviceArray]
 
 
@@ -53,27 +53,24 @@ def run(stream: Stream, call: Call) -> Named:
 
     on_host = check_indices(call.options, *operation.extents(call))  # as a device cannot raise
     call = call.on({name: stream.xp.asarray(array) for name, array in on_host.items()})
-    batch = batch_shape(call)
-    flat = operation.flattened(stream.xp, call, batch)
-    arguments = described(flat, flat_outputs(call, outputs, batch), stream.describe)
-    size = workspace_bytes(operation, arguments)
+    arguments = described(call, outputs, stream.describe)
+    size = native.workspace_bytes(*arguments, workspace_limit())
     workspace = stream.xp.empty((size,), np.dtype(np.uint8))
-    native.run(operation.name, arguments, stream.handle, stream.describe(workspace).address, size)
+    native.run(*arguments, stream.handle, stream.describe(workspace).address, size)
     return operation.finished(call, outputs)
 
 
 def described(
-    flat: Call, outputs: Named, describe: Callable[[Array], DeviceArray]
-) -> dict[str, Any]:
-    """Return the arguments of `native` for a flattened call."""
-    arguments = flat.arrays | flat.options | outputs
-    return {name: describe(a) if is_array(a) else a for name, a in arguments.items()}
+    call: Call, outputs: Named, describe: Callable[[Array], DeviceArray]
+) -> tuple[str, dict[str, Any], dict[str, DeviceArray]]:
+    """Return the first arguments of the functions of `native`."""
+    given = {k: describe(a) if is_array(a) else a for k, a in (call.arrays | call.options).items()}
+    return call.operation.name, given, {name: describe(a) for name, a in outputs.items()}
 
 
-def workspace_bytes(operation: Operation, arguments: dict[str, Any]) -> int:
-    """Return what a call takes. That is within the limit, unless no less will do."""
+def workspace_limit() -> int:
+    """Return the bytes that a call may take, unless no less will do."""
     text = os.environ.get(_LIMIT_VARIABLE, "")
     if text and not (text.isascii() and text.isdigit()):
         raise ValueError(f"softwarp: {_LIMIT_VARIABLE} must be a number of bytes, got {text!r}")
-    limit = min(int(text), 1 << 62) if text else _DEFAULT_LIMIT
-    return native.workspace_bytes(operation.name, arguments, limit)
+    return min(int(text), 1 << 62) if text else _DEFAULT_LIMIT

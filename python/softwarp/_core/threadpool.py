@@ -1,43 +1,14 @@
 """Lets threadpoolctl, and so scikit-learn and joblib, limit the default number of threads."""
 
-import sys
-from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
 from typing import Any
 
 from softwarp import _native
-
-_PACKAGE = "threadpoolctl"
+from softwarp._core.imports import when_imported
 
 
 def join() -> None:
-    """Register with threadpoolctl now, or when it is imported: softwarp itself imports NumPy alone.
-
-    It looks for libraries as a limit is set, so registering at the first call would be too late.
-    """
-    if sys.modules.get(_PACKAGE) is not None:
-        _register(sys.modules[_PACKAGE])
-    else:
-        sys.meta_path.insert(0, _OnImport())
-
-
-class _OnImport:
-    """Finds threadpoolctl as Python would, and adds the registration to its loading."""
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target) if name == _PACKAGE else None
-        if spec is None:
-            return None
-        loader: Any = spec.loader
-        execute = loader.exec_module
-
-        def execute_and_register(module: ModuleType) -> None:
-            execute(module)
-            if module.__name__ == _PACKAGE:  # the loader of a zip file serves others too
-                _register(module)
-
-        loader.exec_module = execute_and_register
-        return spec
+    """Register. It looks for libraries as a limit is set, so the first call would be too late."""
+    when_imported("threadpoolctl", _register)
 
 
 def _register(threadpoolctl: Any) -> None:

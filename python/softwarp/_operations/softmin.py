@@ -3,7 +3,6 @@
 import math
 
 from softwarp._core import Adapter, Array, Autodiff, Call, Named, Operation, Shape
-from softwarp._core.batching import flat_together
 
 _UNDERFLOW = 746.0
 """exp(-746) is 0 in float64."""
@@ -13,7 +12,6 @@ class Softmin(Operation):
     """A framework computes it in its own operations, and so differentiates it to any order."""
 
     name, array_rank = "softmin", 1
-    flattened = staticmethod(flat_together)
 
     def shapes(self, call: Call) -> dict[str, Shape]:
         return {"values": ()}

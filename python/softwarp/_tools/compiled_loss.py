@@ -88,7 +88,7 @@ class TensorFlowPrograms(Programs):
         import tensorflow as tf
         from tensorflow.python.saved_model.save_context import in_save_context
 
-        from softwarp._adapters.tensorflow.kernel import is_exporting, needs_plain_operations
+        from softwarp._adapters.tensorflow.route import Route, is_exporting, route_for
 
         if in_save_context():
             return losses(settings)
@@ -100,7 +100,7 @@ class TensorFlowPrograms(Programs):
         variables = {name: _variable(settings[name]) for name in live}
         fixed = {name: value for name, value in settings.items() if name not in live}
         result = losses({**fixed, **{name: v.read_value() for name, v in variables.items()}})
-        graph = _Graph(fixed, variables, _variable(1.0), not needs_plain_operations(result))
+        graph = _Graph(fixed, variables, _variable(1.0), route_for(result) is Route.HOST)
         self._graphs.append(graph)
         validity = graph.validity.read_value()
         if graph.asserts:

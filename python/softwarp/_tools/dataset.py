@@ -1,6 +1,7 @@
 """From every form in which a data set may come to checked buckets and their lengths."""
 
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from softwarp._adapters import adapter_for
 from softwarp._core import Adapter, Array, Options, coercion, differ, settings
 from softwarp._core.containers import is_a, refuse_non_array
-from softwarp._core.host import check_indices, warn_of_guess
+from softwarp._core.host import check_indices, guess_warning
 from softwarp._core.options import check_shapes
 from softwarp._functions.arguments import series_call
 from softwarp._operations import value_operation
@@ -61,7 +62,7 @@ def read(
     if (found.is_split or masks[0].any()) and not passed_on:
         lengths = _lengths_before_nan(caller, name, found, masks, lengths)
         if from_model and (lengths < ends).any():
-            warn_of_guess(caller, lengths_name, stacklevel=3)
+            warnings.warn(guess_warning(caller, lengths_name), RuntimeWarning, stacklevel=3)
     if lengths is None:
         return found
     return DataSet([_trimmed(b, lengths) for b in buckets], int(lengths.max()), univariate)

@@ -2,6 +2,7 @@
 // number of items, `count`, and does one of them with `run`.
 #pragma once
 
+#include "core/copy.h"
 #include "cuda/device/prepare.cuh"
 
 namespace softwarp::cuda {
@@ -27,6 +28,13 @@ struct Side {
     const Index place = item % (x_items + y_items);
     return {item / (x_items + y_items), place < x_items, place < x_items ? place : place - x_items};
   }
+};
+
+struct CopyEntry {
+  static constexpr const char* name = "copy";
+
+  static Index count(const detail::Copy& copy) { return copy.size(); }
+  static SOFTWARP_DEVICE void run(const detail::Copy& copy, Index entry) { copy.run(entry, 1); }
 };
 
 }  // namespace softwarp::cuda

@@ -19,7 +19,7 @@ from softwarp._adapters.framework import Framework
 from softwarp._adapters.jax import kernel, sharding
 from softwarp._core import DIFFERENTIABLE, Array, Call, Named, Template, gradient_name
 from softwarp._core.arrays import broadcast_axes
-from softwarp._core.batching import output_shapes, vectorised
+from softwarp._core.batching import vectorised
 
 _KERNEL = Primitive("softwarp")
 _KERNEL.multiple_results = True
@@ -27,7 +27,7 @@ _KERNEL.multiple_results = True
 
 def _abstract(*operands: Any, template: Template) -> list[Any]:
     call = template.filled(operands)
-    return [sharding.output_type(call.first, shape) for shape in output_shapes(call).values()]
+    return sharding.output_types(call)
 
 
 def _jvp(
@@ -97,34 +97,49 @@ def _prune(used: Sequence[bool], equation: Any) -> tuple[list[bool], Any]:
     )
 
 
-def _on(platform: str, native: Callable[..., list[Array]]) -> Callable[..., list[Array]]:
+def _composed(*operands: Array, template: Template) -> list[Array]:
+    call = template.filled(operands)
+    outputs = call.operation.composed(JAX, call)
+    return [outputs[name] for name in call.output_names]
+
+
+def _eager(*operands: Array, template: Template) -> list[Array]:
+    if "cpu" not in template.operation.devices:
+        return _composed(*operands, template=template)
+    return kernel.eager(_KERNEL, *operands, template=template)
+
+
+def _lowered(platform: str, context: Any, *values: Any, template: Template) -> Sequence[Any]:
     """Compose what the library lacks there. Only now is the platform known for sure."""
-
-    def run(*operands: Array, template: Template) -> list[Array]:
-        if platform in template.operation.devices:
-            return native(*operands, template=template)
-        call = template.filled(operands)
-        outputs = call.operation.composed(JAX, call)
-        return [outputs[name] for name in call.output_names]
-
-    return run
+    if platform not in template.operation.devices:
+        return mlir.lower_fun(_composed)(context, *values, template=template)
+    return kernel.lowered(platform, context, *values, template=template)
 
 
-_KERNEL.def_impl(_on("cpu", kernel.eager))
+_KERNEL.def_impl(_eager)
 _KERNEL.def_abstract_eval(_abstract)
 ad.primitive_jvps[_KERNEL] = _jvp
 ad.primitive_transposes[_KERNEL] = _transpose
 batching.primitive_batchers[_KERNEL] = _batch
 partial_eval.dce_rules[_KERNEL] = _prune
-for _platform, _lowering in kernel.PLATFORMS.items():
-    mlir.register_lowering(_KERNEL, mlir.lower_fun(_on(_platform, _lowering)), platform=_platform)
+for _platform in "cpu", "cuda":
+    mlir.register_lowering(_KERNEL, functools.partial(_lowered, _platform), platform=_platform)
+
+
+class _Names:
+    """``jax.numpy``, with a ``where`` that takes any shardings."""
+
+    where = staticmethod(sharding.where)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(jnp, name)
 
 
 class JaxAdapter(Framework):
     """See `Framework`."""
 
     name = "jax"
-    xp: Any = jnp
+    xp: Any = _Names()
     transposes_push = True
 
     def tensor(self, caller: str, name: str, value: Any) -> Array | None:
@@ -145,8 +160,8 @@ class JaxAdapter(Framework):
         return jnp.asarray(np.array(array, available))
 
     def run_kernel(self, call: Call) -> Named:
-        template, operands = call.split()
-        outputs = _KERNEL.bind(*sharding.alike(operands), template=template)
+        template, operands = sharding.alike(call).split()
+        outputs = _KERNEL.bind(*operands, template=template)
         return dict(zip(call.output_names, outputs, strict=True))
 
     def constant(self, array: Array) -> Array:

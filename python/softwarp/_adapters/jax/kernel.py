@@ -1,50 +1,73 @@
 """The one place where JAX arrays reach native code."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
+from jax.interpreters import mlir
 
-from softwarp._adapters.jax import cuda
-from softwarp._core import Array, Template, host
+from softwarp._adapters.jax import shards
+from softwarp._core import Array, Template, custom_call, host, targets
 from softwarp._core.batching import output_shapes
 
-
-def compiled(*operands: Array, template: Template) -> list[Array]:
-    """Return the outputs, from a callback that works in XLA's own buffers."""
-    call = template.filled(operands)
-    types = [
-        jax.ShapeDtypeStruct(shape, call.first.dtype) for shape in output_shapes(call).values()
-    ]
-
-    def on_host(_context: Any, outputs: Sequence[Any], *buffers: Any) -> None:
-        call = template.filled(map(np.asarray, buffers))
-        host.run_unchecked(
-            call, dict(zip(call.output_names, map(np.asarray, outputs), strict=True))
-        )
-
-    return list(buffer_callback(on_host, types)(*operands))
+targets.register_with_jax(jax)
 
 
-PLATFORMS: dict[str, Callable[..., list[Array]]] = {"cpu": compiled, "cuda": cuda.compiled}
+def lowered(platform: str, context: Any, *values: Any, template: Template) -> Sequence[Any]:
+    """Emit the custom call, and return its outputs."""
+    if not targets.can_serve("JAX"):
+        return mlir.lower_fun(_through_python)(context, *values, template=template)
+    call = template.filled(context.avals_in)
+    attributes = custom_call.attributes_of(call, for_cuda=platform == "cuda")
+    named = dict(zip(template.operands, values, strict=True))
+    operands = {name: named[name] for name in custom_call.operand_names(call)}
+    if (cut := shards.Cut.of(call, context)) is not None:
+        return cut.lowered(operands, attributes, on_cpu=platform == "cpu")
+
+    target, types = targets.WHOLE, list(context.avals_out)
+    if platform == "cuda" and not context.module_context.lowering_parameters.for_export:
+        target = targets.WITH_WORKSPACE
+        attributes["results"] = custom_call.words([*call.output_names, custom_call.WORKSPACE])
+        types.append(jax.core.ShapedArray((custom_call.workspace_bytes(call),), np.uint8))
+    context = context.replace(avals_in=[call.operands[k] for k in operands], avals_out=types)
+    emit = jax.ffi.ffi_lowering(target, backend_config=shards.in_mlir(attributes))
+    return list(emit(context, *operands.values()))[: len(call.output_names)]
 
 
-def _anywhere(*operands: Array, template: Template) -> Any:
-    branches = {name: functools.partial(one, template=template) for name, one in PLATFORMS.items()}
-    return jax.lax.platform_dependent(*operands, **branches)
+def _through_python(*operands: Array, template: Template) -> list[Array]:
+    """Call back to the CPU's kernels, where XLA does not take the handler.
+
+    The arrays pass as bytes, since the callback's thread may not have float64 enabled.
+    """
+    call, types = template.filled(operands), [(a.dtype, a.shape) for a in operands]
+    real, shapes = call.first.dtype, output_shapes(call).values()
+
+    def on_host(*blocks: Array) -> list[Array]:
+        typed = zip(map(np.ravel, map(np.asarray, blocks)), types, strict=True)
+        call = template.filled([a.view(dtype).reshape(shape) for a, (dtype, shape) in typed])
+        return [a[..., None].view(np.uint8) for a in host.run_unchecked(call).values()]
+
+    blocks = jax.pure_callback(
+        on_host,
+        [jax.ShapeDtypeStruct((*shape, real.itemsize), np.uint8) for shape in shapes],
+        *[jax.lax.bitcast_convert_type(array, np.uint8) for array in operands],
+    )
+    return [jax.lax.bitcast_convert_type(block, real) for block in blocks]
 
 
-_jitted = jax.jit(_anywhere, static_argnames="template")
-
-
-def eager(*operands: Array, template: Template) -> list[Array]:
-    """Do the same outside ``jit``. On one CPU device nothing is compiled, and errors are plain."""
+def eager(primitive: Any, *operands: Array, template: Template) -> list[Array]:
+    """Run outside ``jit``. On one CPU device nothing is compiled, and errors are plain."""
     placed = [array for array in operands if isinstance(array, jax.Array)]
     device, *others = {device for array in placed for device in array.devices()} or jax.devices()
     if others or device.platform != "cpu":
-        return list(_jitted(*operands, template=template))
+        with jax.disable_jit(False):
+            return list(_compiled(primitive, template, *operands))
     results = list(host.run_unchecked(template.filled(map(np.asarray, operands))).values())
     return list(jax.device_put(results, device if any(a.committed for a in placed) else None))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _compiled(primitive: Any, template: Template, *operands: Array) -> Any:
+    return primitive.bind(*operands, template=template)

@@ -16,13 +16,13 @@ from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 from softwarp._adapters.framework import Framework, result_on_host
 from softwarp._adapters.tensorflow.kernel import (
     is_saving_a_rule,
-    needs_plain_operations,
     opaque,
     run_untracked,
     through_numpy,
     view,
 )
 from softwarp._adapters.tensorflow.names import NAMES, is_tensor
+from softwarp._adapters.tensorflow.route import Route, route_for
 from softwarp._core import Array, Call, Named, gradient_name
 from softwarp._core.containers import PAD
 from softwarp._core.host import check_indices
@@ -41,7 +41,7 @@ def _watched(call: Call) -> list[str]:
 
 
 def _check_constants(call: Call) -> None:
-    """Refuse the bad lengths and ranges that are known now. The plain sweep can only give NaN."""
+    """Refuse the bad lengths and ranges that are known now. A compiled graph can only give NaN."""
     known = {k: tf.get_static_value(a) for k, a in call.operands.items() if k in INDICES}
     arrays = {name: np.asarray(a) for name, a in known.items() if a is not None}
     check_indices(call.options | arrays, *call.operation.extents(call))
@@ -50,15 +50,19 @@ def _check_constants(call: Call) -> None:
 class TensorFlowAdapter(Framework):
     """See `Framework`.
 
-    The rules of a call to the plain sweep get an adapter that keeps to it, as they may be traced
-    later, where nothing shows that XLA will compile them.
+    The rules of a call get an adapter that keeps to its route, as they may be traced later, where
+    nothing shows that XLA will compile them.
     """
 
     name = "tensorflow"
     xp: Any = NAMES
 
-    def __init__(self, plain: bool) -> None:
-        self._plain = plain
+    def __init__(self, kept: Route) -> None:
+        self._kept = kept
+
+    def _route(self, tensor: Array) -> Route:
+        route = route_for(tensor)
+        return self._kept if route is Route.HOST else route
 
     def tensor(self, caller: str, name: str, value: Any) -> Array | None:
         if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
@@ -89,10 +93,10 @@ class TensorFlowAdapter(Framework):
         if not tf.executing_eagerly():
             # The graph of a gradient reaches only the tensors of the graph that it differentiates.
             wider = wider.on({name: tf.identity(a) for name, a in wider.operands.items()})
-        adapter = _PLAIN if needs_plain_operations(wider.first) else self
-        if adapter._plain:
+        route = self._route(wider.first)
+        if route is not Route.HOST:
             _check_constants(call)
-        raw = run_untracked(self, wider, adapter._plain)
+        adapter, raw = _KEEPING[route], run_untracked(_KEEPING[Route.PLAIN], wider, route)
         result = {call.operation.result: raw[call.operation.result]}
 
         def gradients(inputs: Sequence[str] = wider.wanted) -> Named:
@@ -162,7 +166,7 @@ class TensorFlowAdapter(Framework):
         return "CPU:" in getattr(array, "backing_device", "")
 
     def is_on_cpu(self, array: Array) -> bool:
-        return not self._plain and not needs_plain_operations(array)
+        return self._route(array).is_on_cpu
 
     def pulled(self, function: Callable[[Named], Named], inputs: Named, cotangents: Named) -> Named:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
@@ -186,5 +190,5 @@ class TensorFlowAdapter(Framework):
         return tf.ensure_shape(tf.stop_gradient(indices), shape)
 
 
-TENSORFLOW = TensorFlowAdapter(plain=False)
-_PLAIN = TensorFlowAdapter(plain=True)
+_KEEPING = {route: TensorFlowAdapter(route) for route in Route}
+TENSORFLOW = _KEEPING[Route.HOST]

@@ -1,7 +1,7 @@
-"""The kernels in plain TensorFlow operations, for XLA, SavedModels and GPUs.
+"""The kernels in plain TensorFlow operations, for a SavedModel that loads without softwarp.
 
-Those cannot call back into Python. The work is in float64 whatever the arrays' type, but what
-overflows that type counts as it does in the native kernels.
+It also stands in on a device, or in an XLA, that cannot have the native kernels. The work is in
+float64 whatever the arrays' type, but what overflows that type counts as it does natively.
 """
 
 import math
@@ -29,17 +29,22 @@ from softwarp._operations.sources import OnSeries
 _where = NAMES.where
 
 _HONOURED = {"gamma", "warp_penalty", "metric", "band", "x_lengths", "y_lengths", "threads"}
-"""The options that this back end has. It refuses the use of any other."""
+"""The options that this back end has. It gains no more."""
+
+
+def lacking(call: Call) -> str:
+    """Return what a call uses that this back end lacks, or "" for nothing."""
+    others = [(k, call.options[k]) for k in DEFAULTS if k not in _HONOURED]
+    names = [name for name, value in others if is_tensor(value) or value != DEFAULTS[name]]
+    return ", ".join(names) or ("" if call.operation in _OPERATIONS else call.operation.name)
 
 
 def run_in_graph(adapter: Adapter, call: Call) -> Named:
     """Return the outputs."""
-    others = [(k, call.options[k]) for k in DEFAULTS if k not in _HONOURED]
-    lacking = [name for name, value in others if is_tensor(value) or value != DEFAULTS[name]]
-    if lacking or call.operation not in _OPERATIONS:
+    if missing := lacking(call):
         raise NotImplementedError(
-            f"{call.options['caller']}: under XLA, in a SavedModel and on a GPU, TensorFlow has no "
-            f"{', '.join(lacking) or call.operation}"
+            f"{call.options['caller']}: this TensorFlow cannot reach the native kernels here, and "
+            f"its own operations have no {missing}"
         )
     wide = {
         name: tf.cast(a, tf.float64) if is_tensor(a) else tf.constant(a, tf.float64)

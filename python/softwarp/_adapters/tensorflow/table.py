@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from softwarp._adapters.tensorflow.indices import safe_lengths, safe_ranges
 from softwarp._adapters.tensorflow.names import NAMES
 from softwarp._core import Array, Named, Options, format_of
 from softwarp._core.options import has_ranges
@@ -128,21 +129,13 @@ class Table:
 
 
 def _lengths(lengths: Array, most: Array, valid: Array) -> tuple[Array, Array]:
-    lengths = lengths[..., None, None]
-    possible = (lengths >= 1) & (lengths <= most)
-    return tf.where(possible, lengths, most), valid & possible
+    lengths, possible = safe_lengths(lengths[..., None, None], most)
+    return lengths, valid & possible
 
 
 def _within_ranges(ranges: Array, j: Array, n: Array, valid: Array) -> tuple[Array, Array]:
-    """Return the cells, and whether the ranges would also pass native/src/api/checks.cpp."""
-    # Their shape may be known only now, and one row would broadcast.
-    fits = tf.reduce_all(tf.equal(tf.shape(ranges, tf.int64), [n, 2]))
-    rows = tf.reshape(tf.pad(tf.reshape(ranges, [-1]), [[0, 2 * n]])[: 2 * n], [-1, 2])
-    begin, end = rows[:, :1], rows[:, 1:]
-    last_begin, last_end = _shift(begin, 0, 1, 0), _shift(end, 0, 1, 0)
-    linked = (last_begin <= begin) & (begin <= last_end) & (begin < end) & (last_end <= end)
-    valid = valid & fits & tf.reduce_all(linked) & tf.equal(end[-1, 0], j[-1] + 1)
-    return (begin <= j) & (j < end), valid
+    rows, possible = safe_ranges(ranges, n, j[-1] + 1)
+    return (rows[:, :1] <= j) & (j < rows[:, 1:]), valid & possible
 
 
 def _within_radius(radius: int | None, i: Array, j: Array, n: Array, m: Array) -> Array:

@@ -23,11 +23,8 @@ def _describe(tensor: Array) -> streams.DeviceArray:
 
 def _current_stream(device: Any) -> streams.Stream:
     xp = SimpleNamespace(  # not ``with device:``, which is lost where torch functions are off
-        arange=functools.partial(torch.arange, device=device),
         asarray=functools.partial(torch.tensor, device=device),
-        broadcast_to=torch.broadcast_to,
         empty=lambda size, kind: torch.empty(size, dtype=getattr(torch, kind.name), device=device),
-        stack=torch.stack,
     )
     return streams.Stream(torch.cuda.current_stream(device).cuda_stream, xp, _describe)
 

@@ -1,0 +1,73 @@
+// A copy between two strided arrays, for either device. It lays out the arrays of a call whose
+// batch axes cannot be merged into one by a view.
+#pragma once
+
+#include "kernel/portable.h"
+#include "softwarp/view.h"
+
+namespace softwarp::detail {
+
+struct Copy {
+  /// Of more than one entry each. An array with more would have over eight billion entries.
+  static constexpr int most_axes = 32;
+
+  enum class Kind : std::uint8_t {
+    floats,
+    doubles,
+    indices,
+    widened,  ///< 32-bit integers, to indices
+    offsets,  ///< reads nothing, and writes the offset that it would read at, as an index
+  };
+
+  struct Axis {
+    Index extent;
+    Index from_stride;  ///< in elements
+    Index to_stride;
+  };
+
+  Kind kind = Kind::floats;
+  const void* from = nullptr;
+  void* to = nullptr;
+  int rank = 0;  ///< at least 1
+  Axis axes[most_axes] = {};
+
+  [[nodiscard]] Index size() const {
+    Index product = 1;
+    for (int k = 0; k < rank; ++k) product *= axes[k].extent;
+    return product;
+  }
+
+  /// Copies `count` entries of one row, from the entry with that number in row-major order.
+  SOFTWARP_INLINE void run(Index first, Index count) const {
+    Index source = 0;
+    Index target = 0;
+    for (int k = rank - 1; k >= 0; --k) {
+      const Index place = first % axes[k].extent;
+      first /= axes[k].extent;
+      source += place * axes[k].from_stride;
+      target += place * axes[k].to_stride;
+    }
+    const Axis row = axes[rank - 1];
+    for (Index k = 0; k < count; ++k) {
+      entry(source + k * row.from_stride, target + k * row.to_stride);
+    }
+  }
+
+ private:
+  SOFTWARP_INLINE void entry(Index source, Index target) const {
+    switch (kind) {
+      case Kind::floats: return move<float, float>(source, target);
+      case Kind::doubles: return move<double, double>(source, target);
+      case Kind::indices: return move<Index, Index>(source, target);
+      case Kind::widened: return move<std::int32_t, Index>(source, target);
+      case Kind::offsets: static_cast<Index*>(to)[target] = source;
+    }
+  }
+
+  template <class From, class To>
+  SOFTWARP_INLINE void move(Index source, Index target) const {
+    static_cast<To*>(to)[target] = static_cast<const From*>(from)[source];
+  }
+};
+
+}  // namespace softwarp::detail
