@@ -1,9 +1,10 @@
 import types
 
+import numpy as np
 import pytest
 
 from adapters.libraries import LIBRARIES
-from softwarp._core import host
+from softwarp._core import host, targets
 
 
 @pytest.fixture
@@ -26,10 +27,11 @@ def library(request):
 
 @pytest.fixture
 def native_calls(monkeypatch):
-    """The kernels that run, each with its arguments."""
+    """The kernels that run, each with its arguments. Compiled programs call back, to be seen."""
     calls, run = [], host.launch
 
     def recorded(operation, arrays, options, outputs):
+        run(operation, arrays, options, outputs)
         first = next(iter(arrays.values()))
         gradients = [
             name for name in ("x", "y", "gamma", "warp_penalty") if f"grad_{name}" in outputs
@@ -42,12 +44,28 @@ def native_calls(monkeypatch):
                 address=first.ctypes.data,
                 shape=first.shape,
                 gradients=gradients,
+                values=np.array(outputs.get("values")),
             )
         )
-        run(operation, arrays, options, outputs)
 
     monkeypatch.setattr(host, "launch", recorded)
+    monkeypatch.setattr(targets, "can_serve", lambda *_, **__: False)
     return calls
+
+
+@pytest.fixture
+def handler_alone(monkeypatch):
+    """Takes away every way to a kernel but the custom call, in what is compiled or eager."""
+
+    def refuse(*_):
+        raise AssertionError("this did not go through the handler")
+
+    def start(library):
+        monkeypatch.setattr(host, "launch", refuse)
+        if library == "tensorflow":
+            monkeypatch.setattr("softwarp._adapters.tensorflow.sweep.run_in_graph", refuse)
+
+    return start
 
 
 @pytest.fixture(autouse=True)

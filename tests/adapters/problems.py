@@ -48,6 +48,7 @@ SHARES = {
     "jax checker": ["alignment-cosine-plain", "soft_dtw-sqeuclidean-summed"],
     "tensorflow checker": ["derivative_from_cost-given-radius", "divergence-cosine-summed"],
     "xla": ["soft_dtw-euclidean-ranges"],
+    "handler": ["soft_dtw-sqeuclidean-ragged"],
     "plain sweep": [
         "divergence-manhattan-radius",
         "divergence-sqeuclidean-ragged",

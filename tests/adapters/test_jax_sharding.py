@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import itertools
+import math
+import re
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +17,9 @@ from numpy.testing import assert_allclose
 import reference
 import softwarp as sw
 from sampling import sample
+from softwarp._adapters.jax import JAX
+from softwarp._core import DEFAULTS, Call
+from softwarp._operations import SOFT_DTW
 
 pytestmark = pytest.mark.usefixtures("jax_in_float64")
 
@@ -26,6 +31,12 @@ def mesh_of(axis_type=AxisType.Auto, **axes):
     return jax.make_mesh(
         (*axes.values(),), (*axes,), (axis_type,) * len(axes), devices=jax.devices("cpu")
     )
+
+
+def pairs_per_device(program):
+    """Of each custom call in a compiled program, from the shape of its values."""
+    shapes = re.findall(r"= \(?f64\[([\d,]*)\].*custom_call_target=\"softwarp", program.as_text())
+    return [math.prod(map(int, shape.split(","))) for shape in shapes]
 
 
 def costs(x, y):
@@ -195,28 +206,29 @@ def test_an_explicitly_sharded_data_set_meets_itself(rng, spec):
     reference.assert_gradient(np.asarray(got), sum(all_pairs_gradients(x, x)))
 
 
-def test_a_sharded_array_needs_no_mesh_to_be_set_and_gives_a_whole_result(rng):
+def test_a_sharded_array_needs_no_mesh_to_be_set(rng):
     x, y = rng.normal(size=(8, 5, 1)), rng.normal(size=4)
     sharded = jax.device_put(x, jax.NamedSharding(mesh_of(AxisType.Explicit), PAIRS))
     expected = [float(reference.textbook(a, y).value) for a in x]
     for f in sw.soft_dtw, jax.jit(sw.soft_dtw), lambda x, y: sw.cdist(x, [y])[:, 0]:
         assert_allclose(f(sharded, y), expected, rtol=1e-12)
-        assert f(sharded, y)[3] == pytest.approx(expected[3])
+        assert [shard.data.shape for shard in f(sharded, y).addressable_shards] == [(2,)] * 4
     assert_allclose(jax.vmap(sw.soft_dtw, (0, None))(sharded, y), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
-def test_a_map_over_one_axis_of_two_gives_each_device_its_share(rng, native_calls, axis_type):
+def test_a_map_over_one_axis_of_two_gives_each_device_its_share(rng, axis_type):
     x, y = rng.normal(size=(8, 5, 1)), rng.normal(size=4)
     values = jax.shard_map(
         sw.soft_dtw, in_specs=(P("a"), SHARED), out_specs=P("a"), axis_names={"a"}
     )
     with jax.set_mesh(mesh_of(axis_type, a=2, b=2)):
         gradients = jax.jit(jax.grad(lambda x, y: values(x, y).sum(), (0, 1)))
-        gx, gy = map(np.asarray, gradients(jax.device_put(x, P(("a", "b"))), y))
+        program = gradients.lower(placed := jax.device_put(x, P(("a", "b"))), y).compile()
+        gx, gy = map(np.asarray, program(placed, y))
     reference.assert_gradient(gx, [reference.textbook(a, y).gx for a in x])
     reference.assert_gradient(gy, sum(reference.textbook(a, y).gy for a in x))
-    assert [call.shape[0] for call in native_calls] == [4] * 4
+    assert pairs_per_device(program) == [2]
 
 
 def test_vmap_of_a_sharded_gamma(rng):
@@ -256,3 +268,73 @@ def test_data_parallel_training_has_the_gradient_in_the_weights(rng, way):
         for a, b in zip(inputs @ weights, targets, strict=True)
     ]
     reference.assert_gradient(np.asarray(got), inputs.T @ np.array(slopes) / 8)
+
+
+SHARDED_STEPS = {
+    "pairs": (lambda x, y, n: sw.divergence(x, y, x_lengths=n), PAIRS, 2),
+    "costs": (lambda x, y, n: sw.soft_dtw_from_cost(costs(x, y), band=2), PAIRS, 2),
+    "dilate": (lambda x, y, n: sw.dilate(x, y, gamma=x.mean() ** 2), PAIRS, 2),
+    "a template": (lambda x, y, n: sw.soft_dtw(x, y[0], x_lengths=n), SHARED, 2),
+    "a summed template": (lambda x, y, n: sw.soft_dtw(x, y[0], x_lengths=n), SHARED, 2),
+    "all pairs": (lambda x, y, n: sw.cdist(x, y, x_lengths=n), SHARED, 16),
+    "all pairs, summed": (lambda x, y, n: sw.cdist(x, y, divergence=True), SHARED, 16),
+}
+
+
+@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
+@pytest.mark.parametrize("name", SHARDED_STEPS)
+def test_under_jit_each_device_computes_its_own_pairs_and_nothing_is_gathered(rng, name, axis_type):
+    f, y_spec, pairs = SHARDED_STEPS[name]
+    arrays = *rng.normal(size=(2, 8, 4, 2)), rng.integers(1, 5, 8)
+    step = jax.value_and_grad(lambda *arrays: jnp.sin(f(*arrays)).sum(), (0, 1))
+    expected = jax.tree.leaves(step(*map(jnp.asarray, arrays)))
+    with jax.set_mesh(mesh_of(axis_type)):
+        placed = jax.device_put(arrays, (PAIRS, y_spec, PAIRS))
+        program = jax.jit(step).lower(*placed).compile()
+        got = jax.tree.leaves(program(*placed))
+    for result, wanted in zip(got, expected, strict=True):
+        assert_allclose(result, wanted, rtol=1e-11, atol=1e-13, equal_nan=False)
+    assert set(pairs_per_device(program)) == {pairs}
+    assert not re.findall("all-gather|all-to-all|collective-permute", program.as_text())
+
+
+@pytest.mark.parametrize("route", ["kept", "summed"])
+@pytest.mark.parametrize(("rows", "columns"), [(5, 3), (3, 5), (2, 2)])
+@pytest.mark.parametrize("specs", [(("a", "b"), None), ("a", "b")], ids=["rows", "both"])
+def test_the_padding_of_uneven_shards_is_never_read(rng, specs, rows, columns, route):
+    x, y = rng.normal(size=(rows, 4, 1)), rng.normal(size=(columns, 4, 1))
+
+    def total(x, y, n):
+        values = sw.cdist(x, y, x_lengths=n[:rows], y_lengths=n[:columns])
+        return jax.lax.with_sharding_constraint(values, P(*specs)).sum()
+
+    with jax.set_mesh(mesh_of(a=2, b=2)):
+        program = jax.jit(jax.grad(total, (0, 1))).lower(x, y, np.full(5, 4)).compile()
+        got = program(x, y, np.full(5, 4))
+    for gradient, expected in zip(got, all_pairs_gradients(x, y), strict=True):
+        reference.assert_gradient(np.asarray(gradient), expected)
+
+
+@pytest.mark.parametrize("spec", [P(("a", "b")), P("a", "b"), P(None, ("a", "b"))], ids=str)
+@pytest.mark.parametrize("triangle", [(), (0, 0, 3, 3, 4)])
+def test_each_shard_skips_its_own_part_of_a_triangle(rng, spec, triangle):
+    x, y = rng.normal(size=(5, 1, 3, 1)), rng.normal(size=(6, 4, 1))
+
+    def values(x, y):
+        call = Call(SOFT_DTW, {"x": x, "y": y}, {"caller": "cdist", **DEFAULTS}, triangle=triangle)
+        found = JAX.run(call)["values"]
+        return jax.lax.with_sharding_constraint(found, spec)
+
+    with jax.set_mesh(mesh_of(a=2, b=2)):
+        program = jax.jit(values).lower(x, y).compile()
+        got = program(x, y)
+    kept = np.arange(6) >= np.array(triangle or range(5))[:, None]
+    assert_allclose(got, np.where(kept, sw.soft_dtw(x, y), 0), rtol=1e-14)
+    assert pairs_per_device(program)[0] <= 12
+
+
+def test_a_bad_length_on_one_device_raises():
+    x, lengths = np.ones((8, 4, 1)), np.array([4] * 7 + [0])
+    f = jax.jit(lambda x, n: sw.soft_dtw(x, x, x_lengths=n))
+    with jax.set_mesh(mesh_of()), pytest.raises(Exception, match=r"x_lengths\[\d\] is 0, and must"):
+        f(*jax.device_put((x, lengths), PAIRS)).block_until_ready()

@@ -23,7 +23,7 @@ def textbook_sums(X, Y, weights, **options):
 
 def largest_gradient(native_calls):
     return max(
-        shape[0]
+        np.prod(shape[:-2])
         for c in native_calls
         for k, shape in c.outputs.items()
         if k in ("grad_x", "grad_y")
@@ -100,7 +100,10 @@ def test_a_data_set_with_itself_takes_one_triangle(library, rng, native_calls, d
     scale = library.tensor(weights)
     (got,) = library.grad(lambda x: sw.cdist(x, divergence=divergence) * scale)(library.tensor(x))
     assert_gradient(library.numpy(got), expected)
-    assert {call.outputs["values"] for call in native_calls} == {(10,)}
+    assert native_calls
+    for call in native_calls:
+        assert np.count_nonzero(np.triu(call.values, 1)) == 6
+        assert not np.tril(call.values, -1).any()
 
 
 def test_summed_numpy_gradients_and_hessian_products_are_the_textbook_ones(rng, native_calls):

@@ -14,6 +14,7 @@ import softwarp as sw
 from adapters.libraries import TensorFlow, Torch, climb
 from adapters.problems import A, B, directions_for, problem, share_of, textbook_hessian, weighted
 from sampling import EVERYTHING
+from softwarp._adapters.tensorflow.route import Route
 
 TF = TensorFlow()
 
@@ -37,8 +38,8 @@ def run_as(tmp_path):
 
 @pytest.fixture
 def plain_sweep(monkeypatch):
-    """The sweep that XLA, a SavedModel and a GPU get, run eagerly, which spares the compiling."""
-    monkeypatch.setattr("softwarp._adapters.tensorflow.needs_plain_operations", lambda _: True)
+    """The sweep that a SavedModel gets, run eagerly, which spares the tracing."""
+    monkeypatch.setattr("softwarp._adapters.tensorflow.route_for", lambda _: Route.PLAIN)
     monkeypatch.delattr("softwarp._adapters.tensorflow.kernel.run_unchecked")
 
 
@@ -101,7 +102,7 @@ def first_order(library, case, wrap=lambda f: f):
 
 
 @pytest.mark.parametrize("case", share_of("xla"))
-def test_xla_gives_the_values_and_gradients_of_the_native_kernels(run_as, case):
+def test_xla_gives_the_values_and_gradients_of_pytorch(run_as, case):
     got = first_order(TF, case, lambda f: run_as("xla", f))
     for result, expected in zip(got, first_order(Torch(), case), strict=True):
         assert_allclose(result, expected, rtol=1e-9, atol=1e-11, equal_nan=False)
@@ -129,14 +130,16 @@ def test_the_plain_sweep_gives_the_third_order(run_as, rng, mode):
 
 
 @pytest.mark.parametrize("gamma", [0.0, 1e-30, 0.5, -1.0])
-def test_xla_treats_ties_infinities_and_nan_as_the_native_kernels_do(gamma):
+def test_the_compiled_plain_sweep_treats_ties_infinities_and_nan_as_the_kernels_do(request, gamma):
     cost = np.ones((6, 3, 4))
     cost[1, 1, 1], cost[2, 1], cost[3, 0, 1], cost[4, 2, 0] = np.inf, np.inf, np.nan, -np.inf
     cost[5] = [[0, 1, 7, 9], [2, 0, 0.5, 9], [9, 3, 1, 0]]
     if gamma == 1e-30:  # there a tie is split by the count of paths, which R rounds away
         cost = cost[2:]
     arguments = tf.constant(cost), tf.constant(gamma, tf.float64)
-    for got, expected in zip(edges_in_xla(*arguments), edges(*arguments), strict=True):
+    native = edges(*arguments)
+    request.getfixturevalue("plain_sweep")
+    for got, expected in zip(edges_in_xla(*arguments), native, strict=True):
         assert np.isfinite(expected[-1]).all() == (gamma >= 0)
         assert_allclose(got, expected, rtol=1e-12)
 
@@ -169,7 +172,7 @@ BAD_RANGES = {
 
 
 @pytest.mark.parametrize("mode", ["xla", "saved"])
-def test_bad_ranges_that_are_traced_give_nan_in_the_plain_sweep(run_as, rng, mode):
+def test_bad_ranges_that_are_traced_give_nan(run_as, rng, mode):
     cost, good = rng.random((4, 5)), [[0, 3], [1, 4], [1, 5], [2, 5]]
     specs = tf.TensorSpec((None, None), tf.float64), tf.TensorSpec((None, 2), tf.int64)
     f = run_as(mode, lambda cost, band: sw.soft_dtw_from_cost(cost, band=band), *specs)
@@ -313,11 +316,14 @@ def test_ragged_tensors_and_unknown_ranks_are_refused(run_as):
         run_as("graph", lambda a: sw.soft_dtw(a, B), tf.TensorSpec(None))(A)
 
 
-def test_the_plain_sweep_refuses_an_option_that_it_lacks(plain_sweep, monkeypatch):
+def test_without_the_handler_an_option_that_the_plain_sweep_lacks_is_refused(
+    plain_sweep, monkeypatch
+):
     monkeypatch.setattr("softwarp._adapters.tensorflow.sweep._HONOURED", {"gamma", "warp_penalty"})
+    monkeypatch.setattr("softwarp._core.targets.can_serve", lambda _: False)
     x = tf.constant([1.0, 2, 3])
     assert sw.soft_dtw(x, x + 1, gamma=0) == 2
-    with pytest.raises(NotImplementedError, match=r"^soft_dtw: under XLA, .* has no band$"):
+    with pytest.raises(NotImplementedError, match=r"^soft_dtw: this TensorFlow .* have no band$"):
         sw.soft_dtw(x, x, band=1)
 
 

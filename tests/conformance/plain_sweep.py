@@ -1,4 +1,4 @@
-"""TensorFlow's plain sweep, which XLA, a SavedModel and a GPU get, as a back end.
+"""TensorFlow's plain sweep, which a SavedModel gets, as a back end.
 
 Compiling each case would take seconds, and an eager loop as long. So it runs eagerly, but for its
 three loops, each of which is traced once for tables of any size.
@@ -24,7 +24,7 @@ LOOPS = {
 
 
 def plain_sweep(monkeypatch):
-    monkeypatch.setattr(adapter, "needs_plain_operations", lambda _: True)
+    monkeypatch.setattr(adapter, "route_for", lambda _: adapter.Route.PLAIN)
     monkeypatch.setattr(kernel, "run_unchecked", None)  # no native kernel may stand in
     monkeypatch.setattr(adapter.TensorFlowAdapter, "default_float", lambda _: "float64")  # as NumPy
     for name, loop in LOOPS.items():

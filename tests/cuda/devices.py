@@ -13,7 +13,7 @@ import pytest
 import imitation_cupy
 import softwarp
 from softwarp import _adapters
-from softwarp._core import streams
+from softwarp._core import streams, targets
 
 EMULATING = importlib.util.find_spec("softwarp_emulated") is not None
 DEVICES = ["emulated", "gpu"] if EMULATING else ["gpu"]
@@ -31,6 +31,25 @@ def emulate(monkeypatch):
     softwarp_emulated.machine.reset()
     monkeypatch.setattr(streams, "native", softwarp_emulated)
     return softwarp_emulated.machine
+
+
+def emulate_targets(monkeypatch):
+    """Give the custom calls other names, and return the emulated CUDA handler for each."""
+    import softwarp_emulated
+
+    emulate(monkeypatch)
+    for name in "WHOLE", "IN_SHARDS", "WITH_WORKSPACE":
+        monkeypatch.setattr(targets, name, "emulated_" + name.lower())
+    handlers = dict.fromkeys([targets.WHOLE, targets.IN_SHARDS], softwarp_emulated.on_cuda)
+    return handlers | {targets.WITH_WORKSPACE: softwarp_emulated.on_cuda_with_workspace}
+
+
+def assert_ran_on_the_stream_of_xla():
+    import softwarp_emulated
+
+    streams_used = {launch[1] for launch in softwarp_emulated.machine.launches}
+    assert streams_used == {softwarp_emulated.xla_stream}
+    assert softwarp_emulated.xla_allocations_held() == 0
 
 
 def cupy_for(device, monkeypatch):

@@ -50,12 +50,12 @@ def unread(*shape):
 def arguments(size, n, m, gradients, radius=None):
     """Of a call whose arrays are only shapes."""
     x, y = unread(size, n, 1), unread(size, m, 1)
-    given = {"x": x, "y": y, "values": unread(size), "band": radius, "caller": "soft_dtw"}
-    return given | ({"grad_x": x, "grad_y": y} if gradients else {})
+    given = {"x": x, "y": y, "band": radius, "caller": "soft_dtw"}
+    return given, {"values": unread(size)} | ({"grad_x": x, "grad_y": y} if gradients else {})
 
 
 def workspace(*problem, limit=2**30, radius=None):
-    return streams.native.workspace_bytes("soft_dtw", arguments(*problem, radius), limit)
+    return streams.native.workspace_bytes("soft_dtw", *arguments(*problem, radius), limit)
 
 
 def test_long_series_do_not_need_their_whole_table():
@@ -85,7 +85,7 @@ def test_a_call_with_no_device_says_why():
     assert info["cuda_unavailable_reason"]
     reason = "cudaGetDevice failed with cudaError" if info["cuda_built"] else "this build has no"
     with pytest.raises(RuntimeError, match=f"^soft_dtw: {reason}"):
-        streams.native.run("soft_dtw", arguments(1, 3, 3, False), 0, 256, 2**20)
+        streams.native.run("soft_dtw", *arguments(1, 3, 3, False), 0, 256, 2**20)
 
 
 def test_the_report_on_nvcc_sees_a_spill_and_a_warning(tmp_path):

@@ -1,9 +1,10 @@
-"""JAX on a GPU. In emulation, XLA's CPU buffers are handed to the lowering for CUDA."""
+"""JAX on a GPU. In emulation, XLA's CPU buffers are handed to the CUDA handlers."""
 
 import contextlib
+import functools
+import re
 import subprocess
 import sys
-import types
 
 import numpy as np
 import pytest
@@ -13,23 +14,6 @@ import devices
 import softwarp as sw
 
 jax = pytest.importorskip("jax")
-STREAM = 0x5EED
-
-
-def as_on_a_gpu(buffer_callback):
-    def dressed(buffer):
-        interface = np.asarray(buffer).__array_interface__
-        return types.SimpleNamespace(
-            shape=buffer.shape, dtype=buffer.dtype, __cuda_array_interface__=interface
-        )
-
-    def imitation(callback, results, command_buffer_compatible):
-        context = types.SimpleNamespace(stream=STREAM)
-        return buffer_callback(
-            lambda _, *buffers: callback(context, *jax.tree.map(dressed, buffers)), results
-        )
-
-    return imitation
 
 
 @pytest.fixture
@@ -44,25 +28,27 @@ def cuda(device, monkeypatch):
     from jax.interpreters import mlir
 
     from softwarp._adapters import jax as adapter
-    from softwarp._adapters.jax import cuda as jax_cuda
-    from softwarp._adapters.jax import kernel as jax_kernel
+    from softwarp._core import targets
 
-    machine = devices.emulate(monkeypatch)
-    monkeypatch.setattr(jax_cuda, "buffer_callback", as_on_a_gpu(jax_cuda.buffer_callback))
+    jax.devices("cpu")
 
     def lower_as(platform):
-        lowering = mlir.lower_fun(adapter._on(platform, jax_kernel.PLATFORMS[platform]))
+        lowering = functools.partial(adapter._lowered, platform)
         mlir.register_lowering(adapter._KERNEL, lowering, platform="cpu")
         jax.clear_caches()
 
     @contextlib.contextmanager
     def pretending():
-        lower_as("cuda")
-        try:
-            yield
-        finally:
-            lower_as("cpu")
-        assert {launch[1] for launch in machine.launches} == {STREAM}
+        with monkeypatch.context() as patch:
+            for name, handler in devices.emulate_targets(patch).items():
+                jax.ffi.register_ffi_target(name, handler)
+            jax.ffi.register_ffi_target_as_batch_partitionable(targets.IN_SHARDS)
+            lower_as("cuda")
+            try:
+                yield
+            finally:
+                lower_as("cpu")
+        devices.assert_ran_on_the_stream_of_xla()
 
     return pretending
 
@@ -121,31 +107,63 @@ def test_a_negative_length_of_32_bits_gives_nan(cuda):
         assert np.isnan(values).tolist() == [True, False]
 
 
-def lowered_for_cuda(function, *arrays):
-    return jax.jit(function).trace(*arrays).lower(lowering_platforms=("cuda",)).as_text()
+def test_a_program_of_any_size_takes_its_workspace_from_xla(cuda, rng):
+    x, y = np.float32(rng.standard_normal((2, 3, 9, 2)))
+    kind = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, n, 2"), np.float32)
+    gradient = jax.jit(jax.grad(lambda x, y: sw.divergence(x[:, None], y).sum()))
+    unchecked = [jax.export.DisabledSafetyCheck.custom_call("emulated_whole")]
+    with cuda():
+        program = jax.export.export(gradient, disabled_checks=unchecked)(kind, kind)
+        assert "workspace_limit" in program.mlir_module()
+        assert "with_workspace" not in program.mlir_module()
+        got = np.asarray(program.call(x, y))
+    _, (expected, _) = sw.divergence_value_and_grad(x[:, None], y)
+    assert_allclose(got, expected[:, 0], atol=1e-4, equal_nan=False)
 
 
-@pytest.mark.parametrize(("pairs", "callbacks"), [(2, 1), (0, 0)])
-def test_lowering_for_cuda_gives_one_callback_unless_the_batch_is_empty(pairs, callbacks):
-    x = np.ones((pairs, 4, 1), np.float32)
-    text = lowered_for_cuda(jax.grad(lambda x: sw.soft_dtw(x, x + 1).sum()), x)
-    assert text.count("xla_buffer_python_gpu_callback") == callbacks
-    assert "cpu_callback" not in text
+def test_a_sharded_batch_agrees_with_the_cpu(cuda, rng):
+    if jax.device_count() == 1:
+        pytest.skip("there is one device")
+    mesh, size = jax.sharding.Mesh(jax.devices(), ("pairs",)), 2 * jax.device_count() - 1
+    x, y = np.float32(rng.standard_normal((size, 6, 2))), np.float32(rng.standard_normal((5, 2)))
+    lengths = rng.integers(1, 7, size)
+
+    def total(x, y, lengths):
+        x = jax.lax.with_sharding_constraint(x, jax.NamedSharding(mesh, jax.P("pairs")))
+        return sw.soft_dtw(x, y, x_lengths=lengths).sum()
+
+    with cuda(), jax.set_mesh(mesh):
+        got = [*map(np.asarray, jax.jit(jax.grad(total, (0, 1)))(x, y, lengths))]
+    _, expected = sw.soft_dtw_value_and_grad(x, y, x_lengths=lengths)
+    for gradient, wanted in zip(got, expected, strict=True):
+        assert_allclose(gradient, wanted, atol=1e-4, equal_nan=False)
 
 
-def test_what_a_call_outside_jit_compiles_for_a_gpu_has_no_host_kernel(monkeypatch):
-    from softwarp._adapters import jax as adapter
-    from softwarp._adapters.jax import kernel as jax_kernel
+def test_the_checker_passes_at_three_orders(cuda, rng):
+    with cuda(), jax.enable_x64():
+        arrays = map(
+            jax.numpy.asarray, (rng.standard_normal((2, 3, 1)), rng.standard_normal(2), 0.7)
+        )
+        sw.assert_grad(jax.jit(lambda x, y, g: sw.soft_dtw(x, y, gamma=g)), *arrays, order=3)
 
-    texts = []
 
-    def eager(*arrays, **settings):
-        texts.append(lowered_for_cuda(lambda *a: jax_kernel._jitted(*a, **settings), *arrays))
-        return jax_kernel.eager(*arrays, **settings)
+@pytest.mark.parametrize("device", ["emulated"] * devices.EMULATING)
+def test_a_failure_of_the_runtime_reaches_the_user(cuda):
+    import softwarp_emulated
 
-    monkeypatch.setattr(adapter._KERNEL, "impl", eager)
-    sw.soft_dtw(jax.numpy.ones(3), jax.numpy.ones(4))
-    assert [("gpu_callback" in text, "cpu_callback" in text) for text in texts] == [(True, False)]
+    with cuda():
+        f = jax.jit(lambda x: sw.soft_dtw(x, x))
+        f(np.ones(3)).block_until_ready()
+        softwarp_emulated.machine.failing_call = "cudaGetDevice"
+        with pytest.raises(jax.errors.JaxRuntimeError, match="soft_dtw: cudaGetDevice failed"):
+            f(np.ones(3)).block_until_ready()
+
+
+def test_lowering_for_cuda_gives_one_custom_call_with_its_workspace():
+    step = jax.jit(jax.grad(lambda x: sw.soft_dtw(x, x + 1).sum()))
+    text = step.trace(np.ones((2, 4, 1), np.float32)).lower(lowering_platforms=("cuda",)).as_text()
+    assert re.findall(r"custom_call @(\w+)", text) == ["softwarp_v1_with_workspace"]
+    assert re.search(r"tensor<[1-9]\d*xui8>", text)
 
 
 FIRST_CALL = """

@@ -1,11 +1,17 @@
-"""On a GPU, TensorFlow takes the sweep in plain operations, and so never copies to the host."""
+"""On a GPU, TensorFlow takes the custom call, and so never copies to the host."""
+
+import ctypes
+import types
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import devices
 import reference
 import softwarp as sw
+from softwarp import _native
 
 
 @pytest.fixture
@@ -13,67 +19,81 @@ def tf():
     return pytest.importorskip("tensorflow")
 
 
-def value_and_gradient(tf, x):
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        value = sw.soft_dtw(x, x[::-1])
-    return value, tape.gradient(value, x)
+@pytest.fixture
+def route(tf):
+    from softwarp._adapters.tensorflow import route
+
+    return route
 
 
-@pytest.mark.parametrize(("place", "calls_back"), [(None, False), ("GPU", False), ("CPU", True)])
-def test_a_graph_calls_the_host_only_if_it_is_pinned_there(tf, monkeypatch, place, calls_back):
-    from softwarp._adapters.tensorflow import kernel as tensorflow_kernel
+def see(monkeypatch, tf, route, kind, has_cuda=True):
+    found = [types.SimpleNamespace(device_type=name) for name in ("CPU", kind)]
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda: found)
+    monkeypatch.setattr(route, "_has_cuda", lambda: has_cuda)
 
+
+@pytest.mark.parametrize(
+    ("kind", "has_cuda", "place", "jit_compile", "expected"),
+    [
+        ("GPU", True, None, False, "XLA"),
+        ("GPU", True, None, True, "XLA"),
+        ("GPU", True, "CPU", False, "HOST"),
+        ("GPU", True, "CPU", True, "XLA"),
+        ("GPU", False, None, False, "PLAIN"),
+        ("GPU", False, None, True, "PLAIN"),
+        ("TPU", True, None, True, "PLAIN"),
+        ("CPU", True, None, True, "XLA_ON_CPU"),
+    ],
+)
+def test_the_route_of_a_graph(tf, route, monkeypatch, kind, has_cuda, place, jit_compile, expected):
     def placed(x):
         with tf.device(place):
-            return value_and_gradient(tf, x)
+            found.append(route.route_for(x + 1).name)
 
-    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind])
-    monkeypatch.setattr(tensorflow_kernel, "is_exporting", lambda: False)  # as in a plain call
-    traced = tf.function(placed, autograph=False).get_concrete_function(tf.TensorSpec((5, 2)))
-    assert ("PyFunc" in str(traced.graph.as_graph_def())) == calls_back
+    found = []
+    see(monkeypatch, tf, route, kind, has_cuda)
+    tf.function(placed, autograph=False, jit_compile=jit_compile)(tf.ones(()))
+    assert found == [expected]
 
 
 @pytest.fixture
-def kernels(monkeypatch):
-    """The names of the kernels that TensorFlow's tensors reach."""
-    from softwarp._adapters.tensorflow import kernel as tensorflow_kernel
-
-    reached = set()
-
-    def spy(name, kernel):
-        def recorded(*arguments):
-            reached.add(name)
-            return kernel(*arguments)
-
-        return recorded
-
-    for name in "run_unchecked", "run_in_graph":
-        monkeypatch.setattr(tensorflow_kernel, name, spy(name, getattr(tensorflow_kernel, name)))
-    return reached
-
-
-def checked_value(tf, rng):
-    x = rng.standard_normal((5, 2))
-    value, gradient = value_and_gradient(tf, tf.identity(x))
-    expected = reference.textbook(x, x[::-1])
-    wanted = np.float64(np.append(expected.value, expected.gx + expected.gy[::-1]))
-    assert_allclose(np.append(value, gradient), wanted, atol=1e-12)
-    return value
-
-
-@pytest.mark.parametrize(("place", "kernel"), [("GPU", "run_in_graph"), ("CPU", "run_unchecked")])
-def test_an_eager_tensors_device_chooses_the_kernel(tf, monkeypatch, rng, kernels, place, kernel):
-    name = f"/job:localhost/replica:0/task:0/device:{place}:0"
+def on_cuda(tf, route, device, monkeypatch):
+    """Makes every call take the CUDA handlers."""
+    if device == "gpu":
+        devices.require_gpu()
+        if not tf.config.get_visible_devices("GPU"):
+            pytest.skip("TensorFlow sees no GPU")
+        yield
+        return
+    get_api = ctypes.CDLL(Path(tf.__file__).parent / "libtensorflow_cc.so.2").XLA_FFI_GetApi
+    get_api.restype = ctypes.c_void_p
+    for name, handler in devices.emulate_targets(monkeypatch).items():
+        assert _native.xla.register(get_api(), name, "Host", handler)
+    see(monkeypatch, tf, route, "GPU")
+    name = "/job:localhost/replica:0/task:0/device:GPU:0"
     monkeypatch.setattr(type(tf.constant(0)), "backing_device", name)
-    with tf.device("CPU"):
-        checked_value(tf, rng)
-    assert kernels == {kernel}
+    yield
+    devices.assert_ran_on_the_stream_of_xla()
 
 
-def test_an_eager_tensor_stays_on_a_real_gpu(tf, rng, kernels):
-    if not tf.config.get_visible_devices("GPU"):
-        pytest.skip("TensorFlow sees no GPU")
-    value = checked_value(tf, rng)
-    assert "GPU" in value.backing_device
-    assert kernels == {"run_in_graph"}
+@pytest.mark.usefixtures("on_cuda")
+@pytest.mark.parametrize("mode", ["eager", "graph", "xla", "xla, of any size"])
+def test_the_gradients_are_the_textbook_ones_and_a_bad_length_gives_nan(tf, rng, mode):
+    def step(x, y, lengths):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            values = sw.soft_dtw(x, y, gamma=0.5, x_lengths=lengths)
+        return values, tape.gradient(values, x)
+
+    x, y = rng.standard_normal((2, 5, 2)), rng.standard_normal((4, 2))
+    arrays = [tf.identity(array) for array in (x, y, np.array([3, 6]))]
+    specs = (
+        [tf.TensorSpec([None] * len(a.shape), a.dtype) for a in arrays] if "any" in mode else None
+    )
+    if mode != "eager":
+        step = tf.function(step, specs, autograph=False, jit_compile="xla" in mode)
+    values, gx = step(*arrays)
+    assert "GPU" in values.backing_device
+    expected = reference.textbook(x[0, :3], y, gamma=0.5)
+    assert_allclose(values.numpy(), [float(expected.value), np.nan], rtol=1e-12)
+    reference.assert_gradient(gx.numpy()[0, :3], expected.gx)

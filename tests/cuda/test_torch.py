@@ -171,14 +171,12 @@ def test_a_compiled_call_has_gamma_and_the_penalty_on_the_series_device():
     assert places == ["meta"] * 4
 
 
-def test_the_list_of_pairs_is_made_on_the_device_with_torch_functions_off(monkeypatch):
+def test_the_outputs_are_made_on_the_device_with_torch_functions_off(monkeypatch):
     from softwarp._adapters.torch import cuda
     from softwarp._core import streams
     from softwarp._functions.arguments import series_call
     from softwarp._operations.soft_dtw import SOFT_DTW
 
-    seen = []
-    monkeypatch.setattr(streams, "described", lambda flat, *_: seen.append(flat.options["pairs"]))
     monkeypatch.setattr(streams, "native", mock.Mock(workspace_bytes=lambda *_: 8))
     monkeypatch.setattr(torch.cuda, "device", lambda _: contextlib.nullcontext())
     monkeypatch.setattr(
@@ -187,7 +185,7 @@ def test_the_list_of_pairs_is_made_on_the_device_with_torch_functions_off(monkey
     x = torch.ones(2, 3, 1, device="meta")
     _, call = series_call(SOFT_DTW, "soft_dtw", x[:, None], x, {})
     with torch._C.DisableTorchFunction():
-        cuda.run(call)
+        seen = cuda.run(call).values()
     assert [(pairs.device.type, pairs.shape) for pairs in seen] == [("meta", (4, 2))]
 
 

@@ -186,9 +186,9 @@ def test_one_long_tensor_meets_each_of_the_others_once(split, monkeypatch, place
     torch, real, crossed = Torch(), host.launch, []
 
     def counting(operation, arrays, options, outputs):
-        if arrays["x"].shape[-2] != arrays["y"].shape[-2]:
-            crossed.append(outputs["values"].size)
         real(operation, arrays, options, outputs)
+        if arrays["x"].shape[-2] != arrays["y"].shape[-2]:
+            crossed.append(np.count_nonzero(outputs["values"]))  # a pair that is skipped gets 0
 
     monkeypatch.setattr(host, "launch", counting)
     sw.cdist([torch.tensor(np.zeros(40 if k == place else 2)) for k in range(9)])

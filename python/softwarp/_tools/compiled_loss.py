@@ -65,18 +65,37 @@ class JaxPrograms(Programs):
             sys.modules["jax"].clear_caches()  # JAX cannot be told to forget fewer
 
 
+class _Live:
+    """A number that a graph is handed at each call. A SavedModel would refuse a variable of ours."""
+
+    def __init__(self, number: float) -> None:
+        self._held: list[Array] = []
+        self.assign(number)
+
+    def assign(self, number: float) -> None:
+        tf = sys.modules["tensorflow"]
+        with tf.init_scope(), tf.device("CPU"):
+            self._held[:] = [tf.constant(number, tf.float64)]
+
+    def read(self) -> Array:
+        """Return it in the graph that is being traced. A SavedModel keeps its value on saving."""
+        tf, held = sys.modules["tensorflow"], self._held
+        capture = tf.compat.v1.get_default_graph().capture_call_time_value
+        return capture(lambda: held[0], tf.TensorSpec((), tf.float64), default_value=held)
+
+
 class _Graph(NamedTuple):
     fixed: dict[str, Any]
     """The settings that are constants in it."""
-    variables: dict[str, Any]
+    live: dict[str, _Live]
     """The other settings."""
-    validity: Any
-    """A variable that multiplies the loss: 1, or NaN while the fixed settings are out of date."""
+    validity: _Live | None
+    """It multiplies the loss: 1, or NaN while the fixed settings are out of date."""
     asserts: bool
 
 
 class TensorFlowPrograms(Programs):
-    """A graph reads gamma and the penalty from variables, and refuses to run with other changes."""
+    """A graph reads gamma and the penalty at each call, and refuses to run with other changes."""
 
     def __init__(self) -> None:
         self._graphs: list[_Graph] = []
@@ -92,17 +111,16 @@ class TensorFlowPrograms(Programs):
 
         if in_save_context():
             return losses(settings)
-        if is_exporting():  # a SavedModel would refuse variables of ours
+        if is_exporting():  # whoever converts the graph expects constants
             self._graphs.append(_Graph(dict(settings), {}, None, asserts=False))
             return losses(settings)
 
-        live = [name for name in DIFFERENTIABLE if type(settings[name]) is float]
-        variables = {name: _variable(settings[name]) for name in live}
+        live = {k: _Live(settings[k]) for k in DIFFERENTIABLE if type(settings[k]) is float}
         fixed = {name: value for name, value in settings.items() if name not in live}
-        result = losses({**fixed, **{name: v.read_value() for name, v in variables.items()}})
-        graph = _Graph(fixed, variables, _variable(1.0), route_for(result) is Route.HOST)
+        result = losses({**fixed, **{name: number.read() for name, number in live.items()}})
+        graph = _Graph(fixed, live, valid := _Live(1.0), route_for(result) is Route.HOST)
         self._graphs.append(graph)
-        validity = graph.validity.read_value()
+        validity = valid.read()
         if graph.asserts:
             reason = "a setting other than gamma and warp_penalty changed after compiling"
             tf.debugging.Assert(validity > 0, [f"{CALLER}: {reason}; {_WAY_OUT}"])
@@ -112,9 +130,9 @@ class TensorFlowPrograms(Programs):
         """Raise nothing here, which would stop a caller who is about to compile again."""
         for graph in self._graphs:
             stale = _changed(graph.fixed, settings)
-            for name, variable in graph.variables.items():
+            for name, number in graph.live.items():
                 if type(settings[name]) is float:
-                    variable.assign(settings[name])
+                    number.assign(settings[name])
                 else:
                     stale.append(name)
             if graph.validity is not None:
@@ -138,12 +156,3 @@ def _changed(before: Settings, after: Settings) -> list[str]:
         return old is new or (isinstance(old, plain) and isinstance(new, plain) and old == new)
 
     return [name for name, old in before.items() if not same(old, after[name])]
-
-
-def _variable(number: float) -> Any:
-    """Make a variable of the loss's own, which neither tf.function nor a strategy takes over."""
-    import tensorflow as tf
-    from tensorflow.python.ops.resource_variable_ops import ResourceVariable
-
-    with tf.init_scope():
-        return ResourceVariable(number, trainable=False, dtype=tf.float64)

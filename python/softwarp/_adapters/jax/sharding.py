@@ -80,7 +80,8 @@ def gathered(array: Array) -> Array:
 
 
 def _resharded(array: Array, sharding: Any) -> Array:
-    if jax.typeof(array).sharding.spec.partitions == sharding.spec.partitions:
+    """Also tell XLA of a sharding that the type has already: under ``shard_map`` it does not know."""
+    if not any(jax.typeof(array).sharding.spec.partitions + sharding.spec.partitions):
         return array
     if jax.sharding.get_abstract_mesh().empty and not is_staging():
         return array  # JAX cannot tell its devices, and differentiates no such code
