@@ -1,11 +1,14 @@
 """A loss and its gradient through each framework, beside the NumPy call, on one thread.
 
 The frameworks differentiate in both series, as the NumPy call does, and each gradient is checked
-against NumPy's before its time counts.
+against NumPy's before its time counts. Two more tables compare a Keras step with and
+without XLA, and a JAX batch on four devices and on one.
 """
 
 import argparse
 import functools
+import os
+import time
 
 from timing import best_times, machine, print_table  # isort: skip
 
@@ -14,6 +17,10 @@ import numpy as np
 import softwarp as sw
 
 BATCH, LENGTH, GAMMA = 16, 512, 0.1
+DEVICES, STEPS_PER_FIT = 4, 50
+
+os.environ["JAX_NUM_CPU_DEVICES"] = str(DEVICES)
+os.environ["KERAS_BACKEND"] = "tensorflow"
 
 
 def soft_dtw(x, y):
@@ -62,12 +69,18 @@ def through_jax(loss, x, y, compiled=False):
     return lambda: jax.block_until_ready(step(*series))[1]
 
 
-def through_tensorflow(loss, x, y, compiled=False, xla=False):
+@functools.cache
+def tensorflow():
     import tensorflow as tf
 
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
+    return tf
+
+
+def through_tensorflow(loss, x, y, compiled=False, xla=False):
+    tf = tensorflow()
 
     def step(x, y):
         with tf.GradientTape() as tape:
@@ -96,34 +109,90 @@ def series(batch, length):
     return np.random.default_rng(0).standard_normal((2, batch, length, 1), np.float32)
 
 
-def row(name):
-    way, large, small = WAYS[name], series(BATCH, LENGTH), series(1, 2)
-    step, plain = way(soft_dtw, *large), through_numpy(*large)
-    for got, expected in zip(step(), plain(), strict=True):
+def check(name, gradients, x, y):
+    for got, expected in zip(gradients, through_numpy(x, y)(), strict=True):
         error = np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected)
         if not error <= 2e-4:
             raise SystemExit(f"{name} disagrees with NumPy: relative error {error:.2g}")
-    time, plain_time = best_times(step, plain, seconds=3)
+
+
+def row(name):
+    way, large, small = WAYS[name], series(BATCH, LENGTH), series(1, 2)
+    step = way(soft_dtw, *large)
+    check(name, step(), *large)
+    taken, plain = best_times(step, through_numpy(*large), seconds=3)
     fixed = best_times(way(soft_dtw, *small), way(squared_error, *small))
     return [
         name,
-        f"{time * 1e3:.2f}",
-        f"{time / plain_time:.2f}",
+        f"{taken * 1e3:.2f}",
+        f"{taken / plain:.2f}",
         *(f"{t * 1e6:.0f}" for t in fixed),
         f"{fixed[0] / fixed[1]:.1f}",
     ]
 
 
+def keras_row(batch, length):
+    """A step of ``fit``, for a small model whose loss is the divergence."""
+    tf = tensorflow()
+    import keras
+
+    from softwarp.keras import SoftDTWLoss
+
+    data = tf.data.Dataset.from_tensors(tuple(series(batch, length))).repeat(STEPS_PER_FIT)
+
+    def fit(xla):
+        keras.utils.set_random_seed(0)
+        layers = keras.layers.Dense(16, "tanh"), keras.layers.Dense(1)
+        model = keras.Sequential([keras.Input((length, 1)), *layers])
+        model.compile("adam", SoftDTWLoss(GAMMA, divergence=True), jit_compile=xla)
+        return lambda: model.fit(data, shuffle=False, verbose=0).history["loss"][0]
+
+    fits = fit(xla=True), fit(xla=False)
+    if not np.isclose(*[one() for one in fits], rtol=1e-3):
+        raise SystemExit("Keras trains to another loss under XLA")
+    times = [taken / STEPS_PER_FIT for taken in best_times(*fits, seconds=5, rounds=10)]
+    return comparison(batch, length, *times)
+
+
+def sharded_row(batch, length):
+    """The CPU time of all threads together, which does not depend on the number of cores."""
+    import jax
+
+    arrays, devices = series(batch, length), jax.devices("cpu")
+    step = jax.jit(jax.grad(lambda x, y: soft_dtw(x, y).sum(), (0, 1)))
+
+    def on(place):
+        placed = jax.device_put([*arrays], place)
+        check("the sharded step", step(*placed), *arrays)
+        return lambda: jax.block_until_ready(step(*placed))
+
+    spread = jax.NamedSharding(jax.sharding.Mesh(devices, ("pairs",)), jax.P("pairs"))
+    times = best_times(on(spread), on(devices[0]), seconds=3, clock=time.process_time)
+    return comparison(batch, length, *times)
+
+
+def comparison(batch, length, first, second):
+    shape = f"{batch} x {length} x {length}"
+    return [shape, f"{first * 1e3:.2f}", f"{second * 1e3:.2f}", f"{first / second:.2f}"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefixes", nargs="*", help="of the rows to run; all by default")
+    help_text = "of the rows to run, or keras, or sharded; all by default"
+    parser.add_argument("prefixes", nargs="*", help=help_text)
     prefixes = tuple(parser.parse_args().prefixes) or ""
     print(machine())
-    large = f"{BATCH} x {LENGTH} x {LENGTH}, ms"
-    print_table(
-        ["Through".ljust(16), large, "Over NumPy", "1 x 2 x 2, us", "Squared error, us", "Ratio"],
-        (row(name) for name in WAYS if name.startswith(prefixes)),
-    )
+    if names := [name for name in WAYS if name.startswith(prefixes)]:
+        large = f"{BATCH} x {LENGTH} x {LENGTH}, ms"
+        fixed = "1 x 2 x 2, us", "Squared error, us", "Ratio"
+        print_table(["Through".ljust(16), large, "Over NumPy", *fixed], map(row, names))
+    if "keras".startswith(prefixes):
+        rows = (keras_row(*shape) for shape in [(BATCH, LENGTH), (32, 128), (32, 24)])
+        print_table(["Keras step".ljust(16), "XLA, ms", "No XLA, ms", "Ratio"], rows)
+    if "sharded".startswith(prefixes):
+        rows = (sharded_row(*shape) for shape in [(BATCH, LENGTH), (4 * BATCH, LENGTH)])
+        titles = f"{DEVICES} devices, CPU ms", "1 device, CPU ms", "Ratio"
+        print_table(["Sharded JAX".ljust(16), *titles], rows)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,13 @@ for variable in "OMP", "OPENBLAS", "MKL", "NUMBA":
     os.environ[f"{variable}_NUM_THREADS"] = "1"
 
 
-def time_of(function):
-    start = time.perf_counter()
+def time_of(function, clock=time.perf_counter):
+    start = clock()
     function()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def best_times(*functions, seconds=1.0, rounds=3):
+def best_times(*functions, seconds=1.0, rounds=3, clock=time.perf_counter):
     """The least time of each function, over at least so many rounds and about so long for each.
 
     They take turns, so that a machine whose speed drifts favours none. A turn is short, but holds
@@ -28,9 +28,9 @@ def best_times(*functions, seconds=1.0, rounds=3):
         rounds -= 1
         for function, taken in zip(functions, times, strict=True):
             end = time.perf_counter() + seconds / 20
-            taken.append(time_of(function))
+            taken.append(time_of(function, clock))
             while time.perf_counter() < end:
-                taken.append(time_of(function))
+                taken.append(time_of(function, clock))
     return [min(taken) for taken in times]
 
 

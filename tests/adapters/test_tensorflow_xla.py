@@ -80,10 +80,21 @@ def test_a_batch_whose_size_depends_on_the_data(rng, name):
         assert_allclose(got, expected, rtol=1e-12, atol=1e-14, equal_nan=False)
 
 
-def test_steps_whose_number_depends_on_the_data_are_refused():
+@pytest.mark.parametrize("handler", [True, False])
+def test_steps_whose_number_depends_on_the_data_are_refused(monkeypatch, handler):
+    monkeypatch.setattr("softwarp._core.targets.can_serve", lambda *_, **__: handler)
     f = compiled(lambda a: sw.soft_dtw(tf.boolean_mask(a, a > 1), B))
-    with pytest.raises(tf.errors.OpError, match="dynamic dimension"):
+    with pytest.raises(tf.errors.OpError, match=r"dynamic.dimension"):
         f(tf.constant(A))
+
+
+@pytest.mark.parametrize("steps", [4, None])
+def test_xla_is_told_that_the_arrays_are_row_major(steps):
+    """The CPU would keep to that anyway, and a GPU would not."""
+    specs = tf.TensorSpec((2, steps, 3)), tf.TensorSpec(())
+    f = compiled(lambda x, gamma: sw.soft_dtw_value_and_grad(x, x, gamma=gamma), *specs)
+    text = f.experimental_get_compiler_ir(tf.ones((2, 4, 3)), tf.ones(()))()
+    assert "operand_layout_constraints={f32[2,4,3]{2,1,0}, f32[2,4,3]{2,1,0}, f32[]}" in text
 
 
 LOAD = """

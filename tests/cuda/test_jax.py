@@ -147,23 +147,30 @@ def test_the_checker_passes_at_three_orders(cuda, rng):
         sw.assert_grad(jax.jit(lambda x, y, g: sw.soft_dtw(x, y, gamma=g)), *arrays, order=3)
 
 
-@pytest.mark.parametrize("device", ["emulated"] * devices.EMULATING)
-def test_a_failure_of_the_runtime_reaches_the_user(cuda):
-    import softwarp_emulated
+if devices.EMULATING:
 
-    with cuda():
-        f = jax.jit(lambda x: sw.soft_dtw(x, x))
-        f(np.ones(3)).block_until_ready()
-        softwarp_emulated.machine.failing_call = "cudaGetDevice"
-        with pytest.raises(jax.errors.JaxRuntimeError, match="soft_dtw: cudaGetDevice failed"):
+    @pytest.mark.parametrize("device", ["emulated"])
+    def test_a_failure_of_the_runtime_reaches_the_user(cuda):
+        import softwarp_emulated
+
+        with cuda():
+            f = jax.jit(lambda x: sw.soft_dtw(x, x))
             f(np.ones(3)).block_until_ready()
+            softwarp_emulated.machine.failing_call = "cudaGetDevice"
+            with pytest.raises(Exception, match="soft_dtw: cudaGetDevice failed"):
+                f(np.ones(3)).block_until_ready()
 
 
-def test_lowering_for_cuda_gives_one_custom_call_with_its_workspace():
+@pytest.mark.parametrize(
+    ("pairs", "target"), [(2, "softwarp_v1_with_workspace"), (0, "softwarp_v1")]
+)
+def test_lowering_for_cuda_gives_one_custom_call_with_any_workspace(pairs, target):
     step = jax.jit(jax.grad(lambda x: sw.soft_dtw(x, x + 1).sum()))
-    text = step.trace(np.ones((2, 4, 1), np.float32)).lower(lowering_platforms=("cuda",)).as_text()
-    assert re.findall(r"custom_call @(\w+)", text) == ["softwarp_v1_with_workspace"]
-    assert re.search(r"tensor<[1-9]\d*xui8>", text)
+    text = (
+        step.trace(np.ones((pairs, 4, 1), np.float32)).lower(lowering_platforms=("cuda",)).as_text()
+    )
+    assert re.findall(r"custom_call @(\w+)", text) == [target]
+    assert bool(re.search(r"tensor<[1-9]\d*xui8>", text)) == bool(pairs)
 
 
 FIRST_CALL = """

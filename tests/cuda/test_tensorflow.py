@@ -56,6 +56,24 @@ def test_the_route_of_a_graph(tf, route, monkeypatch, kind, has_cuda, place, jit
     assert found == [expected]
 
 
+def test_a_loss_on_a_tensor_that_is_pinned_to_the_cpu_keeps_what_only_that_has(
+    tf, route, monkeypatch, rng
+):
+    def step(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            with tf.device("CPU:0"):
+                pinned = x + 0
+            value = sw.dilate(pinned, y)
+        return tape.gradient(value, x)
+
+    x, y = map(tf.constant, rng.standard_normal((2, 5, 2)))
+    expected = step(x)
+    see(monkeypatch, tf, route, "GPU")
+    monkeypatch.setattr("softwarp._operations.dilate.Dilate.composed", None)
+    assert_allclose(tf.function(step, autograph=False)(x), expected, rtol=1e-12)
+
+
 @pytest.fixture
 def on_cuda(tf, route, device, monkeypatch):
     """Makes every call take the CUDA handlers."""
@@ -78,7 +96,7 @@ def on_cuda(tf, route, device, monkeypatch):
 
 @pytest.mark.usefixtures("on_cuda")
 @pytest.mark.parametrize("mode", ["eager", "graph", "xla", "xla, of any size"])
-def test_the_gradients_are_the_textbook_ones_and_a_bad_length_gives_nan(tf, rng, mode):
+def test_the_gradients_are_the_textbook_ones(tf, rng, mode):
     def step(x, y, lengths):
         with tf.GradientTape() as tape:
             tape.watch(x)
@@ -86,7 +104,7 @@ def test_the_gradients_are_the_textbook_ones_and_a_bad_length_gives_nan(tf, rng,
         return values, tape.gradient(values, x)
 
     x, y = rng.standard_normal((2, 5, 2)), rng.standard_normal((4, 2))
-    arrays = [tf.identity(array) for array in (x, y, np.array([3, 6]))]
+    arrays = [tf.identity(array) for array in (x, y, np.array([3, 5]))]
     specs = (
         [tf.TensorSpec([None] * len(a.shape), a.dtype) for a in arrays] if "any" in mode else None
     )
@@ -95,5 +113,11 @@ def test_the_gradients_are_the_textbook_ones_and_a_bad_length_gives_nan(tf, rng,
     values, gx = step(*arrays)
     assert "GPU" in values.backing_device
     expected = reference.textbook(x[0, :3], y, gamma=0.5)
-    assert_allclose(values.numpy(), [float(expected.value), np.nan], rtol=1e-12)
+    assert_allclose(values.numpy()[0], float(expected.value), rtol=1e-12)
     reference.assert_gradient(gx.numpy()[0, :3], expected.gx)
+    bad = *arrays[:2], tf.constant([3, 6], tf.int64)
+    if mode == "eager":
+        with pytest.raises(ValueError, match=r"x_lengths\[1\] is 6"):
+            step(*bad)
+    else:
+        assert np.isnan(step(*bad)[0].numpy()).tolist() == [False, True]

@@ -186,7 +186,7 @@ def test_the_outputs_are_made_on_the_device_with_torch_functions_off(monkeypatch
     _, call = series_call(SOFT_DTW, "soft_dtw", x[:, None], x, {})
     with torch._C.DisableTorchFunction():
         seen = cuda.run(call).values()
-    assert [(pairs.device.type, pairs.shape) for pairs in seen] == [("meta", (4, 2))]
+    assert [(pairs.device.type, pairs.shape) for pairs in seen] == [("meta", (2, 2))]
 
 
 @pytest.mark.parametrize("device", ["gpu"])

@@ -14,7 +14,8 @@ def test_check_passes_for_every_library_that_is_installed(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     rows = [line.split() for line in done.stdout.splitlines()[2:]]
     expected = {("numpy", isa) for isa in sw.build_info()["available_isas"]}
-    expected |= {("torch", "cpu"), ("jax", "cpu"), ("jax", "sharded"), ("tensorflow", "cpu")}
+    expected |= {("torch", "cpu"), ("jax", "cpu"), ("jax", "sharded")}
+    expected |= {("tensorflow", "cpu"), ("tensorflow", "xla")}
     assert {tuple(row[:2]) for row in rows if row[-1] == "pass"} >= expected
 
 

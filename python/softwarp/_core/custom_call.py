@@ -58,13 +58,14 @@ def words(items: Iterable[object]) -> str:
     return " ".join(map(str, items))
 
 
-def workspace_bytes(call: Call) -> int | None:
-    """Return what a GPU takes, or None unless all extents are known.
+def workspace_bytes(call: Call) -> int:
+    """Return what a GPU takes, from the shapes and dtypes of the operands.
 
-    Of the operands it reads the shapes and dtypes alone.
+    It is 0 if an extent is unknown, and for an empty batch. Neither call can be captured: some
+    versions of XLA refuse one that adds nothing to their CUDA graph.
     """
     if not all(type(extent) is int for a in call.operands.values() for extent in a.shape):
-        return None
+        return 0
     outputs = {k: _unread(shape, call.first.dtype) for k, shape in output_shapes(call).items()}
     arguments = streams.described(call, outputs, lambda array: _unread(array.shape, array.dtype))
     return streams.native.workspace_bytes(*arguments, streams.workspace_limit())

@@ -87,6 +87,8 @@ def _tensorflow() -> Iterator[Backend]:
     import tensorflow as tf
 
     yield Backend("tensorflow cpu", tf.constant, True, partial(tf.device, "CPU"))
+    compiled = partial(tf.function, autograph=False, jit_compile=True)  # on a GPU if there is one
+    yield Backend("tensorflow xla", tf.constant, True, compile=compiled)
 
 
 LIBRARIES: dict[str, Callable[[], Iterator[Backend]]] = {

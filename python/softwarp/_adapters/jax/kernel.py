@@ -27,10 +27,11 @@ def lowered(platform: str, context: Any, *values: Any, template: Template) -> Se
         return cut.lowered(operands, attributes, on_cpu=platform == "cpu")
 
     target, types = targets.WHOLE, list(context.avals_out)
-    if platform == "cuda" and not context.module_context.lowering_parameters.for_export:
+    stored = context.module_context.lowering_parameters.for_export
+    if platform == "cuda" and not stored and (size := custom_call.workspace_bytes(call)):
         target = targets.WITH_WORKSPACE
         attributes["results"] = custom_call.words([*call.output_names, custom_call.WORKSPACE])
-        types.append(jax.core.ShapedArray((custom_call.workspace_bytes(call),), np.uint8))
+        types.append(jax.core.ShapedArray((size,), np.uint8))
     context = context.replace(avals_in=[call.operands[k] for k in operands], avals_out=types)
     emit = jax.ffi.ffi_lowering(target, backend_config=shards.in_mlir(attributes))
     return list(emit(context, *operands.values()))[: len(call.output_names)]

@@ -89,14 +89,18 @@ class TensorFlowAdapter(Framework):
         return array if array.dtype.name == dtype else tf.cast(array, dtype)
 
     def run_kernel(self, call: Call) -> Named:
-        wider = call.expecting(self, _watched(call))
-        if not tf.executing_eagerly():
-            # The graph of a gradient reaches only the tensors of the graph that it differentiates.
-            wider = wider.on({name: tf.identity(a) for name, a in wider.operands.items()})
-        route = self._route(wider.first)
+        wider, route = call.expecting(self, _watched(call)), self._route(call.first)
         if route is not Route.HOST:
             _check_constants(call)
-        adapter, raw = _KEEPING[route], run_untracked(_KEEPING[Route.PLAIN], wider, route)
+        adapter, plain = _KEEPING[route], _KEEPING[Route.PLAIN]
+        if tf.executing_eagerly():
+            raw = run_untracked(plain, wider, route)
+        else:
+            # A pin to the CPU may have chosen the route. And the graph of a gradient reaches only
+            # the tensors of the graph that it differentiates.
+            with tf.device(call.first.device if route is Route.HOST else ""):
+                wider = wider.on({name: tf.identity(a) for name, a in wider.operands.items()})
+                raw = run_untracked(plain, wider, route)
         result = {call.operation.result: raw[call.operation.result]}
 
         def gradients(inputs: Sequence[str] = wider.wanted) -> Named:

@@ -50,7 +50,7 @@ def _eager_on_gpu(call: Call) -> Named:
     """Pass the numbers as tensors, as each new constant would be compiled anew."""
     numbers = [name for name in DIFFERENTIABLE if not is_tensor(call.options[name])]
     tensors = {name: tf.constant(call.options[name], tf.float64) for name in numbers}
-    return with_nan_for_bad_indices(partial(run_compiled, on_cpu=False), call.on(tensors))
+    return run_compiled(call.on(tensors), on_cpu=False)
 
 
 def _native(plain: Adapter, call: Call, route: Route) -> Named:

@@ -29,7 +29,7 @@ class Table:
     def __init__(self, cost: Array, options: Options, like: Array) -> None:
         largest = format_of(like).largest
         self._gamma, self._penalty = options["gamma"], options["warp_penalty"]
-        self._n, self._m = tf.shape(cost)[-2], tf.shape(cost)[-1]
+        self._n, self._m = _steps(cost, -2), _steps(cost, -1)
         i, j = tf.range(self._n, dtype=tf.int64)[:, None], tf.range(self._m, dtype=tf.int64)
         n, m = i[-1, 0] + 1, j[-1] + 1
         valid = (self._gamma >= 0) & tf.math.is_finite(self._gamma + 0 * self._penalty)
@@ -126,6 +126,12 @@ class Table:
         """Return each pair's sum, as ``(..., 1, 1)``."""
         sums = tf.reshape(tf.reduce_sum(table, (0, 2)), self._shape[:-2])
         return tf.ensure_shape(sums, self._static_shape[:-2])[..., None, None]
+
+
+def _steps(cost: Array, axis: int) -> Array:
+    """Return an extent. XLA would reshape wrongly by one that depends on the data, and refuses this."""
+    steps = tf.shape(cost)[axis]
+    return tf.size(tf.one_hot(0, steps, name="softwarp_steps_must_not_be_a_dynamic_dimension"))
 
 
 def _lengths(lengths: Array, most: Array, valid: Array) -> tuple[Array, Array]:

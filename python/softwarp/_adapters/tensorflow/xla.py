@@ -5,6 +5,7 @@ results from those of its operands, and XLA folds them into constants when it co
 """
 
 import functools
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -27,7 +28,7 @@ def run_compiled(call: Call, on_cpu: bool, stored: bool = False) -> Named:
     """Return the outputs. If ``stored``, the workspace is left to the release that runs it."""
     operands = {name: call.operands[name] for name in custom_call.operand_names(call)}
     shapes = output_shapes(call)
-    workspace = None if on_cpu or stored else custom_call.workspace_bytes(call)
+    workspace = 0 if on_cpu or stored else custom_call.workspace_bytes(call)
     results = xla.call_module(
         list(operands.values()),
         version=_MODULE_VERSION,
@@ -48,7 +49,7 @@ def _serialised(text: str) -> bytes:
 class _Module:
     """Writes the text of one."""
 
-    def __init__(self, call: Call, operands: Named, on_cpu: bool, workspace: int | None) -> None:
+    def __init__(self, call: Call, operands: Named, on_cpu: bool, workspace: int) -> None:
         self._call, self._lines = call, list[str]()
         self._types = {name: _type(a.shape, a.dtype.name) for name, a in operands.items()}
         self._arguments = {name: f"%operand{k}" for k, name in enumerate(operands)}
@@ -60,7 +61,7 @@ class _Module:
         call, target, attributes = self._call, targets.WHOLE, self._attributes
         shapes = self._result_shapes()
         types = returned = [_type(shape, call.first.dtype.name) for shape in shapes]
-        if self._workspace is not None:
+        if self._workspace:
             target = targets.WITH_WORKSPACE
             attributes["results"] = custom_call.words([*call.output_names, custom_call.WORKSPACE])
             shapes, types = (
@@ -71,10 +72,14 @@ class _Module:
         given = dict(zip(self._arguments.values(), self._types.values(), strict=True))
         signature = ", ".join(f"{name}: {kind}" for name, kind in given.items())
         settings = [f"mhlo.backend_config = {{{', '.join(map(_attribute, attributes.items()))}}}"]
+        ranks = [len(call.operands[name].shape) for name in self._arguments]
         if any(isinstance(extent, str) for shape in shapes for extent in shape):
             places = list(range(len(given), len(given) + len(shapes)))
             settings.append(f"indices_of_shape_operands = dense<{places}> : {_type([len(places)])}")
             given |= {self._shape(shape): f"tensor<{len(shape)}xi32>" for shape in shapes}
+            ranks += [1] * len(shapes)
+        settings.append(f"operand_layouts = {_row_major(ranks)}")
+        settings.append(f"result_layouts = {_row_major(map(len, shapes))}")
         results = [f"%result{k}" for k in range(len(types))]
         lines = "\n".join(self._lines)
         return f"""module attributes {{jax.uses_shape_polymorphism = true}} {{
@@ -140,6 +145,13 @@ class _Module:
 def _type(shape: Any, dtype: str = "int64") -> str:
     extents = "".join(f"{extent}x" if isinstance(extent, int) else "?x" for extent in shape)
     return f"tensor<{extents}{_ELEMENTS[dtype]}>"
+
+
+def _row_major(ranks: Iterable[int]) -> str:
+    """Return layouts. Without them, a GPU would hand over an array as its producer left it."""
+    orders = [list(range(rank))[::-1] for rank in ranks]
+    layouts = [f"dense<{axes or ''}> : tensor<{len(axes)}xindex>" for axes in orders]
+    return f"[{', '.join(layouts)}]"
 
 
 def _attribute(item: tuple[str, str | int | float]) -> str:
