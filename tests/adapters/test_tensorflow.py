@@ -288,6 +288,18 @@ def test_forward_mode_and_jacobians_give_the_textbook_hessian():
     assert_allclose(outer.jacobian(gradient, a), hessian, atol=1e-9)
 
 
+@pytest.mark.parametrize("mode", ["graph", "xla"])
+def test_forward_mode_inside_a_graph_gives_the_textbook_slopes(run_as, mode):
+    def slopes(a):
+        with tf.autodiff.ForwardAccumulator(a, tf.one_hot(0, 4, dtype=a.dtype)) as forward:
+            value, (gradient,) = sw.soft_dtw(a, B), TF.grad(lambda a: sw.soft_dtw(a, B))(a)
+        return forward.jvp(value), forward.jvp(gradient)
+
+    first, second = run_as(mode, slopes)(tf.constant(A, tf.float64))
+    assert first.numpy() == pytest.approx(reference.textbook(A, B).gx[0])
+    assert_allclose(second, textbook_hessian()[0], atol=1e-9)
+
+
 def test_a_persistent_tape_repeats_and_no_gradient_shares_memory():
     a, b = tf.Variable(A), tf.Variable(B)
     with tf.GradientTape(persistent=True) as tape:

@@ -143,10 +143,10 @@ def test_a_band_of_ranges_and_a_dtype_survive_serialisation():
     assert_allclose(losses, np.float16(expected), strict=True)
 
 
-def fit_while_changing(changes, jit_compile):
+def fit_while_changing(changes, jit_compile, **settings):
     """Return the loss of each epoch of a model that learns nothing, and the model."""
     model = keras.Sequential([keras.Input((4,)), Shift()])
-    model.compile(keras.optimizers.SGD(0.0), loss := SoftDTWLoss(), jit_compile=jit_compile)
+    model.compile(keras.optimizers.SGD(0.0), loss := SoftDTWLoss(), jit_compile=jit_compile, **settings)
 
     def change(epoch, _):
         for name, value in changes[epoch].items():
@@ -160,9 +160,10 @@ def fit_while_changing(changes, jit_compile):
 
 
 @pytest.mark.parametrize("jit_compile", [False, True][: 1 + (BACKEND != "torch")])
-def test_gamma_and_the_penalty_are_annealed_by_a_callback(jit_compile):
+@pytest.mark.parametrize("steps", [1, 2][: 1 + (BACKEND == "tensorflow")])  # 2 is a loop there
+def test_gamma_and_the_penalty_are_annealed_by_a_callback(jit_compile, steps):
     changes = [{}, {"gamma": np.float32(0.25)}, {"gamma": 2, "warp_penalty": 0.5}]
-    losses, model = fit_while_changing(changes, jit_compile)
+    losses, model = fit_while_changing(changes, jit_compile, steps_per_execution=steps)
     assert_allclose(losses, [float(reference.textbook(A, B, **c).value) for c in changes], 1e-6)
     config = json.loads(json.dumps(model.loss.get_config()))
     assert (config["gamma"], config["warp_penalty"]) == (2, 0.5)

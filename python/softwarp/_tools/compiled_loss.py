@@ -65,32 +65,13 @@ class JaxPrograms(Programs):
             sys.modules["jax"].clear_caches()  # JAX cannot be told to forget fewer
 
 
-class _Live:
-    """A number that a graph is handed at each call. A SavedModel would refuse a variable of ours."""
-
-    def __init__(self, number: float) -> None:
-        self._held: list[Array] = []
-        self.assign(number)
-
-    def assign(self, number: float) -> None:
-        tf = sys.modules["tensorflow"]
-        with tf.init_scope(), tf.device("CPU"):
-            self._held[:] = [tf.constant(number, tf.float64)]
-
-    def read(self) -> Array:
-        """Return it in the graph that is being traced. A SavedModel keeps its value on saving."""
-        tf, held = sys.modules["tensorflow"], self._held
-        capture = tf.compat.v1.get_default_graph().capture_call_time_value
-        return capture(lambda: held[0], tf.TensorSpec((), tf.float64), default_value=held)
-
-
 class _Graph(NamedTuple):
     fixed: dict[str, Any]
     """The settings that are constants in it."""
-    live: dict[str, _Live]
-    """The other settings."""
-    validity: _Live | None
-    """It multiplies the loss: 1, or NaN while the fixed settings are out of date."""
+    live: dict[str, Any]
+    """The other settings, as numbers that it reads at each call."""
+    validity: Any
+    """A live number that multiplies the loss: 1, or NaN while the fixed settings are out of date."""
     asserts: bool
 
 
@@ -107,6 +88,7 @@ class TensorFlowPrograms(Programs):
         import tensorflow as tf
         from tensorflow.python.saved_model.save_context import in_save_context
 
+        from softwarp._adapters.tensorflow.live import Live
         from softwarp._adapters.tensorflow.route import Route, is_exporting, route_for
 
         if in_save_context():
@@ -115,10 +97,10 @@ class TensorFlowPrograms(Programs):
             self._graphs.append(_Graph(dict(settings), {}, None, asserts=False))
             return losses(settings)
 
-        live = {k: _Live(settings[k]) for k in DIFFERENTIABLE if type(settings[k]) is float}
+        live = {k: Live(settings[k]) for k in DIFFERENTIABLE if type(settings[k]) is float}
         fixed = {name: value for name, value in settings.items() if name not in live}
         result = losses({**fixed, **{name: number.read() for name, number in live.items()}})
-        graph = _Graph(fixed, live, valid := _Live(1.0), route_for(result) is Route.HOST)
+        graph = _Graph(fixed, live, valid := Live(1.0), route_for(result) is Route.HOST)
         self._graphs.append(graph)
         validity = valid.read()
         if graph.asserts:

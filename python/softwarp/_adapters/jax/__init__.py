@@ -84,8 +84,9 @@ def _batch(
     return [outputs[name] for name in call.output_names], [0] * len(outputs)
 
 
-def _prune(used: Sequence[bool], equation: Any) -> tuple[list[bool], Any]:
+def _prune(used: Sequence[bool], *rest: Any) -> tuple[list[bool], Any]:
     """Drop the gradients that nothing reads, as in the forward pass of a checkpoint."""
+    equation = rest[-1]  # JAX 0.12 puts another argument before it
     if not any(used):
         return [False] * len(equation.invars), None
     template = equation.params["template"]

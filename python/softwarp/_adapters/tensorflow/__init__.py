@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph
+from tensorflow.python.eager import record
 from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
 from softwarp._adapters.framework import Framework, result_on_host
@@ -137,8 +138,15 @@ class TensorFlowAdapter(Framework):
                 found = {name: opaque(gradient) for name, gradient in found.items()}
             return list(map(found.get, needed))
 
-        attached = tf.custom_gradient(lambda *_: (list(outputs.values()), pull))
-        return dict(zip(outputs, attached(*[tensors[name] for name in needed]), strict=True))
+        attach = tf.custom_gradient(lambda *_: (list(outputs.values()), pull))
+        inputs = [tensors[name] for name in needed]
+        if tf.executing_eagerly():
+            return dict(zip(outputs, attach(*inputs), strict=True))
+        # In a graph, what custom_gradient records by itself gives forward mode zeros.
+        with record.stop_recording():
+            attached = attach(*inputs)
+        record.record_operation("softwarp", attached, inputs, pull)
+        return dict(zip(outputs, attached, strict=True))
 
     def columns(self, matrix: Array, indices: Array) -> Array:
         return tf.gather(matrix, indices, axis=1)
