@@ -8,6 +8,7 @@ without XLA, and a JAX batch on four devices and on one.
 import argparse
 import functools
 import os
+import tempfile
 import time
 
 from timing import best_times, machine, print_table  # isort: skip
@@ -79,7 +80,7 @@ def tensorflow():
     return tf
 
 
-def through_tensorflow(loss, x, y, compiled=False, xla=False):
+def through_tensorflow(loss, x, y, compiled=False, xla=False, saved=False):
     tf = tensorflow()
 
     def step(x, y):
@@ -90,6 +91,12 @@ def through_tensorflow(loss, x, y, compiled=False, xla=False):
 
     step = tf.function(step, jit_compile=xla) if compiled else step
     series = tf.constant(x), tf.constant(y)
+    if saved:
+        model = tf.Module()
+        model.step = tf.function(step, input_signature=[tf.TensorSpec(x.shape)] * 2)
+        with tempfile.TemporaryDirectory() as folder:
+            tf.saved_model.save(model, folder)
+            step = tf.saved_model.load(folder).step
     return lambda: [gradient.numpy() for gradient in step(*series)[1]]
 
 
@@ -102,6 +109,7 @@ WAYS = {
     "tensorflow": through_tensorflow,
     "tf.function": functools.partial(through_tensorflow, compiled=True),
     "tf.function, XLA": functools.partial(through_tensorflow, compiled=True, xla=True),
+    "tf SavedModel": functools.partial(through_tensorflow, saved=True),
 }
 
 

@@ -113,8 +113,9 @@ def test_version_1_of_a_shard_keeps_its_meaning():
     values, gy = version_1(
         [(2, 1), (2, 4, 1)],
         *(x, copies, np.ones((2, 1), np.float32), np.float32([[1], [9]]), np.int32([[3], [4]])),
+        *(np.int32([[4], [0]]), np.int32([[1, 4], [1, 4]])),
         operation="soft_dtw",
-        operands="x:. y:c weights:.- gamma:-- places:.",
+        operands="x:. y:c weights:.- gamma:-- places:. x_lengths:.- x_lengths_extremes:-",
         results="values:.- grad_y:c",
         whole_batch="3",
     )

@@ -333,8 +333,34 @@ def test_each_shard_skips_its_own_part_of_a_triangle(rng, spec, triangle):
     assert pairs_per_device(program)[0] <= 12
 
 
-def test_a_bad_length_on_one_device_raises():
-    x, lengths = np.ones((8, 4, 1)), np.array([4] * 7 + [0])
-    f = jax.jit(lambda x, n: sw.soft_dtw(x, x, x_lengths=n))
-    with jax.set_mesh(mesh_of()), pytest.raises(Exception, match=r"x_lengths\[\d\] is 0, and must"):
-        f(*jax.device_put((x, lengths), PAIRS)).block_until_ready()
+@pytest.mark.parametrize(
+    ("pairs", "option", "message"),
+    [
+        (8, {"x_lengths": [4] * 7 + [0]}, "x_lengths holds 0, and must be from 1 to 4"),
+        (5, {"y_lengths": [3, 3, 4, 3, 3]}, "y_lengths holds 4, and must be from 1 to 3"),
+        (2, {"y_lengths": 9}, "y_lengths holds 9, and must be from 1 to 3"),
+        (2, {"band": [[0, 3], [0, 2], [0, 3], [0, 3]]}, r"band\[1\] is \[0, 2\), which decreases"),
+    ],
+)
+@pytest.mark.parametrize(
+    "function",
+    [sw.soft_dtw, lambda x, y, **o: sw.soft_dtw_from_cost(costs(x, y), **o)],
+    ids=["series", "costs"],
+)
+def test_a_bad_index_raises_on_every_device_so_that_none_waits(function, pairs, option, message):
+    @jax.jit
+    def total(x, option):
+        x = jax.lax.with_sharding_constraint(x, PAIRS)
+        return function(x, x[0, :3], **option).sum()
+
+    with jax.set_mesh(mesh_of()), pytest.raises(Exception, match=message):
+        float(total(np.ones((pairs, 4, 2)), {k: np.array(a) for k, a in option.items()}))
+
+
+def test_without_the_handler_a_bad_length_in_a_sharded_batch_gives_nan(native_calls):
+    x, lengths = np.ones((4, 4, 1)), np.array([4, 4, 4, 3])
+    total = jax.jit(lambda x, n: sw.soft_dtw(x, x, gamma=0, x_lengths=n).sum())
+    with jax.set_mesh(mesh_of()):
+        assert total(*jax.device_put((x, lengths), PAIRS)) == 0
+        assert np.isnan(total(*jax.device_put((x, lengths + 1), PAIRS)))
+    assert len(native_calls) == 1

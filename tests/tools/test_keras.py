@@ -146,7 +146,9 @@ def test_a_band_of_ranges_and_a_dtype_survive_serialisation():
 def fit_while_changing(changes, jit_compile, **settings):
     """Return the loss of each epoch of a model that learns nothing, and the model."""
     model = keras.Sequential([keras.Input((4,)), Shift()])
-    model.compile(keras.optimizers.SGD(0.0), loss := SoftDTWLoss(), jit_compile=jit_compile, **settings)
+    model.compile(
+        keras.optimizers.SGD(0.0), loss := SoftDTWLoss(), jit_compile=jit_compile, **settings
+    )
 
     def change(epoch, _):
         for name, value in changes[epoch].items():

@@ -11,7 +11,7 @@ namespace softwarp::xla::ffi {
 /// The versions whose layouts these are.
 inline constexpr int major_version = 0;
 inline constexpr int oldest_minor_version = 3;
-inline constexpr int newest_minor_version = 4;
+inline constexpr int newest_minor_version = 6;
 
 // NOLINTBEGIN(performance-enum-size): each is an int of C
 enum class Code : int { invalid_argument = 3, resource_exhausted = 8, internal = 13 };
@@ -118,7 +118,7 @@ struct Register {
   Text platform;
   Handler* earlier_stages[3];
   Handler* execute;
-  /// Stays zero. Version 0.3 has the traits here, and 0.4 one more stage before them.
+  /// Stays zero. Version 0.3 has the traits here, and later ones one more stage before them.
   std::uint64_t rest[2];
 };
 

@@ -48,7 +48,9 @@ Request::Request(const ffi::Frame& frame) {
     results.pop_back();
   }
   for (const Buffer& operand : operands) {
-    if (operand.whole.name != "places") call.inputs.push_back(part_in_use(operand));
+    const std::string_view name = operand.whole.name;
+    const bool describes_shards = name == "places" || name.find("_extremes") != std::string::npos;
+    if (!describes_shards) call.inputs.push_back(part_in_use(operand));
   }
   for (const Buffer& result : results) call.outputs.push_back(part_in_use(result));
 }

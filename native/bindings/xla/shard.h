@@ -2,11 +2,15 @@
 //
 // XLA gives all shards one shape, and pads those past the end of an axis with anything. So the call
 // has an operand "places" for each batch axis, which counts its entries from 1.
+//
+// If one device raised alone, the others would wait for it until XLA aborts the process. So each
+// has the least and the greatest of all lengths, in "x_lengths_extremes" and "y_lengths_extremes".
 #pragma once
 
 #include <algorithm>
 #include <cstring>
 
+#include "bindings/run.h"
 #include "bindings/xla/request.h"
 
 namespace softwarp::xla {
@@ -28,9 +32,43 @@ inline Stretch stretch_of(const Array& places, std::size_t axis, Index whole_ext
   return {first, count};
 }
 
+/// Refuses what any shard would refuse.
+inline void check_all_shards(const Request& request) {
+  const binding::Batched& call = request.call;
+  const auto steps = [&](std::string_view series, std::size_t from_end_of_cost) -> Index {
+    const Array* own = named(call.inputs, series);
+    const Array* array = own != nullptr ? own : named(call.inputs, "cost");
+    if (array == nullptr || array->axes.size() < 2) call.constants.refuse(series, " is missing");
+    return array->axes[array->axes.size() - (own != nullptr ? 2 : from_end_of_cost)].extent;
+  };
+  const Index n = steps("x", 2);
+  const Index m = steps("y", 1);
+  for (const Buffer& operand : request.operands) {
+    const std::string_view name = operand.whole.name;
+    if (name != "x_lengths_extremes" && name != "y_lengths_extremes") continue;
+    const Index most = name[0] == 'x' ? n : m;
+    for (const Index length : {operand.whole.index_at(0), operand.whole.index_at(1)}) {
+      if (length >= 1 && length <= most) continue;
+      call.constants.refuse(name[0], "_lengths holds ", length, ", and must be from 1 to ", most);
+    }
+  }
+  if (const Array* band = named(call.inputs, "band")) {
+    std::vector<Index> ranges(band->size());
+    for (Index k = 0; k < band->size(); ++k) ranges[k] = band->index_at(k);
+    Array wide = *band;
+    wide.data = ranges.data();
+    wide.dtype = SOFTWARP_INT64;
+    binding::Arguments arguments;
+    arguments.caller = call.constants.caller;
+    binding::check_indices(arguments.add("band", wide.as_c_array()), n, m);
+  }
+}
+
 /// Cuts a call in host memory down to its real pairs, and returns whether there are any. The rest
 /// of its results becomes 0, as the program adds up the copies of a summed gradient.
 inline bool keep_own_pairs(Request& request) {
+  if (request.whole_batch.empty()) return true;
+  check_all_shards(request);
   std::vector<Stretch> own(request.whole_batch.size(), {0, 1});
   for (const auto& [places, letters] : request.operands) {
     const std::size_t axis = letters.find('.');

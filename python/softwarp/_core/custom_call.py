@@ -10,7 +10,8 @@ Each option that is a constant is an attribute, and so are these. A list is a st
     whole_batch        the batch axes, of a call that XLA may cut into shards
 
 In a call in shards, a name is followed by a colon and a letter for each of the array's first axes:
-"." is one of its own, "c" holds copies of it, and "-" is none of its own.
+"." is one of its own, "c" holds copies of it, and "-" is none of its own. The CPU also gets the
+operands that native/bindings/xla/shard.h describes.
 """
 
 from collections.abc import Iterable

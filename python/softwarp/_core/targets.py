@@ -33,7 +33,7 @@ _failures: dict[str, str] = {}
 
 def join() -> None:
     """Register with each framework that is imported, now or later."""
-    when_imported("jax", register_with_jax)
+    when_imported("jax", _serve_stored_programs)
     when_imported("tensorflow", register_with_tensorflow)
 
 
@@ -45,23 +45,35 @@ def can_serve(framework: str, warn: bool = True) -> bool:
 
 
 @functools.cache
-def register_with_jax(jax: Any) -> None:
-    """Wait for each back end to be up: a handler that XLA refuses would keep it from starting."""
-
-    def register(backend: Any) -> None:
-        platform = backend.platform
-        if platform == "gpu" and "cuda" in backend.platform_version:
-            platform = "cuda"
-        with _noting_failure("JAX"):
-            for name, handler in _HANDLERS.get(platform, {}).items():
-                jax.ffi.register_ffi_target(name, handler, "cpu" if platform == "cpu" else "CUDA")
-
+def register_with_jax(jax: Any, backend: Any) -> None:
+    """Register with a back end that is up. A handler that XLA refuses would keep one from starting."""
+    platform = "cuda" if "cuda" in backend.platform_version else backend.platform
     with _noting_failure("JAX"):
+        jax.ffi.register_ffi_target_as_batch_partitionable(IN_SHARDS)
+        for name, handler in _HANDLERS.get(platform, {}).items():
+            jax.ffi.register_ffi_target(name, handler, "cpu" if platform == "cpu" else "CUDA")
+
+
+def _serve_stored_programs(jax: Any) -> None:
+    """Register as each back end starts, and let ``jax.export`` store the targets.
+
+    JAX has no public way to either. If these go, tracing a call still registers, and ``jax.export``
+    names the check to disable.
+    """
+    with contextlib.suppress(ImportError, AttributeError):
         from jax._src import xla_bridge
 
-        jax.ffi.register_ffi_target_as_batch_partitionable(IN_SHARDS)
-        xla_bridge.register_backend_initialization_hook(register)
-    with contextlib.suppress(ImportError, AttributeError):  # then jax.export names the way out
+        start = xla_bridge._init_backend
+
+        @functools.wraps(start)
+        def start_and_register(*arguments: Any, **keywords: Any) -> Any:
+            register_with_jax(jax, backend := start(*arguments, **keywords))
+            return backend
+
+        xla_bridge._init_backend = start_and_register
+        for backend in list(xla_bridge._backends.values()):
+            register_with_jax(jax, backend)
+    with contextlib.suppress(ImportError, AttributeError):
         from jax._src.export._export import _CUSTOM_CALL_TARGETS_GUARANTEED_STABLE
 
         _CUSTOM_CALL_TARGETS_GUARANTEED_STABLE.update((WHOLE, IN_SHARDS))

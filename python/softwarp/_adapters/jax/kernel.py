@@ -1,24 +1,27 @@
 """The one place where JAX arrays reach native code."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.backend import backends
 from jax.interpreters import mlir
 
 from softwarp._adapters.jax import shards
 from softwarp._core import Array, Template, custom_call, host, targets
 from softwarp._core.batching import output_shapes
 
-targets.register_with_jax(jax)
-
 
 def lowered(platform: str, context: Any, *values: Any, template: Template) -> Sequence[Any]:
     """Emit the custom call, and return its outputs."""
+    for backend in backends().values():
+        targets.register_with_jax(jax, backend)
     if not targets.can_serve("JAX"):
-        return mlir.lower_fun(_through_python)(context, *values, template=template)
+        raises = platform == "cpu" and shards.devices_of(context) == 1
+        return mlir.lower_fun(_through_python)(context, *values, template=template, raises=raises)
     call = template.filled(context.avals_in)
     attributes = custom_call.attributes_of(call, for_cuda=platform == "cuda")
     named = dict(zip(template.operands, values, strict=True))
@@ -37,10 +40,11 @@ def lowered(platform: str, context: Any, *values: Any, template: Template) -> Se
     return list(emit(context, *operands.values()))[: len(call.output_names)]
 
 
-def _through_python(*operands: Array, template: Template) -> list[Array]:
+def _through_python(*operands: Array, template: Template, raises: bool) -> list[Array]:
     """Call back to the CPU's kernels, where XLA does not take the handler.
 
-    The arrays pass as bytes, since the callback's thread may not have float64 enabled.
+    The arrays pass as bytes, since the callback's thread may not have float64 enabled. Unless it
+    ``raises``, bad indices give NaN: other devices would wait for one that has raised.
     """
     call, types = template.filled(operands), [(a.dtype, a.shape) for a in operands]
     real, shapes = call.first.dtype, output_shapes(call).values()
@@ -48,7 +52,10 @@ def _through_python(*operands: Array, template: Template) -> list[Array]:
     def on_host(*blocks: Array) -> list[Array]:
         typed = zip(map(np.ravel, map(np.asarray, blocks)), types, strict=True)
         call = template.filled([a.view(dtype).reshape(shape) for a, (dtype, shape) in typed])
-        return [a[..., None].view(np.uint8) for a in host.run_unchecked(call).values()]
+        outputs = [np.full(shape, np.nan, real) for shape in shapes]
+        with contextlib.suppress(*[] if raises else [ValueError]):
+            host.run_unchecked(call, dict(zip(call.output_names, outputs, strict=True)))
+        return [output[..., None].view(np.uint8) for output in outputs]
 
     blocks = jax.pure_callback(
         on_host,

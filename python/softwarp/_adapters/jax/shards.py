@@ -17,6 +17,7 @@ from jax.interpreters import mlir
 from softwarp._core import Call, Shape, targets
 from softwarp._core.batching import batch_axes, batch_shape, output_shapes
 from softwarp._core.custom_call import Attributes, words
+from softwarp._core.options import BATCHED
 
 
 class _Layout(NamedTuple):
@@ -39,7 +40,7 @@ class Cut:
     @classmethod
     def of(cls, call: Call, context: Any) -> "Cut | None":
         """Return None if there is nothing to cut: one device, one pair, or unknown extents."""
-        devices = _devices_of(context.module_context.axis_context)
+        devices = devices_of(context)
         known = all(type(extent) is int for a in call.operands.values() for extent in a.shape)
         worth_it = devices > 1 and known and math.prod(batch_shape(call)) > 1
         return cls(call, devices) if worth_it else None
@@ -51,8 +52,9 @@ class Cut:
             (name, value, self._layout(call.operands[name].shape, own_batch.get(name)))
             for name, value in values.items()
         ]
-        if on_cpu:  # which must not see the padding of a shard
+        if on_cpu:  # which raises, and so must not see the padding of a shard
             operands += [self._places(axis) for axis, extent in enumerate(batch) if extent > 1]
+            operands += [self._extremes(name, values[name]) for name in BATCHED if name in values]
         shapes, ranks = output_shapes(call), call.operation.shapes(call)
         results = {
             name: self._layout(shape, shape[: len(shape) - len(ranks[name])])
@@ -85,8 +87,10 @@ class Cut:
         padded, core = (1,) * (rank - own_rank) + shape[:own_rank], shape[own_rank:]
         extents, letters = [], ""
         for own, whole in zip(padded, self._batch, strict=True):
-            extents.append(own if own == whole else min(whole, self._devices))
             letters += "-" if own_batch is None else "." if own == whole else "c"
+            # Even a device with no pairs checks the options, so it needs a real copy of those.
+            copies = self._devices if own_batch is None else min(whole, self._devices)
+            extents.append(own if own == whole else copies)
         own_axes = list(range(rank - own_rank, rank + len(core)))
         return _Layout((*extents, *(core or (1,))), letters + ("" if core else "-"), own_axes)
 
@@ -100,6 +104,15 @@ class Cut:
         counts = stablehlo.add(stablehlo.iota(kind, axis), ones)
         return "places", counts, layout._replace(letters=letters)
 
+    def _extremes(self, name: str, lengths: Any) -> tuple[str, Any, _Layout]:
+        """Return the operand with the least and the greatest of some lengths, over all shards."""
+        kind, ends = ir.RankedTensorType(lengths.type), []
+        limits = np.iinfo(self._call.operands[name].dtype)
+        for combine, start in (stablehlo.minimum, limits.max), (stablehlo.maximum, limits.min):
+            end = _reduced(lengths, list(range(kind.rank)), combine, limits.dtype.type(start))
+            ends.append(stablehlo.reshape(ir.RankedTensorType.get([1], kind.element_type), end))
+        return f"{name}_extremes", stablehlo.concatenate(ends, 0), self._layout((2,), None)
+
 
 def in_mlir(attributes: Mapping[str, str | int | float]) -> dict[str, Any]:
     """Convert attributes. JAX would round a Python float to float32."""
@@ -107,8 +120,9 @@ def in_mlir(attributes: Mapping[str, str | int | float]) -> dict[str, Any]:
     return {k: mlir.ir_attribute(wide[type(a)](a)) for k, a in attributes.items()}
 
 
-def _devices_of(axis_context: Any) -> int:
+def devices_of(context: Any) -> int:
     """Return among how many devices XLA may share out the work. ``shard_map`` has done its part."""
+    axis_context = context.module_context.axis_context
     if not hasattr(axis_context, "manual_axes"):
         return int(getattr(axis_context, "num_devices", 1))
     sizes = axis_context.mesh.shape
@@ -126,16 +140,21 @@ def _laid_out(value: Any, layout: _Layout) -> Any:
 
 def _restored(value: Any, layout: _Layout, shape: Shape) -> Any:
     """Undo the layout of a result."""
-    real, copies = _element(value), [k for k, letter in enumerate(layout.letters) if letter == "c"]
-    if copies:
-        scalar = ir.RankedTensorType.get((), real)
-        zero = stablehlo.constant(ir.DenseElementsAttr.get_splat(scalar, ir.FloatAttr.get(real, 0)))
-        kept = [extent for k, extent in enumerate(layout.shape) if k not in copies]
-        total = stablehlo.ReduceOp([ir.RankedTensorType.get(kept, real)], [value], [zero], copies)
-        with ir.InsertionPoint(body := total.regions[0].blocks.append(scalar, scalar)):
-            stablehlo.return_([stablehlo.add(*body.arguments)])
-        value = total.result
+    real = _element(value)
+    if copies := [axis for axis, letter in enumerate(layout.letters) if letter == "c"]:
+        zero = np.float64(0) if isinstance(real, ir.F64Type) else np.float32(0)
+        value = _reduced(value, copies, stablehlo.add, zero)
     return stablehlo.reshape(ir.RankedTensorType.get(shape, real), value)
+
+
+def _reduced(value: Any, axes: list[int], combine: Any, start: np.generic) -> Any:
+    kind, first = ir.RankedTensorType(value.type), mlir.ir_constant(np.asarray(start))
+    kept = [extent for axis, extent in enumerate(kind.shape) if axis not in axes]
+    result = ir.RankedTensorType.get(kept, kind.element_type)
+    operation = stablehlo.ReduceOp([result], [value], [first], axes)
+    with ir.InsertionPoint(body := operation.regions[0].blocks.append(first.type, first.type)):
+        stablehlo.return_([combine(*body.arguments)])
+    return operation.result
 
 
 def _row_major(shapes: Sequence[Shape]) -> Any:
