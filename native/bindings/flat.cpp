@@ -71,6 +71,35 @@ void join(Shape& joint, const Array& array, std::size_t core_rank, const Argumen
   }
 }
 
+/// The batch axes of all of a call, and those of its series.
+struct Batches {
+  Shape pairs;
+  Shape x;
+  Shape y;
+  bool apart;  ///< whether pairs may share a series
+
+  explicit Batches(const Batched& call) : apart(named(call.inputs, "x") != nullptr) {
+    for (const Array& array : call.inputs) {
+      const Role role = role_of(array);
+      join(pairs, array, role.core_rank, call.constants);
+      if (role.owner == Owner::x) join(x, array, role.core_rank, call.constants);
+      if (role.owner == Owner::y) join(y, array, role.core_rank, call.constants);
+      // A series has one self term, which cannot move gamma or the penalty for each pair apart.
+      const bool moves_number = array.name == "vgamma" || array.name == "vwarp_penalty";
+      if (call.operation == "divergence_slope" && moves_number && array.size() != 1) apart = false;
+    }
+    if (!apart) x = y = pairs;
+  }
+
+  /// Without a list, the operations take one series for each pair, or one for all.
+  [[nodiscard]] bool need_a_list() const {
+    const auto fits = [&](const Shape& own) {
+      return product(own) == 1 || product(own) == product(pairs);
+    };
+    return !fits(x) || !fits(y);
+  }
+};
+
 /// The array, with strides of 0 that stretch its batch axes to others.
 Array stretched(Array array, std::size_t core_rank, const Shape& batch) {
   array.axes.insert(array.axes.begin(), batch.size() + core_rank - array.axes.size(), {1, 0});
@@ -139,36 +168,25 @@ Flat::Flat(const Batched& call, bool may_skip) : call_(call) {
     return;
   }
 
-  Shape x;
-  Shape y;
-  bool apart = named(call.inputs, "x") != nullptr;
-  for (const Array& array : call.inputs) {
-    const Role role = role_of(array);
-    join(batch_, array, role.core_rank, call.constants);
-    if (role.owner == Owner::x) join(x, array, role.core_rank, call.constants);
-    if (role.owner == Owner::y) join(y, array, role.core_rank, call.constants);
-    // A series has one self term, which cannot move gamma or the penalty for each pair apart.
-    const bool moves_number = array.name == "vgamma" || array.name == "vwarp_penalty";
-    if (call.operation == "divergence_slope" && moves_number && array.size() != 1) apart = false;
-  }
-  if (!apart) x = y = batch_;
-  const Index size = product(batch_);
-  skips_ = may_skip && call.triangle && batch_.size() >= 2 && apart;
-  const auto rows = skips_ ? static_cast<Index>(call.triangle->size()) : 0;
-  if (rows != 0 && rows != batch_[batch_.size() - 2]) {
-    call.constants.refuse("the triangle has ", rows, " rows, unlike the batch");
+  const Batches batches(call);
+  batch_ = batches.pairs;
+  if (may_skip && call.triangle && batch_.size() >= 2 && batches.apart) {
+    triangle_ = &*call.triangle;
+    const auto rows = static_cast<Index>(triangle_->size());
+    if (rows != 0 && rows != batch_[batch_.size() - 2]) {
+      call.constants.refuse("the triangle has ", rows, " rows, unlike the batch");
+    }
   }
 
   for (const Array& array : call.inputs) {
     const Role role = role_of(array);
     const bool for_all = role.owner == Owner::pair_or_all && array.size() == 1;
-    if (role.owner == Owner::x) add_input(array, role.core_rank, x, false);
-    else if (role.owner == Owner::y) add_input(array, role.core_rank, y, false);
+    if (role.owner == Owner::x) add_input(array, role.core_rank, batches.x, false);
+    else if (role.owner == Owner::y) add_input(array, role.core_rank, batches.y, false);
     else if (for_all) add_input(array, 0, Shape(array.axes.size(), 1), false);
     else add_input(array, role.core_rank, batch_, role.owner != Owner::nobody);
   }
-  const auto is_plain = [&](const Shape& own) { return product(own) == 1 || product(own) == size; };
-  if (skips_ || !is_plain(x) || !is_plain(y)) add_pairs(x, y);
+  if (skips() || batches.need_a_list()) add_pairs(batches.x, batches.y);
   for (const Array& array : call.outputs) add_output(array);
 }
 
@@ -178,7 +196,7 @@ void Flat::add_input(const Array& array, std::size_t core_rank, const Shape& bat
   Entry entry{whole(), false, per_pair, {}};
   const bool is_view = !has_batch || merge(entry.flat, batch.size());
   // A triangle drops pairs in place, which it may not do to the caller's memory.
-  if (!is_view || array.dtype == int32_dtype || (skips_ && per_pair)) entry.originals = {whole()};
+  if (!is_view || array.dtype == int32_dtype || (skips() && per_pair)) entry.originals = {whole()};
   if (array.dtype == int32_dtype) entry.flat.dtype = SOFTWARP_INT64;
   entries_.push_back(std::move(entry));
 }
@@ -190,6 +208,10 @@ void Flat::add_output(const Array& array) {
   if (rank < (is_sum ? 2 : batch_.size())) call_.constants.refuse(array.name, " has too few axes");
   Entry entry{array, true, !is_sum, {}};
   if (!merge(entry.flat, is_sum ? rank - 2 : batch_.size())) entry.originals = {array};
+  if (!is_sum && entry.flat.axes[0].extent != product(batch_)) {
+    call_.constants.refuse(array.name, " must have an entry for each of ", product(batch_),
+                           " pairs");
+  }
   entries_.push_back(std::move(entry));
 }
 
@@ -244,12 +266,12 @@ Arguments Flat::arguments() const {
 bool Flat::is_kept(Index pair) const {
   const Index columns = batch_.back();
   const Index row = pair / columns % batch_[batch_.size() - 2];
-  return pair % columns >= (call_.triangle->empty() ? row : (*call_.triangle)[row]);
+  return pair % columns >= (triangle_->empty() ? row : (*triangle_)[row]);
 }
 
 void Flat::keep_triangle() {
   for (Entry& entry : entries_) {
-    if (!skips_ || !entry.per_pair) continue;
+    if (!skips() || !entry.per_pair) continue;
     const std::size_t bytes = entry.is_output ? 0 : bytes_per_pair(entry.flat);
     Index kept = 0;
     for (Index pair = 0; pair < entry.flat.axes[0].extent; ++pair) {
@@ -262,7 +284,7 @@ void Flat::keep_triangle() {
 
 void Flat::spread_triangle() {
   for (Entry& entry : entries_) {
-    if (!skips_ || !entry.per_pair || !entry.is_output) continue;
+    if (!skips() || !entry.per_pair || !entry.is_output) continue;
     const std::size_t bytes = bytes_per_pair(entry.flat);
     Index kept = entry.flat.axes[0].extent;
     entry.flat.axes[0].extent = product(batch_);

@@ -45,11 +45,12 @@ class Flat {
   void add_output(const Array& array);
   void add_pairs(const Shape& x, const Shape& y);
   [[nodiscard]] std::vector<detail::Copy> copies(bool of_outputs) const;
+  [[nodiscard]] bool skips() const { return triangle_ != nullptr; }
   [[nodiscard]] bool is_kept(Index pair) const;
 
   const Batched& call_;
   Shape batch_;
-  bool skips_ = false;
+  const std::vector<Index>* triangle_ = nullptr;  ///< if it is honoured
   std::vector<Entry> entries_;
 };
 

@@ -3,6 +3,7 @@
 import functools
 import subprocess
 import sys
+import time
 import warnings
 
 import numpy as np
@@ -90,15 +91,19 @@ def test_a_workspace_that_cannot_be_had_is_an_error_with_our_message(xla):
 
 
 def test_guessed_lengths_of_what_is_differentiated_earn_a_warning(xla):
+    def gradient(x):
+        result = xla.numpy(compiled(xla.tensor(x))[0])
+        time.sleep(0)  # the main thread warns when it next takes the GIL
+        return result
+
     x = np.array([A, B])[..., None]
-    gradient = xla.compile(xla.grad(lambda x: sw.cdist(x, np.array([B]))))
+    compiled = xla.compile(xla.grad(lambda x: sw.cdist(x, np.array([B]))))
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        xla.numpy(gradient(xla.tensor(x))[0])
+        gradient(x)
     x[0, 3] = np.nan
     with pytest.warns(RuntimeWarning, match="cdist: trailing NaN steps .* pass x_lengths"):
-        got = xla.numpy(gradient(xla.tensor(x))[0])
-        subprocess.run([sys.executable, "-c", ""], check=True)  # the main thread takes it up
+        got = gradient(x)
     reference.assert_gradient(got[0, :3, 0], reference.textbook(A[:3], B).gx)
 
 
@@ -113,7 +118,8 @@ def from_the_future(frame):
     metadata = ctypes.c_void_p.from_address(extension + 24).value
     (ctypes.c_int * 2).from_address(metadata + 24)[:] = 99, 0
 
-new = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(("PyCapsule_New", ctypes.pythonapi))
+kind = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
+new = kind(("PyCapsule_New", ctypes.pythonapi))
 capsule = new(ctypes.cast(from_the_future, ctypes.c_void_p), None, None)
 for handlers in targets._HANDLERS.values():
     handlers.update(dict.fromkeys(handlers, capsule))

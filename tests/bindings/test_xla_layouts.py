@@ -39,7 +39,7 @@ CONSTANTS = {
     **{f"AttributeType::{k}": f"AttrType_{k.upper()}" for k in ("scalar", "string")},
     **{
         f"Code::{k}": f"Error_Code_{k.upper()}"
-        for k in ("invalid_argument", "resource_exhausted", "internal")
+        for k in ("ok", "invalid_argument", "resource_exhausted", "internal")
     },
     "ExtensionType::metadata": "Extension_Metadata",
     "capturable": "HANDLER_TRAITS_COMMAND_BUFFER_COMPATIBLE",

@@ -14,7 +14,7 @@ inline constexpr int oldest_minor_version = 3;
 inline constexpr int newest_minor_version = 6;
 
 // NOLINTBEGIN(performance-enum-size): each is an int of C
-enum class Code : int { invalid_argument = 3, resource_exhausted = 8, internal = 13 };
+enum class Code : int { ok = 0, invalid_argument = 3, resource_exhausted = 8, internal = 13 };
 enum class DataType : int { s32 = 4, s64 = 5, f32 = 11, f64 = 12 };
 enum class AttributeType : int { scalar = 3, string = 4 };
 enum class ExtensionType : int { metadata = 1 };

@@ -54,7 +54,7 @@ ffi::Error* handle(const ffi::Frame& frame, std::uint32_t traits, const Run& run
     return frame.api->create_error(&arguments);
   };
   try {
-    Request request(frame);
+    Request request(frame);  // NOLINT(misc-const-correctness): the CPU changes it
     run(request);
     return nullptr;
   } catch (const std::invalid_argument& refusal) {

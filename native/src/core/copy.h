@@ -56,10 +56,10 @@ struct Copy {
  private:
   SOFTWARP_INLINE void entry(Index source, Index target) const {
     switch (kind) {
-      case Kind::floats: return move<float, float>(source, target);
-      case Kind::doubles: return move<double, double>(source, target);
-      case Kind::indices: return move<Index, Index>(source, target);
-      case Kind::widened: return move<std::int32_t, Index>(source, target);
+      case Kind::floats: move<float, float>(source, target); break;
+      case Kind::doubles: move<double, double>(source, target); break;
+      case Kind::indices: move<Index, Index>(source, target); break;
+      case Kind::widened: move<std::int32_t, Index>(source, target); break;
       case Kind::offsets: static_cast<Index*>(to)[target] = source;
     }
   }

@@ -39,16 +39,16 @@ ffi::Error* as_on_a_device(ffi::Frame* frame) {
   return handler(&own);
 }
 
-template <ffi::Handler* handler>
-pybind11::capsule capsule() {
-  return pybind11::capsule(reinterpret_cast<void*>(as_on_a_device<handler>));
+pybind11::capsule capsule(ffi::Handler* handler) {
+  return pybind11::capsule(reinterpret_cast<void*>(handler));
 }
 
 }  // namespace
 
 void bind_xla(pybind11::module_& module) {
-  module.attr("on_cuda") = capsule<softwarp::xla::on_cuda>();
-  module.attr("on_cuda_with_workspace") = capsule<softwarp::xla::on_cuda_with_workspace>();
+  module.attr("on_cuda") = capsule(as_on_a_device<softwarp::xla::on_cuda>);
+  module.attr("on_cuda_with_workspace") =
+      capsule(as_on_a_device<softwarp::xla::on_cuda_with_workspace>);
   module.attr("xla_stream") = reinterpret_cast<std::uintptr_t>(&stream);
   module.def("xla_allocations", [] { return allocations.load(); });
   module.def("xla_allocations_held", [] { return held.load(); });

@@ -24,7 +24,7 @@ def run(call: Call, outputs: Named | None = None) -> Named:
 
 
 def prepared(call: Call, outputs: Named | None = None) -> tuple[Callable[[], None], Named]:
-    """Return a function that fills the outputs, and those. It reads the arrays when it is called."""
+    """Return a function that fills the outputs, and those. It reads the arrays at each call."""
     outputs, options = outputs or _allocated(call), call.options
     if call.triangle is not None:
         options = options | {"triangle": call.triangle}

@@ -46,7 +46,7 @@ def can_serve(framework: str, warn: bool = True) -> bool:
 
 @functools.cache
 def register_with_jax(jax: Any, backend: Any) -> None:
-    """Register with a back end that is up. A handler that XLA refuses would keep one from starting."""
+    """Register with a back end that is up. A refused handler would keep one from starting."""
     platform = "cuda" if "cuda" in backend.platform_version else backend.platform
     with _noting_failure("JAX"):
         jax.ffi.register_ffi_target_as_batch_partitionable(IN_SHARDS)
@@ -104,8 +104,8 @@ def _noting_failure(framework: str) -> Iterator[None]:
 @functools.cache
 def _warn_once(framework: str) -> None:
     warnings.warn(
-        f"softwarp: this {framework} does not take the native kernels into compiled programs, which "
-        f"get a slower path with the same results; a newer softwarp may mend that "
+        f"softwarp: this {framework} does not take the native kernels into compiled programs, "
+        "which get a slower path with the same results; a newer softwarp may mend that "
         f"({_failures[framework]})",
         RuntimeWarning,
         stacklevel=1,

@@ -71,12 +71,12 @@ class _Graph(NamedTuple):
     live: dict[str, Any]
     """The other settings, as numbers that it reads at each call."""
     validity: Any
-    """A live number that multiplies the loss: 1, or NaN while the fixed settings are out of date."""
+    """A graph reads gamma and the penalty at each call, and refuses any other change."""
     asserts: bool
 
 
 class TensorFlowPrograms(Programs):
-    """A graph reads gamma and the penalty at each call, and refuses to run with other changes."""
+    """A graph reads gamma and the penalty at each call, and no other change lets it run."""
 
     def __init__(self) -> None:
         self._graphs: list[_Graph] = []

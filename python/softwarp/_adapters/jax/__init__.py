@@ -113,7 +113,7 @@ def _eager(*operands: Array, template: Template) -> list[Array]:
 def _lowered(platform: str, context: Any, *values: Any, template: Template) -> Sequence[Any]:
     """Compose what the library lacks there. Only now is the platform known for sure."""
     if platform not in template.operation.devices:
-        return mlir.lower_fun(_composed)(context, *values, template=template)
+        return list(mlir.lower_fun(_composed)(context, *values, template=template))
     return kernel.lowered(platform, context, *values, template=template)
 
 

@@ -21,7 +21,8 @@ def lowered(platform: str, context: Any, *values: Any, template: Template) -> Se
         targets.register_with_jax(jax, backend)
     if not targets.can_serve("JAX"):
         raises = platform == "cpu" and shards.devices_of(context) == 1
-        return mlir.lower_fun(_through_python)(context, *values, template=template, raises=raises)
+        callback = mlir.lower_fun(_through_python)
+        return list(callback(context, *values, template=template, raises=raises))
     call = template.filled(context.avals_in)
     attributes = custom_call.attributes_of(call, for_cuda=platform == "cuda")
     named = dict(zip(template.operands, values, strict=True))

@@ -80,7 +80,7 @@ def gathered(array: Array) -> Array:
 
 
 def _resharded(array: Array, sharding: Any) -> Array:
-    """Also tell XLA of a sharding that the type has already: under ``shard_map`` it does not know."""
+    """Also state a sharding that the type has already: under ``shard_map`` XLA is not told."""
     if not any(jax.typeof(array).sharding.spec.partitions + sharding.spec.partitions):
         return array
     if jax.sharding.get_abstract_mesh().empty and not is_staging():

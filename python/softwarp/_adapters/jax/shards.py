@@ -1,8 +1,8 @@
 """A custom call that XLA may cut along its batch axes, so that each device has its own pairs.
 
 XLA's batch partitioner does that with no call into Python, so the program can still be cached and
-exported. It wants every batch axis in every array. Along an axis on which an array is shared, it
-therefore gets one copy for each device, and the copies of a summed gradient are added up afterwards.
+exported. It wants every batch axis in every array. So along an axis on which an array is shared,
+it gets one copy for each device, and the copies of a summed gradient are added up afterwards.
 """
 
 import math

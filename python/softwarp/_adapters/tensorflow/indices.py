@@ -14,7 +14,7 @@ _IN_COSTS = {"x": ("cost", -2), "y": ("cost", -1)}
 
 
 def with_nan_for_bad_indices(run: Callable[[Call], Named], call: Call) -> Named:
-    """Return ``run(call)``, which gets good indices, and NaN in the arrays of those that were bad."""
+    """Return ``run(call)``, which gets good indices, and NaN in the arrays of any bad ones."""
     arrays, options = dict(call.arrays), dict(call.options)
     places = _IN_SERIES if "x" in arrays else _IN_COSTS
     steps = {k: tf.shape(arrays[name], tf.int64)[axis] for k, (name, axis) in places.items()}

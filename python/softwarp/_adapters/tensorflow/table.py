@@ -129,7 +129,7 @@ class Table:
 
 
 def _steps(cost: Array, axis: int) -> Array:
-    """Return an extent. XLA would reshape wrongly by one that depends on the data, and refuses this."""
+    """Return an extent. XLA refuses this if it depends on the data, and would misread that."""
     steps = tf.shape(cost)[axis]
     return tf.size(tf.one_hot(0, steps, name="softwarp_steps_must_not_be_a_dynamic_dimension"))
 
