@@ -1,4 +1,4 @@
-"""A loss and its gradient through each framework, beside the NumPy call, on one thread.
+"""A loss and its gradient through each framework, beside the NumPy call, on one core.
 
 The frameworks differentiate in both series, as the NumPy call does, and each gradient is checked
 against NumPy's before its time counts. Two more tables compare a Keras step with and
@@ -128,7 +128,7 @@ def row(name):
     way, large, small = WAYS[name], series(BATCH, LENGTH), series(1, 2)
     step = way(soft_dtw, *large)
     check(name, step(), *large)
-    taken, plain = best_times(step, through_numpy(*large), seconds=3)
+    taken, plain = best_times(step, through_numpy(*large), seconds=5)
     fixed = best_times(way(soft_dtw, *small), way(squared_error, *small))
     return [
         name,
@@ -189,6 +189,8 @@ def main():
     help_text = "of the rows to run, or keras, or sharded; all by default"
     parser.add_argument("prefixes", nargs="*", help=help_text)
     prefixes = tuple(parser.parse_args().prefixes) or ""
+    # A framework may run the kernel on a thread of its own, and cores differ in speed.
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     print(machine())
     if names := [name for name in WAYS if name.startswith(prefixes)]:
         large = f"{BATCH} x {LENGTH} x {LENGTH}, ms"

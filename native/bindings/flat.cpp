@@ -1,6 +1,8 @@
 #include "bindings/flat.h"
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "bindings/run.h"
 
@@ -148,13 +150,20 @@ void* placeholder() {
   return &unread;
 }
 
-std::byte* part_of_pair(const Array& array, Index pair) {
-  return static_cast<std::byte*>(array.data) + pair * array.axes[0].stride * array.item_bytes();
+// These three take an array that is contiguous, and whose first axis counts the pairs.
+
+Index bytes_per_pair(const Array& array) {
+  Index bytes = array.item_bytes();
+  for (std::size_t k = 1; k < array.axes.size(); ++k) bytes *= array.axes[k].extent;
+  return bytes;
 }
 
-std::size_t bytes_per_pair(Array array) {
-  array.axes[0].extent = 1;
-  return static_cast<std::size_t>(array.size() * array.item_bytes());
+std::byte* pair_at(const Array& array, Index pair) {
+  return static_cast<std::byte*>(array.data) + pair * bytes_per_pair(array);
+}
+
+void move_pairs(const Array& array, Index from, Index to, Index count) {
+  std::memmove(pair_at(array, to), pair_at(array, from), count * bytes_per_pair(array));
 }
 
 }  // namespace
@@ -170,7 +179,7 @@ Flat::Flat(const Batched& call, bool may_skip) : call_(call) {
 
   const Batches batches(call);
   batch_ = batches.pairs;
-  if (may_skip && call.triangle && batch_.size() >= 2 && batches.apart) {
+  if (may_skip && call.triangle && batch_.size() >= 2 && product(batch_) > 0 && batches.apart) {
     triangle_ = &*call.triangle;
     const auto rows = static_cast<Index>(triangle_->size());
     if (rows != 0 && rows != batch_[batch_.size() - 2]) {
@@ -207,7 +216,10 @@ void Flat::add_output(const Array& array) {
   const std::size_t rank = array.axes.size();
   if (rank < (is_sum ? 2 : batch_.size())) call_.constants.refuse(array.name, " has too few axes");
   Entry entry{array, true, !is_sum, {}};
-  if (!merge(entry.flat, is_sum ? rank - 2 : batch_.size())) entry.originals = {array};
+  const bool is_view = merge(entry.flat, is_sum ? rank - 2 : batch_.size());
+  const bool has_gaps =
+      entry.flat.axes[0].stride * array.item_bytes() != bytes_per_pair(entry.flat);
+  if (!is_view || (skips() && !is_sum && has_gaps)) entry.originals = {array};
   if (!is_sum && entry.flat.axes[0].extent != product(batch_)) {
     call_.constants.refuse(array.name, " must have an entry for each of ", product(batch_),
                            " pairs");
@@ -263,20 +275,21 @@ Arguments Flat::arguments() const {
   return arguments;
 }
 
-bool Flat::is_kept(Index pair) const {
-  const Index columns = batch_.back();
-  const Index row = pair / columns % batch_[batch_.size() - 2];
-  return pair % columns >= (triangle_->empty() ? row : (*triangle_)[row]);
+Index Flat::skipped_in(Index row) const {
+  const Index own = row % batch_[batch_.size() - 2];
+  return std::clamp<Index>(triangle_->empty() ? own : (*triangle_)[own], 0, batch_.back());
 }
 
 void Flat::keep_triangle() {
   for (Entry& entry : entries_) {
     if (!skips() || !entry.per_pair) continue;
-    const std::size_t bytes = entry.is_output ? 0 : bytes_per_pair(entry.flat);
+    const Index columns = batch_.back();
     Index kept = 0;
-    for (Index pair = 0; pair < entry.flat.axes[0].extent; ++pair) {
-      if (!is_kept(pair)) continue;
-      std::memmove(part_of_pair(entry.flat, kept++), part_of_pair(entry.flat, pair), bytes);
+    for (Index row = 0; row * columns < product(batch_); ++row) {
+      const Index skipped = skipped_in(row);
+      if (!entry.is_output)
+        move_pairs(entry.flat, row * columns + skipped, kept, columns - skipped);
+      kept += columns - skipped;
     }
     entry.flat.axes[0].extent = kept;
   }
@@ -285,13 +298,13 @@ void Flat::keep_triangle() {
 void Flat::spread_triangle() {
   for (Entry& entry : entries_) {
     if (!skips() || !entry.per_pair || !entry.is_output) continue;
-    const std::size_t bytes = bytes_per_pair(entry.flat);
-    Index kept = entry.flat.axes[0].extent;
-    entry.flat.axes[0].extent = product(batch_);
-    for (Index pair = product(batch_) - 1; pair >= 0; --pair) {
-      std::byte* const place = part_of_pair(entry.flat, pair);
-      if (is_kept(pair)) std::memmove(place, part_of_pair(entry.flat, --kept), bytes);
-      else std::memset(place, 0, bytes);
+    const Index columns = batch_.back();
+    Index kept = std::exchange(entry.flat.axes[0].extent, product(batch_));
+    for (Index row = product(batch_) / columns - 1; row >= 0; --row) {
+      const Index skipped = skipped_in(row);
+      kept -= columns - skipped;
+      move_pairs(entry.flat, kept, row * columns + skipped, columns - skipped);
+      std::memset(pair_at(entry.flat, row * columns), 0, skipped * bytes_per_pair(entry.flat));
     }
   }
 }

@@ -46,7 +46,8 @@ class Flat {
   void add_pairs(const Shape& x, const Shape& y);
   [[nodiscard]] std::vector<detail::Copy> copies(bool of_outputs) const;
   [[nodiscard]] bool skips() const { return triangle_ != nullptr; }
-  [[nodiscard]] bool is_kept(Index pair) const;
+  /// Rows are counted through all batch axes but the last.
+  [[nodiscard]] Index skipped_in(Index row) const;
 
   const Batched& call_;
   Shape batch_;

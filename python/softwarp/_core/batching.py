@@ -5,7 +5,7 @@ from typing import Any
 
 from softwarp._core.arrays import Shape, broadcast
 from softwarp._core.call import Call, gradient_name
-from softwarp._core.options import BATCHED
+from softwarp._core.options import BATCHED, has_lengths
 
 
 def batch_axes(call: Call) -> dict[str, Shape]:
@@ -19,6 +19,10 @@ def batch_shape(call: Call) -> Shape:
     """Return the batch axes of the outputs. The tools list their own "pairs" among the options."""
     if "pairs" in call.options:
         return (len(call.options["pairs"]),)
+    if len(call.arrays) == 2 and "y" in call.arrays and not has_lengths(call.options):
+        x, y = tuple(call.arrays["x"].shape)[:-2], tuple(call.arrays["y"].shape)[:-2]
+        if x == y:  # the commonest call, whose kernel may be quicker than the rest of this
+            return x
     batch, *others = batch_axes(call).values()
     for shape in others:
         joint = batch if shape == batch else broadcast(batch, shape)
