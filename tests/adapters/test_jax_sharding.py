@@ -206,13 +206,16 @@ def test_an_explicitly_sharded_data_set_meets_itself(rng, spec):
     reference.assert_gradient(np.asarray(got), sum(all_pairs_gradients(x, x)))
 
 
-def test_a_sharded_array_needs_no_mesh_to_be_set(rng):
+def test_a_sharded_array_needs_no_mesh_to_be_set_and_gives_a_whole_result_outside_jit(rng):
     x, y = rng.normal(size=(8, 5, 1)), rng.normal(size=4)
     sharded = jax.device_put(x, jax.NamedSharding(mesh_of(AxisType.Explicit), PAIRS))
     expected = [float(reference.textbook(a, y).value) for a in x]
     for f in sw.soft_dtw, jax.jit(sw.soft_dtw), lambda x, y: sw.cdist(x, [y])[:, 0]:
         assert_allclose(f(sharded, y), expected, rtol=1e-12)
-        assert [shard.data.shape for shard in f(sharded, y).addressable_shards] == [(2,)] * 4
+        assert [shard.data.shape for shard in jax.jit(f)(sharded, y).addressable_shards] == [
+            (2,)
+        ] * 4
+    assert sw.soft_dtw(sharded, y)[3] == pytest.approx(expected[3])
     assert_allclose(jax.vmap(sw.soft_dtw, (0, None))(sharded, y), expected, rtol=1e-12)
 
 

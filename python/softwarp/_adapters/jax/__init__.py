@@ -36,7 +36,7 @@ def _jvp(
     call = template.filled(operands)
     named = zip(template.operands, tangents, strict=True)
     moving = {name: a for name, a in named if name in call.inputs and type(a) is not ad.Zero}
-    outputs = JAX.run(call.expecting(JAX, list(moving)))
+    outputs = _IN_RULES.run(call.expecting(_IN_RULES, list(moving)))
     results = [outputs[name] for name in call.output_names]
     if not moving:
         return results, [jnp.zeros_like(result) for result in results]
@@ -45,14 +45,14 @@ def _jvp(
         zeros = {name: 0.0 for name in DIFFERENTIABLE if name not in template.operands}
         changes = _push_at_once(*call.on(zeros).split(), outputs, moving)
     else:
-        changes = call.operation.push(JAX, call, outputs, moving)
+        changes = call.operation.push(_IN_RULES, call, outputs, moving)
     return results, [changes[name] for name in call.output_names]
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _push_at_once(template: Template, operands: Any, outputs: Named, tangents: Named) -> Named:
     """Apply the rule as one jitted function: outside ``jit``, JAX linearises each step anew."""
-    return template.operation.push(JAX, template.filled(operands), outputs, tangents)
+    return template.operation.push(_IN_RULES, template.filled(operands), outputs, tangents)
 
 
 def _transpose(cotangents: Sequence[Any], *operands: Any, template: Template) -> list[Array | None]:
@@ -64,8 +64,10 @@ def _transpose(cotangents: Sequence[Any], *operands: Any, template: Template) ->
     given = {
         k: a for k, a in zip(call.output_names, cotangents, strict=True) if type(a) is not ad.Zero
     }
-    found = template.operation.pull(JAX, call, {}, given, list(linear)) if given else {}
-    return [JAX.sum_to(found[k], linear[k]) if k in linear and k in found else None for k in named]
+    found = template.operation.pull(_IN_RULES, call, {}, given, list(linear)) if given else {}
+    return [
+        _IN_RULES.sum_to(found[k], linear[k]) if k in linear and k in found else None for k in named
+    ]
 
 
 def _batch(
@@ -75,12 +77,12 @@ def _batch(
     mapped = {k: axis for k, axis in zip(template.operands, axes, strict=True) if axis is not None}
     whole = vectorised(jnp, call, mapped)
     if whole is not None:
-        outputs = JAX.run(whole)
+        outputs = _IN_RULES.run(whole)
     else:
         stacks = {
             k: sharding.gathered(jnp.moveaxis(call.operands[k], a, 0)) for k, a in mapped.items()
         }
-        outputs = jax.lax.map(lambda one: JAX.run(call.on(one)), stacks)
+        outputs = jax.lax.map(lambda one: _IN_RULES.run(call.on(one)), stacks)
     return [outputs[name] for name in call.output_names], [0] * len(outputs)
 
 
@@ -100,7 +102,7 @@ def _prune(used: Sequence[bool], *rest: Any) -> tuple[list[bool], Any]:
 
 def _composed(*operands: Array, template: Template) -> list[Array]:
     call = template.filled(operands)
-    outputs = call.operation.composed(JAX, call)
+    outputs = call.operation.composed(_IN_RULES, call)
     return [outputs[name] for name in call.output_names]
 
 
@@ -201,4 +203,11 @@ class JaxAdapter(Framework):
         return None if isinstance(array, jax.core.Tracer) else np.asarray(array)
 
 
-JAX = JaxAdapter()
+class _ForUsers(JaxAdapter):
+    """Outside any transformation, a result is whole on every device, so that it can be indexed."""
+
+    def run_kernel(self, call: Call) -> Named:
+        return {k: sharding.whole_if_known(a) for k, a in super().run_kernel(call).items()}
+
+
+JAX, _IN_RULES = _ForUsers(), JaxAdapter()

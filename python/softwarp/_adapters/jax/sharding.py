@@ -79,6 +79,13 @@ def gathered(array: Array) -> Array:
     return _resharded(array, jax.typeof(array).sharding.update(spec=jax.P(*[None] * array.ndim)))
 
 
+def whole_if_known(array: Array) -> Array:
+    """Gather an explicitly sharded array, unless it is being traced."""
+    if isinstance(array, jax.core.Tracer) or not any(jax.typeof(array).sharding.spec.partitions):
+        return array
+    return jax.device_put(array, array.sharding.update(spec=jax.P()))
+
+
 def _resharded(array: Array, sharding: Any) -> Array:
     """Also state a sharding that the type has already: under ``shard_map`` XLA is not told."""
     if not any(jax.typeof(array).sharding.spec.partitions + sharding.spec.partitions):
