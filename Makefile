@@ -11,7 +11,7 @@ demo: $(VENV)/demo.installed install  ## Fit a real series, draw its alignment, 
 	$(BIN)/python examples/demo.py
 	$(BIN)/python -m softwarp check
 
-test: dev test-native test-cuda test-python  ## All tests, with a seeded sample of each large matrix
+test: dev test-native test-python test-cuda  ## All tests, with a seeded sample of each large matrix
 
 test-all: export SOFTWARP_TEST_ALL = 1
 test-all: test  ## The same, with every case

@@ -34,8 +34,10 @@ SANITIZERS := -fsanitize=address,undefined,float-cast-overflow
 VECTOR_FLAGS = $(if $(SOFTWARP_TEST_ALL),,-fno-sanitize=$(POINTER_CHECKS))
 POINTER_CHECKS := null,alignment,vptr,object-size,pointer-overflow
 
+SANITIZED = $(call CHECKED,$(SANITIZERS)) -DSOFTWARP_VECTOR_FLAGS=$(VECTOR_FLAGS)
+
 test-sanitize: $(VENV)/build.installed  ## Under AddressSanitizer and UBSan
-	$(call run_tests,sanitize,$(call CHECKED,$(SANITIZERS)) -DSOFTWARP_VECTOR_FLAGS=$(VECTOR_FLAGS))
+	$(call run_tests,sanitize,$(SANITIZED),$(if $(SOFTWARP_TEST_ALL),,SOFTWARP_TEST_IN_TURN=1))
 
 # An older ThreadSanitizer cannot start where addresses are widely randomised. Not every system
 # lets a process turn that off.
@@ -45,8 +47,10 @@ TSAN_LAUNCHER = TSAN_OPTIONS=halt_on_error=1 $(FIXED_ADDRESSES)
 test-tsan: $(VENV)/build.installed  ## Under ThreadSanitizer
 	$(call run_tests,tsan,$(call CHECKED,-fsanitize=thread),$(TSAN_LAUNCHER))
 
+# What threads share, and how they take turns, is the same for every instruction set.
 test-pipeline: TESTS = threads_that_share ends_the_call_and_its_threads
-test-pipeline: test-tsan  ## The same, for the tests in which threads share a pair or a sum
+test-pipeline: $(VENV)/build.installed  ## The same, where threads share a pair or a sum
+	$(call run_tests,pipeline,$(call CHECKED,-fsanitize=thread) -DSOFTWARP_SCALAR_ONLY=ON,$(TSAN_LAUNCHER))
 
 test-clang: $(VENV)/build.installed  ## Built by Clang, as a shared library
 	$(call run_tests,clang,-DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=ON)

@@ -21,7 +21,7 @@ add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:>>:-O3>")
 find_package(Threads REQUIRED)
 
 add_library(softwarp
-  bindings/cpu.cpp bindings/cuda.cpp bindings/flat.cpp bindings/c/c_api.cpp
+  bindings/cpu.cpp bindings/flat.cpp bindings/c/c_api.cpp
   src/api/checks.cpp src/api/cpu.cpp src/api/cuda.cpp
   src/cpu/dispatch.cpp src/cpu/plan.cpp src/cpu/run.cpp src/cpu/schedule.cpp
   src/cpu/table.cpp src/cpu/worker.cpp src/cpu/isa/scalar.cpp
@@ -49,7 +49,10 @@ endif()
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" SOFTWARP_X86_64)
 check_cxx_symbol_exists(__aarch64__ "" SOFTWARP_AARCH64)
-if(SOFTWARP_X86_64)
+if(SOFTWARP_SCALAR_ONLY)  # for tests of what surrounds the kernels, which are most of a build
+  set_source_files_properties(src/cpu/dispatch.cpp
+                              PROPERTIES COMPILE_DEFINITIONS SOFTWARP_SCALAR_ONLY)
+elseif(SOFTWARP_X86_64)
   target_sources(softwarp PRIVATE src/cpu/isa/avx2.cpp src/cpu/isa/avx512.cpp
                                   src/cpu/isa/avx512_half.cpp)
   # A tick is longer than the processor can reorder, so GCC is told to interleave its rows.
@@ -65,6 +68,7 @@ endif()
 add_subdirectory(src/cuda)
 
 if(SOFTWARP_PYTHON)
+  target_sources(softwarp PRIVATE bindings/cuda.cpp)
   add_subdirectory(bindings)
 endif()
 if(SOFTWARP_TESTS)

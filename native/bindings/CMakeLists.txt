@@ -15,6 +15,7 @@ pybind11_add_module(_native NO_EXTRAS python/module.cpp python/streams.cpp pytho
                     xla/cpu.cpp xla/cuda.cpp xla/request.cpp)
 target_include_directories(_native PRIVATE .. ../src)
 target_compile_definitions(_native PRIVATE SOFTWARP_VERSION="${PROJECT_VERSION}")
+set_target_properties(_native PROPERTIES UNITY_BUILD ON)  # pybind11 is then compiled once
 softwarp_extension(_native)
 
 add_custom_command(

@@ -95,7 +95,7 @@ Problem only(const Problem& problem, Index index) {
 
 void check_same_bits_alone(const Problem& problem, Index stride) {
   const Context what(problem.description());
-  for (const Setting& setting : every_setting()) {
+  for (const Setting& setting : settings_to_test()) {
     const Context how(setting.description());
     const Results together = compute_quickly(problem, setting);
     for (Index k = 0; k < problem.size()[0]; k += stride) {
@@ -109,7 +109,7 @@ void check_same_bits_alone(const Problem& problem, Index stride) {
 
 void check_outputs_left_out(const Problem& problem) {
   const Context what(problem.description());
-  for (const Setting& setting : every_setting()) {
+  for (const Setting& setting : settings_to_test()) {
     const Context how(setting.description());
     const Results all = compute_once(problem, setting);
     for (const Wanted& wanted : {Wanted{true, false, false}, Wanted{false, true, false},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <sstream>
 
 #include "runner.h"
@@ -131,6 +132,16 @@ std::vector<Setting> every_setting() {
     }
   }
   return settings;
+}
+
+std::vector<Setting> settings_to_test() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no test changes the environment
+  static const bool in_turn = std::getenv("SOFTWARP_TEST_IN_TURN") != nullptr;
+  static std::size_t turn = 0;
+  const std::vector<Setting> all = every_setting();
+  if (!in_turn) return all;
+  const std::size_t first = 2 * turn++;
+  return {all[first % all.size()], all[(first + 3) % all.size()]};
 }
 
 Arguments::Arguments(const Problem& problem, const Setting& setting)
@@ -264,7 +275,7 @@ void check_same_numbers(const Results& got, const Results& wanted) {
 
 void check_against(const Problem& problem, const Results& wanted) {
   const Context what(problem.description());
-  for (const Setting& setting : every_setting()) {
+  for (const Setting& setting : settings_to_test()) {
     const Context how(setting.description());
     check_close(problem, setting, compute(problem, setting), wanted);
   }

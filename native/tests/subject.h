@@ -23,6 +23,9 @@ struct Setting {
 /// Both dtypes, on each instruction set that the processor has.
 std::vector<Setting> every_setting();
 
+/// All of those. With SOFTWARP_TEST_IN_TURN, each dtype on the next of the instruction sets.
+std::vector<Setting> settings_to_test();
+
 /// A problem's arguments, in memory.
 struct Arguments {
   Array x;

@@ -236,7 +236,7 @@ TEST(a_vjp_or_a_second_order_call_gives_the_same_bits_as_in_c) {
   for (const Kind kind : vjp_and_second_order_kinds) {
     Problem problem(kind, {3, 5, 4}, random, 2);
     problem.gamma = 0.5;
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       if (setting.single()) check_same_as_in_c<float>(problem, setting);
       else check_same_as_in_c<double>(problem, setting);
     }

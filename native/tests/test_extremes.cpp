@@ -12,7 +12,7 @@ namespace {
 
 TEST(finite_costs_of_any_size_give_no_nan_at_any_gamma) {
   Random random(40);
-  for (const Setting& setting : every_setting()) {
+  for (const Setting& setting : settings_to_test()) {
     const double largest = setting.single() ? FLT_MAX : DBL_MAX;
     const std::array sizes{0.0, 1e-30, 1.0, 1e30, largest / 64, largest};
     for (int turn = 0; turn < 13 * 18; ++turn) {
@@ -33,7 +33,7 @@ TEST(finite_costs_of_any_size_give_no_nan_at_any_gamma) {
 
 TEST(a_value_too_large_for_its_dtype_is_infinite) {
   Random random(41);
-  for (const Setting& setting : every_setting()) {
+  for (const Setting& setting : settings_to_test()) {
     const double largest = setting.single() ? FLT_MAX : DBL_MAX;
     for (const double gamma : {0.0, 1e-30, 1.0, 1e30}) {
       for (const double sign : {1.0, -1.0}) {

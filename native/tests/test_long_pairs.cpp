@@ -11,7 +11,7 @@ namespace {
 /// `passes` is how many forward and backward passes of `compute` are long enough to start a thread.
 void check_threads_change_no_bit(const Problem& problem, int passes) {
   const Context what(problem.description());
-  for (Setting setting : every_setting()) {
+  for (Setting setting : settings_to_test()) {
     const Results wanted = compute(problem, setting);
     for (const int threads : {2, 4}) {
       setting.threads = threads;
@@ -68,7 +68,7 @@ struct Climb {
 TEST(threads_that_share_a_pair_match_the_recurrence) {
   Random random(20);
   const Climb climb(1100, 1400, random);
-  for (Setting setting : every_setting()) {
+  for (Setting setting : settings_to_test()) {
     setting.threads = 4;
     climb.check_gradients(setting);
   }
@@ -116,7 +116,7 @@ TEST(threads_over_a_batch_change_no_bit) {
 
 TEST(a_pair_of_several_panels_matches_the_recurrence_in_bounded_memory) {
   Random random(23);
-  for (Setting setting : every_setting()) {
+  for (Setting setting : settings_to_test()) {
     if (setting.single()) continue;
     // At these lengths the edges of all strips together take over 130 MB, which is two panels and
     // a part of a third.

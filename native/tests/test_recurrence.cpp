@@ -208,7 +208,7 @@ TEST(a_pair_has_the_same_bits_alone_as_in_a_batch) {
     alone.x = only(batch.x, turn);
     alone.y = only(batch.y, turn);
     const Context what(batch.description());
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       const Context how(setting.description());
       const Results together = compute(batch, setting);
       const Results wanted = compute(alone, setting);
@@ -235,7 +235,7 @@ TEST(strides_change_no_bit) {
       make_ragged(problem, 2, random);
     }
     const Context what(problem.description());
-    for (Setting setting : every_setting()) {
+    for (Setting setting : settings_to_test()) {
       const Context how(setting.description());
       const Results wanted = compute(problem, setting);
       setting.inputs = layouts[turn % 4];
@@ -255,7 +255,7 @@ TEST(the_best_path_is_where_the_hard_alignment_is_one) {
     const Block wanted = by_recurrence(problem).alignment;
     problem.gamma = 1;
     const Context what(problem.description());
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       const Arguments in(problem, setting);
       const softwarp_array x = softwarp_array2(in.x.get()->data, setting.dtype, n, 1);
       const softwarp_array y = softwarp_array2(in.y.get()->data, setting.dtype, m, 1);

@@ -154,7 +154,7 @@ TEST(the_sharp_and_mean_cost_divergences_of_equal_series_are_exactly_zero) {
     problem.metric = metrics[turn % 5];
     vary_cell(problem, turn / 2);
     const Context what(problem.description());
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       const Results got = compute(problem, setting);
       for (const auto block : result_blocks)
         check_close("result", got.*block, Block((got.*block).shape), 0, 0);
@@ -191,7 +191,7 @@ TEST(a_second_order_call_gives_infinity_and_no_gradient_where_costs_overflow_on_
                   block == &Results::value ? infinity : 0);
     }
     const Context what(problem.description());
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       const Context how(setting.description());
       problem.x(2, 3, 1) = setting.single() ? FLT_MAX : DBL_MAX;
       check_close(problem, setting, compute(problem, setting), wanted);
@@ -224,7 +224,8 @@ TEST(a_pair_whose_exponent_overflows_gets_the_second_order_results_of_hard_dtw) 
     // The second shape is swept on its side, until it overflows.
     for (const Shape& size : {Shape{5, 6, 7}, Shape{5, 3, 70}}) {
       const Problem problem(kind, size, random);
-      for (const Setting& setting : every_setting()) check_overflow_of_one_pair(problem, setting);
+      for (const Setting& setting : settings_to_test())
+        check_overflow_of_one_pair(problem, setting);
     }
   }
 }
@@ -236,7 +237,7 @@ TEST(an_hvp_is_linear_in_a_direction_of_any_size) {
     problem.metric = metrics[turn % 5];
     const Reference wanted = by_recurrence(problem);
     const Context what(problem.description());
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       const Context how(setting.description());
       for (const int power : {-100, -60, -40, 40, 62, 110}) {
         const Context size("a direction times 2^" + std::to_string(power));
@@ -260,7 +261,7 @@ TEST(an_offset_of_both_series_changes_no_bit_of_a_second_order_call) {
     Problem problem(second_order_kinds[turn % 5], {turn < 5 ? 1 : 9, 11, 14}, random);
     make_nearly_even(problem, 4, random);
     const Context what(problem.description());
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       const Context how(setting.description());
       const double scale = setting.single() ? 0x1p48 : 0x1p496;
       Problem scaled = problem;
@@ -282,7 +283,7 @@ TEST(strides_change_no_bit_of_a_vjp_or_a_second_order_call) {
     problem.metric = metrics[turn % 5];
     make_nearly_even(problem, 3, random);
     const Context what(problem.description());
-    for (Setting setting : every_setting()) {
+    for (Setting setting : settings_to_test()) {
       const Context how(setting.description());
       const Results wanted = compute(problem, setting);
       setting.inputs = {{1, 0, 2}, {2, -1, 3}};

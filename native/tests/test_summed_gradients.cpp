@@ -82,7 +82,7 @@ TEST(a_pair_with_no_path_adds_nothing_to_the_sums) {
     Results wanted = by_recurrence(problem);
     wanted.value.data[2] = infinity;
     problem.weights.data[2] = 1;
-    for (const Setting& setting : every_setting()) {
+    for (const Setting& setting : settings_to_test()) {
       const Context what(problem.description() + ", " + setting.description());
       problem.x(2, 3, 1) = setting.single() ? FLT_MAX : DBL_MAX;
       check_close(problem, setting, compute(problem, setting), wanted);
@@ -98,7 +98,7 @@ TEST(equal_series_add_nothing_to_the_sums_of_a_divergence) {
       problem.y = problem.x;
       problem.gamma = gamma;
       problem.warp_penalty = penalty;
-      for (const Setting& setting : every_setting()) {
+      for (const Setting& setting : settings_to_test()) {
         const Context what(problem.description() + ", " + setting.description());
         const Results got = compute(problem, setting);
         check_close("grad_x", got.grad_x, Block(problem.x.shape), 0, 0);
@@ -115,7 +115,7 @@ TEST(a_float_sum_over_many_pairs_is_rounded_only_once) {
   one.weights.data = {1};
   Problem many = one;
   many.pairs.assign(2 * count, 0);
-  for (const Setting& setting : every_setting()) {
+  for (const Setting& setting : settings_to_test()) {
     if (!setting.single()) continue;
     Results wanted = compute(one, setting);
     const Results got = compute(many, setting);
@@ -156,7 +156,7 @@ TEST(an_empty_batch_gives_sums_of_zero) {
 
 void check_threads_change_no_sum(const Problem& problem) {
   const Context what(problem.description());
-  for (Setting setting : every_setting()) {
+  for (Setting setting : settings_to_test()) {
     const Results wanted = compute_once(problem, setting);
     for (const int threads : {2, 3}) {
       setting.threads = threads;

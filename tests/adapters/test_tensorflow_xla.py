@@ -12,6 +12,7 @@ import reference
 import softwarp as sw
 from adapters.libraries import TensorFlow
 from adapters.problems import A, B
+from sampling import EVERYTHING
 
 TF = TensorFlow()
 
@@ -121,9 +122,10 @@ def test_functions_that_have_run_compiled_are_saved_to_load_without_softwarp(tmp
     template, loss = np.float32(B), SoftDTWLoss(0.5, reduction="sum")
     losses = {
         "shared": lambda a: tf.reduce_sum(sw.soft_dtw(a[..., None], template)),
-        "fused": lambda a: tf.reduce_sum(sw.dilate(a[..., None], template, alpha=1)),
         "keras": lambda a: loss(template[None], a),
     }
+    if EVERYTHING:  # its plain sweep takes as long to save and load as all the others
+        losses["fused"] = lambda a: tf.reduce_sum(sw.dilate(a[..., None], template, alpha=1))
     module = tf.Module()
     module.all = {name: compiled(f, tf.TensorSpec((None, 4))) for name, f in losses.items()}
     module.all["graph"] = tf.function(losses["shared"], input_signature=[tf.TensorSpec((1, 4))])
@@ -137,7 +139,8 @@ def test_functions_that_have_run_compiled_are_saved_to_load_without_softwarp(tmp
     assert b"XlaCallModule" not in (tmp_path / "saved_model.pb").read_bytes()
     expected = reference.textbook(A, B)
     got = loaded_results(tmp_path, "sys.modules['softwarp'] = None")
-    assert_allclose(got, np.float64([[expected.value, expected.gx[3]]] * 5), rtol=1e-5)
+    wanted = [[expected.value, expected.gx[3]]] * (1 + len(signatures))
+    assert_allclose(got, np.float64(wanted), rtol=1e-5)
     assert [f([A]).numpy() for f in module.all.values()] == before
     assert "softwarp_v1" in module.f.experimental_get_compiler_ir(tf.constant([A, B]))()
 

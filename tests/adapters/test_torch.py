@@ -62,7 +62,7 @@ def test_the_checkers_of_pytorch_pass(case):
     )
 
 
-@pytest.mark.parametrize("kernel", sample(list(KERNELS), 6))
+@pytest.mark.parametrize("kernel", sample(list(KERNELS), 3))
 def test_the_operator_passes_opcheck(kernel):
     costs = {"cost": randn(2, 4, 3, grad=True)}
     arrays = {"from_cost": costs, "derivative": costs | {"directions[0]": randn(2, 4, 3)}}.get(

@@ -10,8 +10,12 @@ from pathlib import Path
 import numpy as np
 
 import softwarp as sw
+from sampling import EVERYTHING
 
 ROOT = Path(__file__).parents[2]
+
+# Optimised vector kernels are most of the time of a build, and every other test runs those.
+QUICK_BUILD = {} if EVERYTHING else {"CMAKE_BUILD_TYPE": "None", "SOFTWARP_SCALAR_ONLY": "ON"}
 
 
 def run(*command, cwd):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from bindings.projects import ROOT, check_c_consumer, check_cpp_example, run
+from bindings.projects import QUICK_BUILD, ROOT, check_c_consumer, check_cpp_example, run
 from sampling import EVERYTHING
 
 # Each build compiles the kernels. The wheel's tests cover a shared library in every run.
@@ -24,6 +24,7 @@ def test_add_subdirectory_and_a_moved_install_both_give_the_target(compiler, sha
         SOFTWARP_INSTALL=True,
         CMAKE_CXX_FLAGS="-ffast-math",
         **toolchain,
+        **QUICK_BUILD,
     )
 
     # A weak function could be linked in place of its twin in the baseline.

@@ -12,13 +12,12 @@ from pathlib import Path
 import pytest
 
 import softwarp as sw
-from bindings.projects import ROOT, check_c_consumer, check_cpp_example, check_fit, run
+from bindings.projects import QUICK_BUILD, ROOT, check_c_consumer, check_cpp_example, check_fit, run
 from sampling import EVERYTHING
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="wheels are built for Linux")
 
-# Optimising is half the time of the build, and every other test runs an optimised one.
-BUILD_OPTIONS = ["--no-isolation", *([] if EVERYTHING else ["-Ccmake.build-type=None"])]
+BUILD_OPTIONS = ["--no-isolation", *(f"-Ccmake.define.{k}={v}" for k, v in QUICK_BUILD.items())]
 
 
 def check_works(environment):

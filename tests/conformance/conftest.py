@@ -15,10 +15,12 @@ from devices import DEVICES, OnDevice
 from reference import assert_same_numbers, relative_error
 from sampling import EVERYTHING
 
-SLOW_IN_THE_PLAIN_SWEEP = (
+SLOWEST = (
+    "keep_their_digits[emulated-4096",
     "keep_their_digits[tensorflow-4096",
-    "summed_without_drift[tensorflow-(4096, 4096)",
+    "summed_without_drift[tensorflow-(4096",
     "same_bits_in_any_batch[tensorflow",
+    "padding_changes_nothing_and_gets_no_gradient[tensorflow",
 )
 
 
@@ -28,7 +30,7 @@ def pytest_collection_modifyitems(items):
         return
     left_out, cases = set(), defaultdict(list)
     for item in items:
-        if any(slow in item.name for slow in SLOW_IN_THE_PLAIN_SWEEP):
+        if any(slow in item.name for slow in SLOWEST):
             left_out.add(item)
         elif item.path.parent == Path(__file__).parent and "[tensorflow" in item.name:
             cases[item.originalname].append(item)

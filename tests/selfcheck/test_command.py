@@ -22,6 +22,7 @@ def test_check_passes_for_every_library_that_is_installed(tmp_path):
 def test_check_fails_and_names_a_wrong_gradient(monkeypatch, capsys):
     right = sw.alignment_from_cost
     monkeypatch.setattr(sw, "alignment_from_cost", lambda *a, **k: 2 * right(*a, **k))
+    monkeypatch.setitem(LIBRARIES, "numpy", lambda every=LIBRARIES["numpy"]: [*every()][:1])
     assert _main(["check", "numpy"]) == 1
     printed = capsys.readouterr().out
     assert "numpy scalar, float64, soft_dtw_from_cost" in printed

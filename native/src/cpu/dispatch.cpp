@@ -14,7 +14,7 @@ namespace {
 const std::vector<const InstructionSet*>& usable() {
   static const auto* const sets = [] {
     std::vector<const InstructionSet*> found{&scalar};
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(SOFTWARP_SCALAR_ONLY)
     __builtin_cpu_init();
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
       found.push_back(&avx2);
@@ -23,7 +23,7 @@ const std::vector<const InstructionSet*>& usable() {
         found.push_back(&avx512);
       }
     }
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(SOFTWARP_SCALAR_ONLY)
     found.push_back(&neon);
 #endif
     return new std::vector(found);

@@ -22,6 +22,7 @@ target_compile_options(emulation PUBLIC -fPIC -fvisibility=hidden -ffp-contract=
 target_link_options(emulation PUBLIC -fsanitize=address)
 
 pybind11_add_module(softwarp_emulated NO_EXTRAS module.cpp xla.cpp ${bindings}/python/streams.cpp)
+set_target_properties(softwarp_emulated PROPERTIES UNITY_BUILD ON)
 add_executable(test_streams test_streams.cpp ../runner.cpp)
 target_link_libraries(softwarp_emulated PRIVATE emulation)
 target_link_libraries(test_streams PRIVATE emulation)
