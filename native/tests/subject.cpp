@@ -138,7 +138,7 @@ std::vector<Setting> settings_to_test() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no test changes the environment
   static const bool in_turn = std::getenv("SOFTWARP_TEST_IN_TURN") != nullptr;
   static std::size_t turn = 0;
-  const std::vector<Setting> all = every_setting();
+  std::vector<Setting> all = every_setting();
   if (!in_turn) return all;
   const std::size_t first = 2 * turn++;
   return {all[first % all.size()], all[(first + 3) % all.size()]};
