@@ -44,7 +44,12 @@ def test_the_checker_names_a_softmin_taken_outside_autodiff(output_of):
 
 
 def test_the_benchmark_prints_the_rows_asked_for():
-    command = [sys.executable, ROOT / "bench" / "frameworks.py", "jax.jit"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    hurried = (
+        "import timing; timed = timing.best_times;"
+        "timing.best_times = lambda *calls, **_: timed(*calls, seconds=0);"
+        "import frameworks; frameworks.main()"
+    )
+    command = [sys.executable, "-c", hurried, "jax.jit"]
+    done = subprocess.run(command, cwd=ROOT / "bench", capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert re.findall(r"^\| (\S+)(?: +\| [\d.]+){5} +\|$", done.stdout, re.MULTILINE) == ["jax.jit"]
