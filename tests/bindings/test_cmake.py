@@ -11,6 +11,18 @@ from sampling import EVERYTHING
 BUILDS = [("g++", False), ("g++", True), ("clang++", False), ("clang++", True)]
 
 
+def check_vector_kernels_have_no_weak_function(build):
+    """It could be linked in place of its twin in the baseline."""
+    units = [unit for unit in build.rglob("isa/*.cpp.o") if "scalar" not in unit.name]
+    assert units, f"{build} has no compiled vector kernel"
+    for unit in units:
+        assert " W " not in run("nm", "--defined-only", unit, cwd=build), unit.name
+
+
+def test_the_vector_kernels_of_make_install_have_no_weak_function():
+    check_vector_kernels_have_no_weak_function(ROOT / "build" / "python")
+
+
 @pytest.mark.parametrize(("compiler", "shared"), BUILDS if EVERYTHING else [("c++", False)])
 def test_add_subdirectory_and_a_moved_install_both_give_the_target(compiler, shared, tmp_path):
     if shutil.which(compiler) is None:
@@ -26,12 +38,8 @@ def test_add_subdirectory_and_a_moved_install_both_give_the_target(compiler, sha
         **toolchain,
         **QUICK_BUILD,
     )
-
-    # A weak function could be linked in place of its twin in the baseline.
-    units = list(build.rglob("isa/*.cpp.o"))
-    assert units
-    for unit in units:
-        assert " W " not in run("nm", "--defined-only", unit, cwd=build) or "scalar" in unit.name
+    if not QUICK_BUILD:
+        check_vector_kernels_have_no_weak_function(build)
 
     run("cmake", "--install", build, "--prefix", tmp_path / "first", cwd=tmp_path)
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
