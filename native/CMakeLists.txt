@@ -23,7 +23,7 @@ find_package(Threads REQUIRED)
 add_library(softwarp
   bindings/cpu.cpp bindings/flat.cpp bindings/c/c_api.cpp
   src/api/checks.cpp src/api/cpu.cpp src/api/cuda.cpp
-  src/cpu/dispatch.cpp src/cpu/plan.cpp src/cpu/run.cpp src/cpu/schedule.cpp
+  src/cpu/borders.cpp src/cpu/dispatch.cpp src/cpu/plan.cpp src/cpu/run.cpp src/cpu/schedule.cpp
   src/cpu/table.cpp src/cpu/worker.cpp src/cpu/isa/scalar.cpp
   src/cpu/series/narrow.cpp src/cpu/series/second_order.cpp src/cpu/series/series.cpp
   src/cpu/series/wide.cpp

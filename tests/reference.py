@@ -25,6 +25,27 @@ def window(n, m, band):
     return 2 * abs(i * (m - 1) - j * (n - 1)) <= reach
 
 
+MOVES = (1, 1), (1, 0), (0, 1)
+NAMED_MOVES = {
+    None: ((1, 1, 1), (0, 0, 0)),
+    "symmetric2": ((2, 1, 1), (0, 0, 0)),
+    "monotonic": ((1, 1, 1), (0, np.inf, 0)),
+}
+
+
+def weights_and_penalties(moves):
+    return NAMED_MOVES.get(moves) or (moves.weights, moves.penalties)
+
+
+def starts_and_ends(n, m, x_slack=0, y_slack=0):
+    """The cells in which a path may start, and those in which it may end."""
+    (x_begin, x_end), (y_begin, y_end) = (np.broadcast_to(slack, 2) for slack in (x_slack, y_slack))
+    i, j = np.ogrid[:n, :m]
+    starts = (i == 0) & (j <= y_begin) | (j == 0) & (i <= x_begin)
+    ends = (i == 0) & (j <= y_end) | (j == 0) & (i <= x_end)
+    return starts, ends[::-1, ::-1]
+
+
 def costs_and_slopes(x, y, metric="sqeuclidean"):
     """The costs (n, m), and their gradients in x[i] and in y[j], each (n, m, d)."""
     x, y = (np.asarray(series, np.longdouble).reshape(len(series), -1) for series in (x, y))
@@ -58,34 +79,48 @@ class Solution(NamedTuple):
     gy: np.ndarray = None
 
 
-def textbook_from_cost(cost, gamma=1.0, band=None, warp_penalty=0.0):
+def _softmin(options, gamma):
+    """Over the first axis, with each one's share. At gamma 0 the first of the least has it all."""
+    least = options.min(0)
+    if gamma == 0:
+        return least, np.arange(len(options))[:, None] == options.argmin(0)
+    shares = np.exp((np.where(least < np.inf, least, 0) - options) / gamma)
+    total = np.maximum(shares.sum(0), 1)
+    return least - gamma * np.log(total), shares / total
+
+
+def textbook_from_cost(cost, gamma=1.0, band=None, warp_penalty=0.0, moves=None, **slack):
     n, m = np.shape(cost)
     cost = np.where(window(n, m, band), np.asarray(cost, np.longdouble), np.inf)
+    starts, ends = starts_and_ends(n, m, **slack)
+    # The ways into a cell: starting, and then the moves.
+    weights, penalties = weights_and_penalties(moves)
+    weights = np.longdouble([1, *weights])[:, None]
+    penalties = (np.longdouble([0, *penalties]) + [0, 0, warp_penalty, warp_penalty])[:, None]
     r = np.full((n + 1, m + 1), np.inf, np.longdouble)
-    r[0, 0] = 0
     steps = []
     for k in range(n + m - 1):
         i = np.arange(max(0, k - m + 1), min(n, k + 1))
         j = k - i
-        before = np.stack([r[i, j], r[i, j + 1] + warp_penalty, r[i + 1, j] + warp_penalty])
-        least = before.min(0)
-        if gamma == 0:
-            weights = np.arange(3)[:, None] == before.argmin(0)
+        before = np.stack([np.where(starts[i, j], 0, np.inf), r[i, j], r[i, j + 1], r[i + 1, j]])
+        if (weights == 1).all():
+            least, shares = _softmin(before + penalties, gamma)
+            least = least + cost[i, j]
         else:
-            weights = np.exp((np.where(least < np.inf, least, 0) - before) / gamma)
-            total = np.maximum(weights.sum(0), 1)
-            least, weights = least - gamma * np.log(total), weights / total
-        r[i + 1, j + 1] = cost[i, j] + least
-        steps.append((i, j, weights))
+            least, shares = _softmin(before + penalties + weights * cost[i, j], gamma)
+        r[i + 1, j + 1] = least
+        steps.append((i, j, shares))
 
-    e = np.zeros_like(r)
-    e[n, m] = r[n, m] < np.inf
-    for i, j, weights in reversed(steps):
-        mass = e[i + 1, j + 1]
-        e[i, j] += mass * weights[0]
-        e[i, j + 1] += mass * weights[1]
-        e[i + 1, j] += mass * weights[2]
-    return Solution(r[n, m], e[1:, 1:])
+    (value,), shares = _softmin(r[1:, 1:][ends][:, None], gamma)
+    e, alignment = np.zeros_like(r), np.zeros_like(cost)
+    e[1:, 1:][ends] = shares[:, 0] * (value < np.inf)
+    for i, j, shares in reversed(steps):
+        flows = e[i + 1, j + 1] * shares
+        alignment[i, j] = (flows * weights).sum(0)
+        e[i, j] += flows[1]
+        e[i, j + 1] += flows[2]
+        e[i + 1, j] += flows[3]
+    return Solution(value, alignment)
 
 
 def _on_series(solve, x, y, metric, options):
@@ -110,12 +145,20 @@ def textbook_divergence(x, y, **options):
     )
 
 
-@functools.cache
-def _paths_to(i, j):
-    if i < 0 or j < 0:
-        return [()] if i == j else []
-    starts = _paths_to(i - 1, j - 1) + _paths_to(i - 1, j) + _paths_to(i, j - 1)
-    return [(*start, (i, j)) for start in starts]
+def all_paths(allowed, starts, ends, moves):
+    """Each is its cells, with the number of the move into each; that of the first is None."""
+
+    @functools.cache
+    def to(i, j):
+        if i < 0 or j < 0 or not allowed[i, j]:
+            return []
+        found = [(((i, j), None),)] if starts[i, j] else []
+        for move in moves:
+            down, across = MOVES[move]
+            found += [(*path, ((i, j), move)) for path in to(i - down, j - across)]
+        return found
+
+    return [path for i, j in np.argwhere(ends).tolist() for path in to(i, j)]
 
 
 def _partitions(items):
@@ -137,30 +180,42 @@ class Paths:
     """The Gibbs distribution over all paths, for gamma > 0."""
 
     @mpmath.workdps(50)
-    def __init__(self, cost, gamma=1.0, band=None, warp_penalty=0.0):
+    def __init__(self, cost, gamma=1.0, band=None, warp_penalty=0.0, moves=None, **slack):
         self.shape = n, m = np.shape(cost)
         self.gamma = gamma
         cost = np.asarray(cost)
-        allowed = window(n, m, band) & (cost < np.inf)
-        self.paths = [p for p in _paths_to(n - 1, m - 1) if all(allowed[cell] for cell in p)]
-        self.warps = [2 * len(path) - n - m for path in self.paths]
-        weights = [
-            mpmath.exp(-(total + mpmath.mpf(warp_penalty) * warps) / gamma)
-            for total, warps in zip(self._sums(cost), self.warps, strict=True)
+        weights, penalties = weights_and_penalties(moves)
+        found = all_paths(
+            window(n, m, band) & (cost < np.inf),
+            *starts_and_ends(n, m, **slack),
+            [move for move in range(3) if penalties[move] < np.inf],
+        )
+        # The weight with which a path counts each of its cells.
+        self.paths = [
+            {cell: 1 if move is None else mpmath.mpf(weights[move]) for cell, move in path}
+            for path in found
         ]
-        total = mpmath.fsum(weights)
-        self.chances = [weight / total for weight in weights]
-        self.value = float(-gamma * mpmath.log(total))
+        self.warps = [sum(move in (1, 2) for _, move in path) for path in found]
+        self.totals = [
+            total
+            + mpmath.mpf(warp_penalty) * warps
+            + mpmath.fsum(penalties[k] for _, k in path[1:])
+            for total, warps, path in zip(self._sums(cost), self.warps, found, strict=True)
+        ]
+        terms = [mpmath.exp(-total / gamma) for total in self.totals]
+        total = mpmath.fsum(terms)
+        self.chances = [term / total for term in terms]
+        self.value = float(-gamma * mpmath.log(total))  # +inf if there is no path
         self.gamma_slope = float(mpmath.fsum(p * mpmath.log(p) for p in self.chances))
         self.penalty_slope = float(mpmath.fdot(self.chances, self.warps))
 
     def _sums(self, matrix):
         entry = functools.cache(lambda cell: _exact(matrix[cell]))
-        return [mpmath.fsum(map(entry, path)) for path in self.paths]
+        return [mpmath.fdot(map(entry, path), path.values()) for path in self.paths]
 
     @mpmath.workdps(50)
     def derivative(self, *directions):
-        """(-1 / gamma)^k times the joint cumulant of a cell's visit and the k path sums."""
+        """(-1 / gamma)^k times the joint cumulant of a cell's weight and the k path sums."""
         sums = [self._sums(np.asarray(direction)) for direction in directions]
         visit = len(sums)
 
@@ -176,7 +231,7 @@ class Paths:
             if cell is None:
                 return mpmath.fsum(weighted(block))
             terms = zip(weighted(block), self.paths, strict=True)
-            return mpmath.fsum(term for term, path in terms if cell in path)
+            return mpmath.fsum(term * path[cell] for term, path in terms if cell in path)
 
         out = np.zeros(self.shape)
         for cell in np.ndindex(self.shape):

@@ -26,5 +26,6 @@ add_custom_command(
   DEPENDS cython/cython_api.pyx ${PROJECT_SOURCE_DIR}/python/softwarp/cython_api.pxd
   VERBATIM)
 Python_add_library(cython_api MODULE WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/cython_api.cpp)
+target_include_directories(cython_api PRIVATE ..)
 target_compile_options(cython_api PRIVATE -w)  # the code is Cython's
 softwarp_extension(cython_api)

@@ -10,9 +10,15 @@
 
 namespace softwarp::binding {
 
+/// The value of an option that has several.
+struct Numbers {
+  std::array<double, 6> items;
+  std::size_t count;
+};
+
 class Arguments {
  public:
-  using Value = std::variant<double, Index, std::string_view, softwarp_array>;
+  using Value = std::variant<double, Index, std::string_view, Numbers, softwarp_array>;
 
   /// The function that errors name.
   const char* caller = "softwarp";
@@ -64,6 +70,14 @@ class Arguments {
     const auto* array = find<softwarp_array>(name);
     if (array == nullptr) refuse(name, " is null");
     return view_of<T, Rank>(name, *array);
+  }
+
+  /// Null if it is left out.
+  const double* numbers(std::string_view name, std::size_t count) {
+    const auto* found = find<Numbers>(name);
+    if (found == nullptr) return nullptr;
+    if (found->count != count) refuse(name, " must have ", count, " numbers, got ", found->count);
+    return found->items.data();
   }
 
   Values values(std::string_view name) {

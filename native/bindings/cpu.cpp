@@ -37,7 +37,18 @@ void check_indices(Arguments& arguments, Index n, Index m) {
   read_options(arguments, options);
   const detail::Checks check(arguments.caller);
   check.optional("the band's ranges", options.ranges, {n, 2});
-  check.indices({0, 0, 0, n, m, {}, options.x_lengths, options.y_lengths, -1, options.ranges});
+  check.indices({0,
+                 0,
+                 0,
+                 n,
+                 m,
+                 {},
+                 options.x_lengths,
+                 options.y_lengths,
+                 -1,
+                 options.ranges,
+                 check.slack("x_slack", options.x_slack),
+                 check.slack("y_slack", options.y_slack)});
 }
 
 }  // namespace softwarp::binding

@@ -38,6 +38,11 @@ constexpr Role roles[] = {
     {direction_names[1], Owner::pair, 2},
     {direction_names[2], Owner::pair, 2},
     {direction_names[3], Owner::pair, 2},
+    {penalty_direction_names[0], Owner::pair, 1},
+    {penalty_direction_names[1], Owner::pair, 1},
+    {penalty_direction_names[2], Owner::pair, 1},
+    {penalty_direction_names[3], Owner::pair, 1},
+    {"signal", Owner::pair, 2},
     {"a", Owner::pair, 1},
     {"alpha", Owner::pair_or_all, 0},
     {"weights", Owner::pair_or_all, 0},
@@ -170,8 +175,7 @@ void move_pairs(const Array& array, Index from, Index to, Index count) {
 
 Flat::Flat(const Batched& call, bool may_skip) : call_(call) {
   entries_.reserve(call.inputs.size() + call.outputs.size() + 1);
-  // A path has no batch axis, and listed pairs have been flattened already.
-  if (call.operation == "best_path" || named(call.inputs, "pairs") != nullptr) {
+  if (named(call.inputs, "pairs") != nullptr) {  // they have been flattened already
     for (const Array& array : call.inputs) entries_.push_back({array, false, false, {}});
     for (const Array& array : call.outputs) entries_.push_back({array, true, false, {}});
     return;

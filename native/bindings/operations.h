@@ -6,6 +6,15 @@
 
 namespace softwarp::binding {
 
+inline void read_slack(Arguments& given, std::string_view name, Slack& slack) {
+  const double* ends = given.numbers(name, 2);
+  if (ends == nullptr) return;
+  const auto steps = [](double count) {
+    return count >= 0 ? static_cast<Index>(std::fmin(count, max_length)) : -1;
+  };
+  slack = {steps(ends[0]), steps(ends[1])};
+}
+
 inline void read_options(Arguments& given, Options& options) {
   if (const auto* gamma = given.find<double>("gamma")) options.gamma = *gamma;
   if (const auto* penalty = given.find<double>("warp_penalty")) options.warp_penalty = *penalty;
@@ -15,6 +24,11 @@ inline void read_options(Arguments& given, Options& options) {
   if (const auto* name = given.find<std::string_view>("metric")) {
     options.metric = detail::Checks(given.caller).metric(*name);
   }
+  if (const double* moves = given.numbers("moves", 6)) {
+    options.moves = {{moves[0], moves[1], moves[2]}, {moves[3], moves[4], moves[5]}};
+  }
+  read_slack(given, "x_slack", options.x_slack);
+  read_slack(given, "y_slack", options.y_slack);
   const bool as_band = given.find<softwarp_array>("band") != nullptr;
   options.ranges = given.optional<const Index, 2>(as_band ? "band" : "ranges");
   options.x_lengths = given.optional<const Index, 1>("x_lengths");
@@ -60,6 +74,46 @@ std::optional<detail::Task<T>> measure_of(std::string_view name, Arguments& give
                       given.values("grad_alpha"), weights());
 }
 
+/// The operations on hard paths. The first two take one pair, with no batch axis.
+template <class T>
+std::optional<detail::Task<T>> paths_of(std::string_view name, Arguments& given,
+                                        const detail::Tasks<T>& tasks) {
+  const auto in = [&](std::string_view array) { return given.required<const T, 3>(array); };
+  const auto in2 = [&](std::string_view array) { return given.required<const T, 2>(array); };
+  const auto values = [&] { return given.values("values"); };
+  const auto path = [&] { return given.required<Index, 2>("path"); };
+  const auto paths = [&] { return given.required<Index, 3>("path"); };
+  const auto steps = [&] { return given.required<Index, 1>("steps"); };
+
+  if (name == "best_path") return tasks.best_path(in2("x"), in2("y"), values(), path(), steps());
+  if (name == "best_path_from_cost") return tasks.best_path(in2("cost"), values(), path(), steps());
+  if (name == "paths") return tasks.paths(in("x"), in("y"), values(), paths(), steps());
+  if (name == "paths_from_cost") return tasks.paths(in("cost"), values(), paths(), steps());
+  if (name != "profile") return std::nullopt;
+  return tasks.profile(in("x"), in("y"), values(), given.required<T, 2>("profile"),
+                       given.required<Index, 2>("begins"));
+}
+
+/// A derivative in the costs, or in the moves' penalties, along directions of either.
+template <class T>
+detail::Task<T> derivative_of(Arguments& given, const detail::Tasks<T>& tasks, bool in_costs) {
+  std::array<View<const T, 3>, max_directions> directions;
+  int count = 0;
+  for (const std::string_view array : direction_names) {
+    if (given.find<softwarp_array>(array) != nullptr)
+      directions[count++] = given.required<const T, 3>(array);
+  }
+  const auto cost = given.required<const T, 3>("cost");
+  detail::Task<T> task =
+      in_costs ? tasks.derivative(cost, directions.data(), count, given.required<T, 3>("out"))
+               : tasks.move_counts(cost, directions.data(), count, given.required<T, 2>("out"));
+  for (const std::string_view array : penalty_direction_names) {
+    if (given.find<softwarp_array>(array) != nullptr)
+      tasks.add_penalty_direction(task, given.required<const T, 2>(array));
+  }
+  return task;
+}
+
 /// Makes an operation's task from the arrays that it names.
 template <class T>
 std::variant<detail::Task<T>, detail::Softmin<T>> task_of(std::string_view name, Arguments& given,
@@ -71,23 +125,15 @@ std::variant<detail::Task<T>, detail::Softmin<T>> task_of(std::string_view name,
   if (const auto measure = measure_of(name, given, tasks)) return *measure;
   if (name == "alignment") return tasks.alignment(in("x"), in("y"), out());
   if (name == "softmin") return tasks.softmin(in2("a"), values(), given.optional<T, 2>("weights"));
-  if (name == "best_path") {
-    return tasks.best_path(in2("x"), in2("y"), values(), given.required<Index, 2>("path"),
-                           given.required<Index, 1>("steps"));
-  }
+  if (name == "warp") return tasks.warp(in("x"), in("y"), in("signal"), out());
+  if (const auto paths = paths_of(name, given, tasks)) return *paths;
   if (name == "from_cost") {
     return tasks.from_cost(in("cost"), values(),
                            {given.optional<T, 3>("grad_cost"), given.values("grad_gamma"),
                             given.values("grad_warp_penalty")});
   }
-  if (name == "derivative") {
-    std::array<View<const T, 3>, max_directions> directions;
-    int count = 0;
-    for (const std::string_view array : direction_names) {
-      if (given.find<softwarp_array>(array) != nullptr) directions[count++] = in(array);
-    }
-    return tasks.derivative(in("cost"), directions.data(), count, out());
-  }
+  if (name == "derivative") return derivative_of(given, tasks, true);
+  if (name == "move_counts") return derivative_of(given, tasks, false);
   given.refuse("the library has no operation ", name);
 }
 

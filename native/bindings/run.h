@@ -20,5 +20,8 @@ SOFTWARP_API void check_indices(Arguments& arguments, Index n, Index m);
 
 inline constexpr std::array<std::string_view, max_directions> direction_names{
     "directions[0]", "directions[1]", "directions[2]", "directions[3]"};
+inline constexpr std::array<std::string_view, max_directions> penalty_direction_names{
+    "penalty_directions[0]", "penalty_directions[1]", "penalty_directions[2]",
+    "penalty_directions[3]"};
 
 }  // namespace softwarp::binding

@@ -7,11 +7,12 @@ from softwarp._core import library as _library
 from softwarp._core import targets as _targets
 from softwarp._core import threadpool as _threadpool
 from softwarp._core.library import build_info, get_include
+from softwarp._core.moves import Moves
 from softwarp._functions.alignment_losses import dilate, mean_cost_divergence, sharp_divergence
 from softwarp._functions.costs import alignment_from_cost, derivative_from_cost, soft_dtw_from_cost
+from softwarp._functions.paths import best_path, best_path_from_cost
 from softwarp._functions.series import (
     alignment,
-    best_path,
     divergence,
     divergence_value_and_grad,
     soft_dtw,
@@ -19,8 +20,10 @@ from softwarp._functions.series import (
     soft_dtw_value_and_grad,
 )
 from softwarp._functions.softmin import softmin, softmin_weights
+from softwarp._functions.warp import warp
 from softwarp._tools.barycenter import barycenter
 from softwarp._tools.cdist import cdist
+from softwarp._tools.search import search
 from softwarp.gradcheck import assert_grad, check_grad
 
 __version__ = _library.VERSION
@@ -33,12 +36,14 @@ for _name in "_alignment_losses", "_costs", "_embedding", "_info", "_series", "_
     _sys.modules[f"{__name__}.{_name}"] = _sys.modules[__name__]
 
 __all__ = [
+    "Moves",
     "alignment",
     "alignment_from_cost",
     "assert_grad",
     "bands",
     "barycenter",
     "best_path",
+    "best_path_from_cost",
     "build_info",
     "cdist",
     "check_grad",
@@ -48,6 +53,7 @@ __all__ = [
     "divergence_value_and_grad",
     "get_include",
     "mean_cost_divergence",
+    "search",
     "sharp_divergence",
     "soft_dtw",
     "soft_dtw_from_cost",
@@ -55,4 +61,5 @@ __all__ = [
     "soft_dtw_value_and_grad",
     "softmin",
     "softmin_weights",
+    "warp",
 ]

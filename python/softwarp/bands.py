@@ -1,17 +1,25 @@
-"""Windows for the ``band`` option, with the same cells as tslearn's.
+"""Windows for the ``band`` option.
 
-Each is an ``(n, 2)`` array of ``[begin, end)`` columns per row.
+Each is an ``(n, 2)`` array of ``[begin, end)`` columns per row. `sakoe_chiba` and `itakura` have the
+same cells as tslearn's.
 """
 
 import math
 import numbers
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from softwarp._core import Array
+from softwarp._core.options import MultiscaleOptions
 from softwarp._core.settings import count
+from softwarp._functions.arguments import series_call
+from softwarp._operations import PATHS
+from softwarp._tools.host import one_pair_on_host
+from softwarp._tools.multiscale import ranges_for
 
-__all__ = ["itakura", "sakoe_chiba"]
+__all__ = ["itakura", "multiscale", "sakoe_chiba"]
 
 
 def sakoe_chiba(n: int, m: int, radius: int = 1) -> NDArray[np.int64]:
@@ -61,3 +69,41 @@ def itakura(n: int, m: int, max_slope: float = 2.0) -> NDArray[np.int64]:
             f"itakura: max_slope {max_slope} leaves no path between series of {n} and {m} steps"
         )
     return np.stack([begin, end], axis=1).astype(np.int64)
+
+
+def multiscale(
+    x: Array, y: Array, radius: int = 16, **options: Unpack[MultiscaleOptions]
+) -> NDArray[np.int64]:
+    """Return the cells near the hard path of coarser copies of two long series.
+
+    The series are halved, by means of two steps, until they are short enough to align whole. Each
+    path then gives the band in which the next finer one is sought. Time and memory grow with
+    ``(n + m) * radius``.
+
+    This is an approximation. It misses the best path if what decides that is lost in the means, as
+    a fast oscillation is, or if a repeated passage draws a coarse path to the wrong place. The
+    value in the band is then too high.
+
+    Parameters
+    ----------
+    x, y : array
+        One series each, ``(n,)`` or ``(n, d)``, of any array library.
+    radius : int, default 16
+        The steps to add on each side of the path, at each scale. At least 1.
+    **options
+        The `metric`, `moves`, slack, `warp_penalty` and `threads` of `softwarp.soft_dtw`. Give the
+        same ones to the function that gets the band.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import softwarp as sw
+    >>> time = np.linspace(0, 1, 50_000)
+    >>> x, y = np.sin(40 * time), np.sin(40 * time**2)
+    >>> path = sw.best_path(x, y, band=sw.bands.multiscale(x, y))
+    >>> print(abs(time[path[:, 0]] - time[path[:, 1]] ** 2).max() < 0.001)
+    True
+    """
+    radius, keywords = count("multiscale", "radius", radius), MultiscaleOptions.__optional_keys__
+    _, call = series_call(PATHS, "multiscale", x, y, options, keywords)
+    return ranges_for(one_pair_on_host(call), min(radius, sum(PATHS.extents(call))))

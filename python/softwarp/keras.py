@@ -1,5 +1,6 @@
 """Soft-DTW as a Keras 3 loss, on the TensorFlow, JAX and PyTorch back ends."""
 
+import dataclasses
 import functools
 import numbers
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from softwarp._adapters import NUMPY, adapter_for
 from softwarp._core import DIFFERENTIABLE, Array, differ, needs
+from softwarp._core.moves import Moves, MovesName, Slack
 from softwarp._core.options import MetricName
 from softwarp._tools.compiled_loss import Programs, Settings, programs_on
 from softwarp._tools.losses import CALLER, as_batches, check_settings, sample_losses
@@ -20,7 +22,7 @@ with needs("softwarp.keras", "keras"):
 
 __all__ = ["SoftDTWLoss"]
 
-_OPTIONS = "gamma", "metric", "band", "warp_penalty"
+_OPTIONS = "gamma", "metric", "band", "warp_penalty", "moves", "x_slack", "y_slack"
 _SWITCHES = "divergence", "divide_by_length"
 _SETTINGS = *_OPTIONS, *_SWITCHES, "reduction"
 
@@ -42,7 +44,7 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
         Use `softwarp.divergence`, which is 0 for a perfect prediction.
     divide_by_length : bool, default False
         Divide each sample's loss by ``(n + m) / 2``, counting the steps in use.
-    metric, band, warp_penalty
+    metric, band, warp_penalty, moves, x_slack, y_slack
         As for `softwarp.soft_dtw`, with the prediction as x.
     reduction, name, dtype
         As for any Keras loss.
@@ -55,6 +57,9 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
     1.3094
     """
 
+    moves: Moves | MovesName | None = None
+    x_slack: Slack = 0
+    y_slack: Slack = 0
     _programs = Programs()  # until the settings are all there
 
     def __init__(
@@ -66,6 +71,9 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
         metric: MetricName = "sqeuclidean",
         band: int | Array | None = None,
         warp_penalty: float = 0.0,
+        moves: Moves | MovesName | None = None,
+        x_slack: Slack = 0,
+        y_slack: Slack = 0,
         reduction: str | None = "sum_over_batch_size",
         name: str = "soft_dtw_loss",
         dtype: Any = None,
@@ -79,10 +87,12 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
                     "call softwarp.soft_dtw in a layer, and pass the result to add_loss"
                 )
         options = {**scalars, "metric": metric, "band": band}
+        options |= {"moves": moves, "x_slack": x_slack, "y_slack": y_slack}
         check_settings(options, divergence=divergence, divide_by_length=divide_by_length)
         self.gamma, self.warp_penalty = gamma, warp_penalty
         self.divergence, self.divide_by_length = divergence, divide_by_length
         self.metric, self.band = metric, np.asarray(band).tolist()
+        self.moves, self.x_slack, self.y_slack = moves, x_slack, y_slack
         self._programs = programs_on(keras.backend.backend())
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -141,7 +151,17 @@ class SoftDTWLoss(keras.losses.Loss):  # type: ignore[misc]
 
     def get_config(self) -> dict[str, Any]:
         """Return the settings, as plain values that every later release reads."""
-        return {"name": self.name, "dtype": self.dtype, **self._settings()}
+        config = {"name": self.name, "dtype": self.dtype, **self._settings()}
+        if isinstance(self.moves, Moves):
+            config["moves"] = {k: list(a) for k, a in dataclasses.asdict(self.moves).items()}
+        return config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "SoftDTWLoss":
+        """Undo `get_config`."""
+        if isinstance(moves := config.get("moves"), dict):
+            config = config | {"moves": Moves(**moves)}
+        return cls(**config)
 
 
 def _plain(name: str, value: Any) -> Any:
@@ -151,6 +171,8 @@ def _plain(name: str, value: Any) -> Any:
     if name == "reduction" or adapter_for(value) is not NUMPY:
         return value
     check_settings({name: value})
+    if name == "moves":
+        return value
     return float(value) if name in DIFFERENTIABLE else np.asarray(value).tolist()
 
 

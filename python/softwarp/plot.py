@@ -5,24 +5,29 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp._core import LENGTHS, Array, SeriesOptions, needs, result_of, settings
-from softwarp._functions.arguments import check_one_pair, series_call
-from softwarp._operations import ALIGNMENT
-from softwarp._tools.host import to_host
+from softwarp._core import LENGTHS, Adapter, Array, Call, SeriesOptions, needs, result_of, settings
+from softwarp._core.moves import weights_of
+from softwarp._core.options import CostOptions, is_general
+from softwarp._functions.arguments import check_one_pair, cost_call, series_call
+from softwarp._operations import ALIGNMENT, DERIVATIVE
+from softwarp._tools.host import check_finite, to_host
 
 with needs("softwarp.plot", "plot"):
     from matplotlib import pyplot
     from matplotlib.axes import Axes
     from matplotlib.collections import LineCollection
+    from matplotlib.colors import LinearSegmentedColormap, to_rgba
     from matplotlib.ticker import MaxNLocator
 
-__all__ = ["alignment", "matches"]
+__all__ = ["alignment", "alignment_from_cost", "matches"]
 
 _COLOURS = "C0", "C1"
 _FAINTEST = 0.01
 """The part of a step's strongest match under which a line would not be seen."""
 _PIXELS_PER_CELL = 1.5
 """Leaves the layout room to shrink the heat map without losing a cell."""
+_COST_RANGE = 2, 98
+"""The percentiles of the costs that get black and white, so that a few do not flatten the rest."""
 
 
 def alignment(
@@ -51,7 +56,7 @@ def alignment(
     title : str, optional
         Goes above the top margin.
     cmap : str or matplotlib.colors.Colormap
-        The colours, for probabilities from 0 to 1.
+        The colours, for probabilities from 0 to 1. If moves have weights, they go up to the largest.
     **options
         Those of `softwarp.soft_dtw`.
 
@@ -71,22 +76,13 @@ def alignment(
     pair = _aligned(caller, x, y, options)
     ax = _axes(caller, ax, labels, (6.4, 5.6))
     top, left, bar = _margins(ax)
-    image = ax.imshow(
-        _pooled(pair.mass, ax),
-        cmap=cmap,
-        vmin=0,
-        vmax=1,
-        aspect="auto",
-        interpolation="nearest",
-        origin="upper",
-        extent=(-0.5, len(pair.y) - 0.5, len(pair.x) - 0.5, -0.5),
-    )
+    image = _heat_map(ax, pair.matches.mass, cmap=cmap, vmin=0, vmax=pair.matches.most)
     top.plot(pair.y, color=_COLOURS[1], linewidth=1.2, scalex=False)
     left.plot(pair.x, np.arange(len(pair.x)), color=_COLOURS[0], linewidth=1.2, scaley=False)
     left.invert_xaxis()  # so that x is upright for a head tilted to the left
     left.set_ylabel(f"step of {labels[0]}")
     ax.set_xlabel(f"step of {labels[1]}")
-    ax.figure.colorbar(image, cax=bar, label="probability of a match")
+    ax.figure.colorbar(image, cax=bar, label=pair.matches.meaning)
     if title is not None:
         top.set_title(title)
 
@@ -99,6 +95,65 @@ def alignment(
         values.set_major_locator(MaxNLocator(2))
     top.spines[["top", "right"]].set_visible(False)
     left.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def alignment_from_cost(
+    cost: Array,
+    *,
+    ax: Axes | None = None,
+    labels: tuple[str, str] = ("x", "y"),
+    title: str | None = None,
+    color: Any = "crimson",
+    **options: Unpack[CostOptions],
+) -> Axes:
+    """Draw the alignment of given costs over those costs, which are darker where they are higher.
+
+    Parameters
+    ----------
+    cost : array
+        One matrix, ``(n, m)``, of any array library. Forbidden cells are black.
+    ax, labels, title
+        As for `alignment`.
+    color : matplotlib colour
+        That of a sure match. One that is less likely lets the cost show through.
+    **options
+        Those of `softwarp.soft_dtw_from_cost`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Its first image is the costs, and its second the alignment.
+
+    Examples
+    --------
+    >>> import softwarp.plot
+    >>> ax = softwarp.plot.alignment_from_cost([[0, 0, 1, 5], [5, 5, 0, 0]], moves="monotonic")
+    >>> ax.images[1].get_array().shape
+    (2, 4)
+    """
+    caller = "plot.alignment_from_cost"
+    adapter, call = cost_call(DERIVATIVE, caller, cost, (), options)
+    check_one_pair(call, ["cost"])
+    found = _matches_of(adapter, call)
+    rows, columns = found.mass.shape
+    costs = to_host(caller, "cost", call.first)[:rows, :columns].astype(np.float64)
+    finite = np.isfinite(costs)
+    low, high = np.percentile(costs[finite], _COST_RANGE)
+    high = high if high > low else low + max(abs(low), 1)
+
+    ax = _axes(caller, ax, labels, (8, 4.4))
+    shades = np.where(finite, -costs.clip(low, high), -high)  # pooling keeps the cheapest
+    _heat_map(ax, shades, cmap="gray", vmin=-high, vmax=-low)
+    fading = LinearSegmentedColormap.from_list("match", [to_rgba(color, 0), to_rgba(color, 1)])
+    image = _heat_map(ax, found.mass, cmap=fading, vmin=0, vmax=found.most)
+    ax.figure.colorbar(image, ax=ax, label=found.meaning)
+    ax.set_ylabel(f"step of {labels[0]}")
+    ax.set_xlabel(f"step of {labels[1]}")
+    for steps in ax.xaxis, ax.yaxis:
+        steps.set_major_locator(_whole_steps())
+    if title is not None:
+        ax.set_title(title)
     return ax
 
 
@@ -123,7 +178,8 @@ def matches(
     channel : int
         The channel to draw. All of them are aligned.
     max_steps : int
-        Lines leave at most this many steps of the longer series, evenly spaced.
+        Lines leave at most this many steps of the longer series, evenly spaced over those that
+        are matched.
 
     Returns
     -------
@@ -146,14 +202,15 @@ def matches(
     upper, lower = pair.x[:, channel], pair.y[:, channel]
     gap = 0.4 * max(np.ptp(upper), np.ptp(lower)) or 1.0
     upper = upper - upper.min() + lower.max() + gap
+    mass = pair.matches.mass
     if len(upper) >= len(lower):
-        i, j = _visible(pair.mass, max_steps)
+        i, j = _visible(mass, max_steps)
     else:
-        j, i = _visible(pair.mass.T, max_steps)
+        j, i = _visible(mass.T, max_steps)
     ends = np.stack([i, upper[i], j, lower[j]], axis=1).reshape(-1, 2, 2)
 
     ax = _axes(caller, ax, labels, (8, 4))
-    opacity = pair.mass[i, j].clip(0, 1)
+    opacity = (mass[i, j] / pair.matches.most).clip(0, 1)
     ax.add_collection(LineCollection(ends, colors="0.3", linewidths=0.7, alpha=opacity, zorder=1))
     for series, label, colour in zip((upper, lower), labels, _COLOURS, strict=True):
         ax.plot(series, color=colour, label=label, marker="." if len(series) <= 40 else None)
@@ -165,32 +222,62 @@ def matches(
     return ax
 
 
+class _Matches(NamedTuple):
+    mass: NDArray[Any]
+    """Of the steps in use."""
+    most: float
+    """What a cell can have."""
+    meaning: str
+
+
 class _Pair(NamedTuple):
     x: NDArray[np.float64]
     y: NDArray[np.float64]
-    mass: NDArray[Any]
+    matches: _Matches
 
 
 def _aligned(caller: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
     """Return the steps in use and their alignment."""
     adapter, call = series_call(ALIGNMENT, caller, x, y, given)
     check_one_pair(call)
-    mass = to_host(caller, "the alignment", result_of(adapter, call))
-    used = []
+    used = {}
     for name, series in call.arrays.items():
-        length = call.options[LENGTHS[name]]
-        end = None if length is None else int(length)
-        steps = to_host(caller, name, series)[:end].astype(np.float64)
-        bad = np.flatnonzero(~np.isfinite(steps).all(axis=1))
-        if len(bad):
-            raise ValueError(
-                f"{caller}: {name} is not finite at step {bad[0]}; "
-                f"if that is padding, pass {name}_lengths"
-            )
-        used.append(steps)
+        used[name] = to_host(caller, name, series)[_in_use(call, name)].astype(np.float64)
+        check_finite(caller, name, used[name], f"; if that is padding, pass {name}_lengths")
+    return _Pair(used["x"], used["y"], _matches_of(adapter, call))
+
+
+def _in_use(call: Call, series: str) -> slice:
+    length = call.options[LENGTHS[series]]
+    return slice(None if length is None else int(length))
+
+
+def _matches_of(adapter: Adapter, call: Call) -> _Matches:
+    caller, weights = call.options["caller"], weights_of(call.options["moves"])
+    mass = to_host(caller, "the alignment", result_of(adapter, call))
+    if "cost" in call.arrays and np.isnan(mass).any():
+        raise ValueError(f"{caller}: cost holds NaN or -inf; if that is padding, pass its lengths")
+    if not mass.any() and ("cost" in call.arrays or is_general(call.options)):
+        raise ValueError(
+            f"{caller}: the moves, slack and band leave no path that has a finite cost"
+        )
     if not mass.any():
         raise ValueError(f"{caller}: the cost of every path overflows; scale the series down")
-    return _Pair(used[0], used[1], mass[: len(used[0]), : len(used[1])])
+    meaning = "probability" if weights == weights_of(None) else "mean weight"
+    in_use = mass[_in_use(call, "x"), _in_use(call, "y")]
+    return _Matches(in_use, max(1, *weights), f"{meaning} of a match")
+
+
+def _heat_map(ax: Axes, cells: NDArray[Any], **colours: Any) -> Any:
+    rows, columns = cells.shape
+    return ax.imshow(
+        _pooled(cells, ax),
+        aspect="auto",
+        interpolation="nearest",
+        origin="upper",
+        extent=(-0.5, columns - 0.5, rows - 0.5, -0.5),
+        **colours,
+    )
 
 
 def _axes(caller: str, ax: Axes | None, labels: object, size: tuple[float, float]) -> Axes:
@@ -236,8 +323,10 @@ def _whole_steps() -> MaxNLocator:
 
 
 def _visible(mass: NDArray[Any], most_rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return the cells worth a line, in evenly spaced rows."""
-    rows = np.arange(0, len(mass), -(-len(mass) // most_rows))
+    """Return the cells worth a line, in evenly spaced rows among those that are matched."""
+    totals = mass.sum(axis=1)
+    (matched,) = np.nonzero(totals > _FAINTEST * min(totals.max(), 1))
+    rows = matched[:: -(-len(matched) // most_rows)]
     kept = mass[rows]
     row, column = np.nonzero(kept > _FAINTEST * kept.max(axis=1, keepdims=True))
     return rows[row], column

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, Literal
 
 from softwarp._core import DIFFERENTIABLE, Array, needs
+from softwarp._core.moves import Moves, MovesName, Slack
 from softwarp._core.options import MetricName
 from softwarp._tools.losses import CALLER, check_settings, sample_losses
 
@@ -38,7 +39,7 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
         Over the batch.
     divide_by_length : bool, default False
         Divide each pair's loss by ``(n + m) / 2``, counting the steps in use.
-    metric, band, warp_penalty, threads
+    metric, band, warp_penalty, moves, x_slack, y_slack, threads
         As for `softwarp.soft_dtw`. The warp penalty is kept as gamma is.
 
     Examples
@@ -51,6 +52,9 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
     tensor([[-0.3790,  0.5030, -0.9870, -1.7367]])
     """
 
+    moves: Moves | MovesName | None = None
+    x_slack: Slack = 0
+    y_slack: Slack = 0
     _lent: frozenset[str] = frozenset()
     """The scalars whose buffer is a tensor of the caller's, and so is never written."""
     _off_device: Mapping[str, float] = MappingProxyType({})
@@ -68,13 +72,18 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
         metric: MetricName = "sqeuclidean",
         band: int | Array | None = None,
         warp_penalty: float | Array = 0.0,
+        moves: Moves | MovesName | None = None,
+        x_slack: Slack = 0,
+        y_slack: Slack = 0,
         threads: int | None = None,
     ) -> None:
         super().__init__()
         options = {"metric": metric, "band": band, "threads": threads}
+        options |= {"moves": moves, "x_slack": x_slack, "y_slack": y_slack}
         check_settings(options, divergence=divergence, divide_by_length=divide_by_length)
         self.divergence, self.divide_by_length = bool(divergence), bool(divide_by_length)
         self.reduction, self.metric, self.band, self.threads = reduction, metric, band, threads
+        self.moves, self.x_slack, self.y_slack = moves, x_slack, y_slack
         for name in DIFFERENTIABLE:
             self.register_buffer(name, torch.zeros((), dtype=torch.float64))
         self.gamma, self.warp_penalty = gamma, warp_penalty
@@ -144,6 +153,7 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
         if not torch.compiler.is_compiling() and torch.cuda.is_initialized():
             self._captured |= torch.cuda.is_current_stream_capturing()
         options = {"metric": self.metric, "band": self.band, "threads": self.threads}
+        options |= {"moves": self.moves, "x_slack": self.x_slack, "y_slack": self.y_slack}
         options |= {"x_lengths": x_lengths, "y_lengths": y_lengths}
         losses = None if self.divide_by_length else self._plain_losses(x, y, options)
         if losses is None:

@@ -91,9 +91,9 @@ class OnDevice:
         return self._upload(np.asarray(value))
 
     def _down(self, value):
-        return (
-            tuple(map(self._down, value)) if isinstance(value, tuple) else self._download(value)[()]
-        )
+        if isinstance(value, tuple | list):
+            return type(value)(map(self._down, value))
+        return self._download(value)[()]
 
     def __getattr__(self, name):
         function = getattr(softwarp, name)

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "bindings/c/numbered.h"
 #include "bindings/c/options.h"
 #include "bindings/run.h"
 
@@ -83,6 +84,17 @@ softwarp_status on_series(const char* operation, Array x, Array y, Array values,
   });
 }
 
+template <class NameInputs>
+softwarp_status one_path(const char* operation, Array path, int64_t* steps,
+                         const softwarp_options* options, const NameInputs& name_inputs) {
+  double value = 0;
+  return run(operation, operation, options, [&](Arguments& given) {
+    name_inputs(given);
+    given.add("path", path).add("values", softwarp_array1(&value, SOFTWARP_FLOAT64, 1));
+    if (steps != nullptr) given.add("steps", softwarp_array1(steps, SOFTWARP_INT64, 1));
+  });
+}
+
 template <std::size_t Rank>
 softwarp_array contiguous(const void* data, int32_t dtype, const std::array<Index, Rank>& shape) {
   softwarp_array array{data, dtype, Rank, {}, {}};
@@ -92,7 +104,54 @@ softwarp_array contiguous(const void* data, int32_t dtype, const std::array<Inde
   return array;
 }
 
+struct Numbered {
+  const char* caller;
+  std::string_view operation;
+  std::array<std::string_view, 7> arrays;
+};
+
+constexpr std::array<std::string_view, 7> series_arrays{
+    "x", "y", "values", "grad_x", "grad_y", "grad_gamma", "grad_warp_penalty"};
+
+/// Compiled programs hold their numbers.
+constexpr Numbered numbered[] = {
+    {"soft_dtw", "soft_dtw", series_arrays},
+    {"divergence", "divergence", series_arrays},
+    {"alignment", "alignment", {"x", "y", "out"}},
+    {"best_path", "best_path", {"x", "y", "path", "steps"}},
+    {"soft_dtw_from_cost",
+     "from_cost",
+     {"cost", "values", "grad_cost", "grad_gamma", "grad_warp_penalty"}},
+    {"derivative_from_cost",
+     "derivative",
+     {"cost", "out", binding::direction_names[0], binding::direction_names[1],
+      binding::direction_names[2], binding::direction_names[3]}},
+    {"best_path_from_cost", "best_path_from_cost", {"cost", "path", "steps"}},
+};
+
 }  // namespace
+
+softwarp_status binding::run_numbered(int function, const softwarp_array* arrays, int count,
+                                      const softwarp_options* options) {
+  if (function < 0 || function >= static_cast<int>(std::size(numbered))) {
+    return fail(SOFTWARP_INVALID_ARGUMENT,
+                "run_with_options: ", "function is none of the constants of cython_api.pxd");
+  }
+  const Numbered& chosen = numbered[function];
+  double value = 0;
+  return run(chosen.caller, chosen.operation, options, [&](Arguments& given) {
+    const auto most =
+        std::find(chosen.arrays.begin(), chosen.arrays.end(), "") - chosen.arrays.begin();
+    if (arrays == nullptr || count < 1 || count > most) {
+      given.refuse("it takes up to ", most, " arrays, got ", arrays == nullptr ? 0 : count);
+    }
+    given.batch_is_optional = true;
+    for (int k = 0; k < count; ++k)
+      given.add(chosen.arrays[k], arrays[k].data == nullptr ? nullptr : arrays + k);
+    if (chosen.arrays[most - 1] == "steps")
+      given.add("values", softwarp_array1(&value, SOFTWARP_FLOAT64, 1));
+  });
+}
 
 const char* softwarp_last_error() { return last_error.data(); }
 
@@ -211,12 +270,14 @@ softwarp_status softwarp_alignment(Array x, Array y, Array out, const softwarp_o
 
 softwarp_status softwarp_best_path(Array x, Array y, Array path, int64_t* steps,
                                    const softwarp_options* options) {
-  double value = 0;
-  return run("best_path", "best_path", options, [&](Arguments& given) {
-    given.add("x", x).add("y", y).add("path", path);
-    given.add("values", softwarp_array1(&value, SOFTWARP_FLOAT64, 1));
-    if (steps != nullptr) given.add("steps", softwarp_array1(steps, SOFTWARP_INT64, 1));
-  });
+  return one_path("best_path", path, steps, options,
+                  [&](Arguments& given) { given.add("x", x).add("y", y); });
+}
+
+softwarp_status softwarp_best_path_from_cost(Array cost, Array path, int64_t* steps,
+                                             const softwarp_options* options) {
+  return one_path("best_path_from_cost", path, steps, options,
+                  [&](Arguments& given) { given.add("cost", cost); });
 }
 
 softwarp_status softwarp_soft_dtw_from_cost(Array cost, Array values,

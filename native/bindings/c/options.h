@@ -1,6 +1,7 @@
 // softwarp_options, which a caller may have compiled with fewer fields than the library, or more.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <exception>
 
@@ -64,6 +65,12 @@ inline Options read(const softwarp_options* original, softwarp_options& given,
   if (given.poll != nullptr) options.poll = poll_caller;
   options.poll_context = &given;
   options.isa = given.isa;
+  if (given.moves != nullptr) {
+    std::copy_n(given.moves->weights, 3, options.moves.weights.begin());
+    std::copy_n(given.moves->penalties, 3, options.moves.penalties.begin());
+  }
+  options.x_slack = {given.x_slack.begin, given.x_slack.end};
+  options.y_slack = {given.y_slack.begin, given.y_slack.end};
   arguments.add("ranges", given.ranges).add("pairs", given.pairs);
   arguments.add("x_lengths", given.x_lengths).add("y_lengths", given.y_lengths);
   return options;

@@ -41,6 +41,16 @@ cdef extern from "softwarp/options.h" nogil:
         MAX_DIRECTIONS "softwarp::max_directions"
 
 
+cdef extern from "bindings/c/numbered.h" nogil:
+    int run_numbered "softwarp::binding::run_numbered"(int, const Array*, int, const Options*)
+
+
+cdef int run_with_options(
+    int function, const softwarp_array* arrays, int count, const softwarp_options* options,
+) noexcept nogil:
+    return run_numbered(function, <const Array*>arrays, count, <const Options*>options)
+
+
 cdef const char* last_error() noexcept nogil:
     return softwarp_last_error()
 

@@ -17,7 +17,13 @@ inline std::string_view text_of(py::handle string) {
   return {bytes, static_cast<std::size_t>(size)};
 }
 
-/// None is an argument that is left out, and `array_of` reads whatever is no number or string.
+inline binding::Numbers numbers_of(py::handle tuple) {
+  binding::Numbers numbers{};
+  for (const py::handle item : tuple) numbers.items.at(numbers.count++) = item.cast<double>();
+  return numbers;
+}
+
+/// None is an argument that is left out, and `array_of` reads what is no number, tuple or string.
 /// Nothing is copied, so the dicts must outlive the call.
 template <class ArrayOf>
 binding::Batched call_of(py::handle operation, py::handle arrays, py::handle options,
@@ -34,6 +40,7 @@ binding::Batched call_of(py::handle operation, py::handle arrays, py::handle opt
       else if (PyUnicode_Check(value.ptr())) constants.add(name, text_of(value));
       else if (PyLong_Check(value.ptr())) constants.add(name, value.template cast<Index>());
       else if (PyFloat_Check(value.ptr())) constants.add(name, PyFloat_AsDouble(value.ptr()));
+      else if (PyTuple_CheckExact(value.ptr())) constants.add(name, numbers_of(value));
       else list.emplace_back(array_of(value)).name = name;
     }
   };

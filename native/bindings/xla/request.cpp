@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 namespace softwarp::xla {
 namespace {
@@ -64,6 +65,8 @@ void Request::read_text(std::string_view name, std::string_view text, const ffi:
   else if (name == "whole_batch") whole_batch = integers(text);
   else if (name == "if_nan_in_x") warnings.push_back({"x", text});
   else if (name == "if_nan_in_y") warnings.push_back({"y", text});
+  else if (name == "moves" || name == "x_slack" || name == "y_slack")
+    call.constants.add(name, reals(text));
   else call.constants.add(name, text);
 }
 
@@ -108,6 +111,16 @@ std::vector<Index> Request::integers(std::string_view text) const {
     if (std::from_chars(word.data(), end, numbers.emplace_back()).ptr != end) {
       call.constants.refuse("the custom call has ", word, " where an integer belongs");
     }
+  }
+  return numbers;
+}
+
+binding::Numbers Request::reals(std::string_view text) const {
+  binding::Numbers numbers{};
+  for (const Index bits : integers(text)) {
+    if (numbers.count == numbers.items.size())
+      call.constants.refuse("the custom call has too many numbers in ", text);
+    std::memcpy(&numbers.items[numbers.count++], &bits, sizeof bits);
   }
   return numbers;
 }

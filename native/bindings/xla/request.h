@@ -46,6 +46,7 @@ class Request {
   [[nodiscard]] std::vector<Buffer> described(std::string_view names,
                                               const ffi::Buffers& buffers) const;
   [[nodiscard]] std::vector<Index> integers(std::string_view text) const;
+  [[nodiscard]] binding::Numbers reals(std::string_view text) const;
 
   std::string caller_;
 };

@@ -58,8 +58,7 @@ inline void check_all_shards(const Request& request) {
     Array wide = *band;
     wide.data = ranges.data();
     wide.dtype = SOFTWARP_INT64;
-    binding::Arguments arguments;
-    arguments.caller = call.constants.caller;
+    binding::Arguments arguments = call.constants;
     binding::check_indices(arguments.add("band", wide.as_c_array()), n, m);
   }
 }

@@ -63,6 +63,20 @@ enum {
 };
 enum { SOFTWARP_NO_BAND = -1 };
 
+/// In the order diagonal, x alone, y alone. A penalty of INFINITY forbids its move.
+typedef struct softwarp_moves {
+  double weights[3];
+  double penalties[3];
+} softwarp_moves;
+
+/// The steps that a path may leave out, at each end of a series.
+typedef struct softwarp_slack {
+  int64_t begin;
+  int64_t end;
+} softwarp_slack;
+
+#define SOFTWARP_ANY_SLACK INT64_MAX
+
 /// The fields of softwarp::Options. Later versions add theirs at the end, with 0 as the default.
 typedef struct softwarp_options {
   size_t size;  ///< of this struct as the caller was compiled
@@ -79,6 +93,9 @@ typedef struct softwarp_options {
   int (*poll)(void* context);  ///< returns 0 to go on
   void* poll_context;
   const char* isa;
+  const softwarp_moves* moves;
+  softwarp_slack x_slack;
+  softwarp_slack y_slack;
 } softwarp_options;
 
 /// Sets the defaults: `softwarp_options_init(&options, sizeof options)`.
@@ -153,6 +170,11 @@ SOFTWARP_API softwarp_status softwarp_alignment(const softwarp_array* x, const s
 SOFTWARP_API softwarp_status softwarp_best_path(const softwarp_array* x, const softwarp_array* y,
                                                 const softwarp_array* path, int64_t* steps,
                                                 const softwarp_options* options);
+
+SOFTWARP_API softwarp_status softwarp_best_path_from_cost(const softwarp_array* cost,
+                                                          const softwarp_array* path,
+                                                          int64_t* steps,
+                                                          const softwarp_options* options);
 
 SOFTWARP_API softwarp_status softwarp_soft_dtw_from_cost(const softwarp_array* cost,
                                                          const softwarp_array* values,

@@ -106,6 +106,11 @@ SOFTWARP_API std::size_t best_path(View<const T, 2> x, View<const T, 2> y, Value
                                    const Launch& launch);
 
 template <class T>
+SOFTWARP_API std::size_t best_path_from_cost(View<const T, 2> cost, Values value,
+                                             View<Index, 2> path, const Options& options,
+                                             const Launch& launch);
+
+template <class T>
 SOFTWARP_API std::size_t soft_dtw_from_cost(View<const T, 3> cost, Values values,
                                             const Options& options, const Launch& launch);
 

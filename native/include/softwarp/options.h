@@ -1,7 +1,9 @@
 // What a call computes, and how it may use the machine.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "softwarp/view.h"
@@ -25,6 +27,33 @@ enum class Metric : std::uint8_t {
   gak,     ///< d + log(2 - exp(-d)) for d = sqeuclidean / 2: the global alignment kernel's
 };
 
+/// What each move costs as it enters (i, j): its weight times C(i, j), plus its penalty. They are
+/// in the order diagonal, x alone, y alone. The cell in which a path starts costs C(i, j) once.
+struct Moves {
+  /// Positive and finite.
+  std::array<double, 3> weights{1, 1, 1};
+
+  /// +inf forbids a move.
+  std::array<double, 3> penalties{0, 0, 0};
+
+  /// The diagonal counts twice, so that all paths have one total weight.
+  static constexpr Moves symmetric2() { return {{2, 1, 1}, {0, 0, 0}}; }
+
+  /// x never moves alone: each step of y is matched with one step of x.
+  static constexpr Moves monotonic() {
+    return {{1, 1, 1}, {0, std::numeric_limits<double>::infinity(), 0}};
+  }
+};
+
+/// How many steps of a series a path may leave out, at its beginning and at its end.
+struct Slack {
+  Index begin = 0;
+  Index end = 0;
+
+  /// Any number of steps.
+  static constexpr Index any = std::numeric_limits<Index>::max();
+};
+
 struct Options {
   /// The smoothing: finite and not negative. 0 gives hard DTW.
   double gamma = 1.0;
@@ -38,7 +67,8 @@ struct Options {
   /// Keeps the cells within this many steps of the diagonal, counted on the longer series.
   std::optional<Index> band;
 
-  /// Any other window, in place of `band`: (n, 2) non-decreasing [begin, end) columns per row.
+  /// Any other window, in place of `band`: (n, 2) non-decreasing [begin, end) columns per row. With
+  /// slack it may miss the corners, and its first and last rows may be empty.
   View<const Index, 2> ranges;
 
   /// The steps in use, one entry per series (or per cost matrix). Padding is never read.
@@ -62,6 +92,11 @@ struct Options {
   /// "scalar", "avx2", "avx512", "neon", or "" for the best that the processor has. Null follows
   /// the environment variable SOFTWARP_ISA as it stood at the first call.
   const char* isa = nullptr;
+
+  /// If these leave no path, the value is +inf. A divergence needs them to treat x and y alike.
+  Moves moves{};
+  Slack x_slack{};
+  Slack y_slack{};  ///< {Slack::any, Slack::any} finds x inside y
 };
 
 /// Where the derivatives of each pair's value go. Only those that are given are computed.

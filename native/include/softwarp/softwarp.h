@@ -4,6 +4,9 @@
 //   R(i, j)   = C(i, j) + softmin(R(i-1, j-1), R(i-1, j) + w, R(i, j-1) + w)
 //   soft_dtw  = R(n-1, m-1)          alignment = d soft_dtw / d C
 //
+// That is the soft minimum over all paths from corner to corner. Options::moves changes what a path
+// costs, and the slack where it may start and end.
+//
 // T is float or double. Series are (batch, steps, channels) and costs are (batch, n, m). Outputs
 // have one entry per pair, are written in full, and must overlap neither an input nor each other.
 //
@@ -71,7 +74,7 @@ SOFTWARP_API void divergence_hvp(View<const T, 3> x, View<const T, 3> y, View<co
                                  const Options& options = {});
 
 /// alpha * soft_dtw + (1 - alpha) * sum(alignment(i, j) * (i - j)^2) / (n * m), for alpha in [0,
-/// 1].
+/// 1]. It takes no slack, and no weights other than 1.
 template <class T>
 SOFTWARP_API void dilate(View<const T, 3> x, View<const T, 3> y, double alpha, Values values,
                          const Gradients<T>& gradients = {}, const Options& options = {});
@@ -87,17 +90,23 @@ SOFTWARP_API void mean_cost_divergence(View<const T, 3> x, View<const T, 3> y, V
                                        const Gradients<T>& gradients = {},
                                        const Options& options = {});
 
-/// The probability that a path visits each cell: (pairs, n, m).
+/// The probability that a path visits each cell, (pairs, n, m). If moves have weights, it is the
+/// mean weight with which each cost is counted.
 template <class T>
 SOFTWARP_API void alignment(View<const T, 3> x, View<const T, 3> y, View<T, 3> out,
                             const Options& options = {});
 
 /// Writes one pair's hard DTW path to the first rows of `path`, (n + m - 1, 2), and returns their
-/// number. Ties go to the diagonal, then to (i-1, j), then to (i, j-1). Ignores gamma, and throws
-/// where there is no path to give.
+/// number. Ties go to starting, then to the diagonal, then to (i-1, j), then to (i, j-1), and among
+/// end cells to the first by row and column. Ignores gamma, and throws where there is no path to
+/// give.
 template <class T>
 SOFTWARP_API Index best_path(View<const T, 2> x, View<const T, 2> y, View<Index, 2> path,
                              const Options& options = {});
+
+template <class T>
+SOFTWARP_API Index best_path_from_cost(View<const T, 2> cost, View<Index, 2> path,
+                                       const Options& options = {});
 
 template <class T>
 SOFTWARP_API void soft_dtw_from_cost(View<const T, 3> cost, Values values,

@@ -56,6 +56,35 @@ Metric Checks::metric(std::string_view name) const {
   refuse("metric must be ", metric_names(), ", got ", name);
 }
 
+kernel::MoveCosts Checks::moves(const Moves& given) const {
+  double usual = 0;  // the weight of the first move that is allowed
+  for (int k = 0; k < 3; ++k) {
+    if (!std::isfinite(given.weights[k]) || given.weights[k] <= 0) {
+      refuse("moves.weights[", k, "] must be positive and finite, got ", given.weights[k],
+             "; to forbid a move, give it a penalty of +inf");
+    }
+    if (!(given.penalties[k] > -HUGE_VAL)) {
+      refuse("moves.penalties[", k, "] must be finite, or +inf to forbid its move, got ",
+             given.penalties[k]);
+    }
+    if (usual == 0 && given.penalties[k] < HUGE_VAL) usual = given.weights[k];
+  }
+  if (usual == 0) refuse("moves forbids all three moves; give one a finite penalty");
+  const auto weight = [&](int k) {
+    return given.penalties[k] < HUGE_VAL ? given.weights[k] : usual;
+  };
+  return {{weight(0), weight(1), weight(2)},
+          {given.penalties[0], given.penalties[1], given.penalties[2]}};
+}
+
+kernel::Margins Checks::slack(const char* name, const Slack& given) const {
+  if (given.begin < 0 || given.end < 0) {
+    refuse(name, " must be 0 or more steps at each end, got (", given.begin, ", ", given.end, ")");
+  }
+  return {static_cast<std::int32_t>(std::min(given.begin, max_length)),
+          static_cast<std::int32_t>(std::min(given.end, max_length))};
+}
+
 Batch Checks::series(const Shape& x, const Shape& y, const Options& options) const {
   steps("x", "steps", x[1]);
   steps("y", "steps", y[1]);
@@ -111,6 +140,8 @@ Batch Checks::completed(Batch batch, const Options& options) const {
   batch.y_lengths = options.y_lengths;
   batch.radius = options.band.value_or(-1);
   batch.ranges = options.ranges;
+  batch.x_slack = slack("x_slack", options.x_slack);
+  batch.y_slack = slack("y_slack", options.y_slack);
   if (batch.ranges.given() && options.band) refuse("give band a radius or ranges, not both");
   if (batch.ranges.given() && batch.ragged()) {
     refuse("a band of ranges fits one shape, so it cannot go with x_lengths or y_lengths");
@@ -148,28 +179,51 @@ void Checks::lengths(const char* name, const View<const Index, 1>& lengths, Inde
 }
 
 void Checks::ranges(const Batch& batch) const {
-  kernel::Window last{0, 0};
+  using kernel::RangeFault;
+  const kernel::Band band = batch.band({0, 0, 0, batch.n, batch.m});
   for (Index i = 0; i < batch.n; ++i) {
-    const kernel::Window row{batch.ranges(i, 0), batch.ranges(i, 1)};
+    const kernel::Window row = band.row(i);
+    const kernel::Window last = i == 0 ? kernel::Window{0, 0} : band.row(i - 1);
     const auto refuse_row = [&](const auto&... reason) {
       refuse("band[", i, "] is [", row.begin, ", ", row.end, "), which ", reason...);
     };
-    if (row.begin < 0 || row.end > batch.m) refuse_row("is not within [0, ", batch.m, ")");
-    if (row.begin >= row.end) refuse_row("is empty and leaves no path");
-    if (row.begin < last.begin || row.end < last.end) {
-      refuse_row("decreases from [", last.begin, ", ", last.end, ")");
+    switch (band.fault_in(i, batch.has_slack())) {
+      case RangeFault::none: break;
+      case RangeFault::outside: return refuse_row("is not within [0, ", batch.m, ")");
+      case RangeFault::empty:
+        return refuse_row(batch.has_slack() ? "ends before it begins"
+                                            : "is empty and leaves no path");
+      case RangeFault::decreases:
+        return refuse_row("decreases from [", last.begin, ", ", last.end, ")");
+      case RangeFault::unlinked: return refuse_row("leaves no path: it must begin by ", last.end);
+      case RangeFault::short_of_corner:
+        return refuse_row("leaves no path: it must end at ", batch.m);
     }
-    if (row.begin > last.end) refuse_row("leaves no path: it must begin by ", last.end);
-    if (i == batch.n - 1 && row.end < batch.m) {
-      refuse_row("leaves no path: it must end at ", batch.m);
-    }
-    last = row;
   }
 }
 
 void Checks::fits_self_terms(const Options& options) const {
   if (options.ranges.given()) {
     refuse("a band of ranges fits one shape, and a divergence has three; give band a radius");
+  }
+  if (!moves(options.moves).symmetric()) {
+    refuse("a divergence must treat x and y alike; give moves the same weight and penalty for x ",
+           "alone and y alone, or use soft_dtw");
+  }
+  const kernel::Margins x = slack("x_slack", options.x_slack);
+  const kernel::Margins y = slack("y_slack", options.y_slack);
+  if (x.begin != y.begin || x.end != y.end) {
+    refuse(
+        "a divergence must treat x and y alike; make x_slack and y_slack equal, or use soft_dtw");
+  }
+}
+
+void Checks::fits_dilate(const Options& options) const {
+  if (slack("x_slack", options.x_slack).any() || slack("y_slack", options.y_slack).any()) {
+    refuse("x_slack and y_slack must be 0, as its timing term compares whole series");
+  }
+  if (moves(options.moves).weighting() != kernel::Weighting::ones) {
+    refuse("moves must have weights of 1, as its timing term needs the probability of each match");
   }
 }
 

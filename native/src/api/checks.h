@@ -4,6 +4,7 @@
 
 #include "core/batch.h"
 #include "core/text.h"
+#include "kernel/moves.h"
 #include "softwarp/cuda.h"
 
 namespace softwarp::detail {
@@ -23,6 +24,8 @@ class Checks {
   void alpha(double value) const;
   void metric(int number) const;
   [[nodiscard]] Metric metric(std::string_view name) const;
+  [[nodiscard]] kernel::MoveCosts moves(const Moves& given) const;
+  [[nodiscard]] kernel::Margins slack(const char* name, const Slack& given) const;
 
   /// From shapes and options to the pairs that they describe.
   [[nodiscard]] Batch series(const Shape& x, const Shape& y, const Options& options) const;
@@ -33,6 +36,9 @@ class Checks {
 
   /// That the options also apply to each series against itself, as a divergence needs.
   void fits_self_terms(const Options& options) const;
+
+  /// That each path has every step of both series once or more, and counts each cost once.
+  void fits_dilate(const Options& options) const;
 
   void directions(const void* views, int count) const;
   void workspace(const cuda::Launch& launch, std::size_t needed) const;

@@ -110,6 +110,15 @@ Index best_path(View<const T, 2> x, View<const T, 2> y, View<Index, 2> path,
 }
 
 template <class T>
+Index best_path_from_cost(View<const T, 2> cost, View<Index, 2> path, const Options& options) {
+  double value = 0;
+  Index steps = 0;
+  const Tasks<T> tasks("best_path_from_cost", options);
+  run_on_cpu(tasks.best_path(cost, View<double, 1>(&value, {1}), path, {&steps, {1}}), options);
+  return steps;
+}
+
+template <class T>
 void soft_dtw_from_cost(Input<T> cost, Values values, const Options& options) {
   soft_dtw_from_cost_value_and_grad<T>(cost, values, {}, options);
 }

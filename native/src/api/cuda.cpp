@@ -66,6 +66,13 @@ std::size_t best_path(View<const T, 2> x, View<const T, 2> y, Values value, View
 }
 
 template <class T>
+std::size_t best_path_from_cost(View<const T, 2> cost, Values value, View<Index, 2> path,
+                                const Options& options, const Launch& launch) {
+  const Tasks<T> tasks("best_path_from_cost", options, launch);
+  return run_on_stream(tasks.best_path(cost, value, path, {}), launch);
+}
+
+template <class T>
 std::size_t soft_dtw_from_cost(Input<T> cost, Values values, const Options& options,
                                const Launch& launch) {
   return soft_dtw_from_cost_value_and_grad<T>(cost, values, {}, options, launch);

@@ -8,15 +8,19 @@
 
 namespace softwarp::detail {
 
-/// A task with a path must also have `steps`, and `values` as doubles, which show a failure.
+/// A task that needs a path must also have `steps`, and `values` as doubles, which show a failure.
 template <class T>
 void run_on_cpu(const Task<T>& task, const Options& options) {
   const Checks check(task.caller);
   check.indices(task.batch);
   cpu::run(task, options);
-  if (!task.path.given()) return;
-  if (std::isnan(task.values.doubles(0))) check.refuse("x or y holds NaN or an infinity");
-  if (task.steps(0) == 0) check.refuse("the cost of every path from x to y overflows");
+  if (!task.needs_path || task.steps(0) > 0) return;
+  if (std::isnan(task.values.doubles(0))) {
+    check.refuse(task.on_series() ? "x or y holds NaN or an infinity" : "cost holds NaN or -inf");
+  }
+  if (task.on_series() && !task.general)
+    check.refuse("the cost of every path from x to y overflows");
+  check.refuse("the moves, slack and band leave no path that has a finite cost");
 }
 
 template <class T>
@@ -27,7 +31,7 @@ void run_on_cpu(const Softmin<T>& task, const Options& /*options*/) {
 /// Returns the bytes of workspace that it uses.
 template <class T>
 std::size_t run_on_stream(const Task<T>& task, const cuda::Launch& launch) {
-  if (task.second_order() || task.sums)
+  if (task.second_order() || task.sums || task.warped.given() || task.profile.given())
     Checks(task.caller).refuse("only the CPU has this operation");
   if (task.batch.size == 0) return 0;
   const double bytes = cuda::workspace_bytes(task, static_cast<double>(launch.workspace_bytes));

@@ -11,6 +11,7 @@
   SOFTWARP_INSTANTIATE_ONE(divergence_value_and_grad, T)         \
   SOFTWARP_INSTANTIATE_ONE(alignment, T)                         \
   SOFTWARP_INSTANTIATE_ONE(best_path, T)                         \
+  SOFTWARP_INSTANTIATE_ONE(best_path_from_cost, T)               \
   SOFTWARP_INSTANTIATE_ONE(soft_dtw_from_cost, T)                \
   SOFTWARP_INSTANTIATE_ONE(soft_dtw_from_cost_value_and_grad, T) \
   SOFTWARP_INSTANTIATE_ONE(alignment_from_cost, T)               \

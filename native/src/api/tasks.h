@@ -44,6 +44,7 @@ class Tasks {
                                const Values& values, const Gradients<T>& gradients,
                                const Values& alpha_gradient = {},
                                const PerPair* weights = nullptr) const {
+    check_.fits_dilate(options_);
     Task<T> task = measuring(Measure::dilate, soft_dtw(x, y, values, gradients, weights));
     task.alpha = per_pair("alpha", alpha, task);
     check_.optional_values("gradients.alpha", alpha_gradient, task.batch.size);
@@ -101,29 +102,60 @@ class Tasks {
     return task;
   }
 
+  [[nodiscard]] Task<T> warp(const Input& x, const Input& y, const Input& signal,
+                             const View<T, 3>& out) const {
+    Task<T> task = of_series(x, y, options_);
+    check_.required("signal", signal, {task.batch.size, task.batch.m, signal.shape[2]});
+    check_.required("out", out, {task.batch.size, task.batch.n, signal.shape[2]});
+    task.signal = signal;
+    task.warped = out;
+    return task;
+  }
+
+  /// A pair with no path gets 0 steps.
+  [[nodiscard]] Task<T> paths(const Input& x, const Input& y, const Values& values,
+                              const View<Index, 3>& path, const View<Index, 1>& steps) const {
+    return with_paths(of_series(x, y, hard_options()), values, path, steps);
+  }
+
+  [[nodiscard]] Task<T> paths(const Input& cost, const Values& values, const View<Index, 3>& path,
+                              const View<Index, 1>& steps) const {
+    return with_paths(of_costs(cost, hard_options()), values, path, steps);
+  }
+
   [[nodiscard]] Task<T> best_path(const View<const T, 2>& x, const View<const T, 2>& y,
                                   const Values& value, const View<Index, 2>& path,
                                   const View<Index, 1>& steps) const {
     if (options_.pairs.given()) check_.refuse("pairs cannot be used with a single pair");
-    const auto batch_of_one = [](const View<const T, 2>& one) {
-      return Input(one.data, {1, one.shape[0], one.shape[1]}, {0, one.strides[0], one.strides[1]});
-    };
-    Options hard = options_;
-    hard.gamma = 0;
-    Task<T> task = of_series(batch_of_one(x), batch_of_one(y), hard);
-    check_.optional_values("value", value, 1);
-    check_.required("path", path, {task.batch.n + task.batch.m - 1, 2});
-    check_.optional("steps", steps, {1});
+    return with_one_path(of_series(batch_of_one(x), batch_of_one(y), hard_options()), value, path,
+                         steps);
+  }
+
+  [[nodiscard]] Task<T> best_path(const View<const T, 2>& cost, const Values& value,
+                                  const View<Index, 2>& path, const View<Index, 1>& steps) const {
+    return with_one_path(of_costs(batch_of_one(cost), hard_options()), value, path, steps);
+  }
+
+  /// The best match of x that ends at each step of y.
+  [[nodiscard]] Task<T> profile(const Input& x, const Input& y, const Values& values,
+                                const View<T, 2>& profile, const View<Index, 2>& begins) const {
+    Options open = hard_options();
+    open.x_slack = {};
+    open.y_slack = {Slack::any, Slack::any};
+    Task<T> task = of_series(x, y, open);
+    if (task.batch.ragged()) check_.refuse("a profile takes no x_lengths or y_lengths");
+    check_.required("profile", profile, {task.batch.size, task.batch.m});
+    check_.required("begins", begins, profile.shape);
+    set_numbers(task, values, {});
     task.gamma = {};
-    task.values = value;
-    task.path = path;
-    task.steps = steps;
+    task.profile = profile;
+    task.begins = begins;
     return task;
   }
 
   [[nodiscard]] Task<T> from_cost(const Input& cost, const Values& values,
                                   const CostGradients<T>& gradients) const {
-    Task<T> task = of_costs(cost);
+    Task<T> task = of_costs(cost, options_);
     set_numbers(task, values, {{}, {}, gradients.gamma, gradients.warp_penalty});
     if (gradients.cost.given()) set_matrix(task, "gradients.cost", gradients.cost);
     return task;
@@ -131,15 +163,28 @@ class Tasks {
 
   [[nodiscard]] Task<T> derivative(const Input& cost, const Input* directions, int count,
                                    const View<T, 3>& out) const {
-    Task<T> task = of_costs(cost);
-    check_.directions(directions, count);
-    for (int k = 0; k < count; ++k) {
-      check_.required("each direction", directions[k], cost.shape);
-      task.directions[k] = directions[k];
-    }
-    task.direction_count = count;
+    Task<T> task = with_directions(cost, directions, count);
     set_matrix(task, "out", out);
     return task;
+  }
+
+  /// The same derivative, taken last in the moves' penalties. With no direction, it is how often a
+  /// path takes each move.
+  [[nodiscard]] Task<T> move_counts(const Input& cost, const Input* directions, int count,
+                                    const View<T, 2>& out) const {
+    Task<T> task = with_directions(cost, directions, count);
+    check_.required("out", out, {task.batch.size, 3});
+    task.move_counts = out;
+    task.general = true;
+    return task;
+  }
+
+  /// Takes either of those once more, along a change of the moves' penalties.
+  void add_penalty_direction(Task<T>& task, const View<const T, 2>& direction) const {
+    check_.directions(&direction, task.direction_count + 1);
+    check_.required("each direction of the penalties", direction, {task.batch.size, 3});
+    task.penalty_directions[task.direction_count++] = direction;
+    task.general = true;
   }
 
  private:
@@ -151,6 +196,51 @@ class Tasks {
     task.batch = batch;
     task.gamma = gamma_;
     task.warp_penalty = warp_penalty_;
+    task.moves = check_.moves(options_.moves);
+    task.general = batch.has_slack() || !task.moves.are_default();
+    return task;
+  }
+
+  [[nodiscard]] Options hard_options() const {
+    Options hard = options_;
+    hard.gamma = 0;
+    return hard;
+  }
+
+  template <class Entry>
+  [[nodiscard]] static View<Entry, 3> batch_of_one(const View<Entry, 2>& one) {
+    return {one.data, {1, one.shape[0], one.shape[1]}, {0, one.strides[0], one.strides[1]}};
+  }
+
+  [[nodiscard]] Task<T> with_paths(Task<T> task, const Values& values, const View<Index, 3>& path,
+                                   const View<Index, 1>& steps) const {
+    const Batch& batch = task.batch;
+    check_.optional_values("value", values, batch.size);
+    check_.required("path", path, {batch.size, batch.n + batch.m - 1, 2});
+    check_.optional("steps", steps, {batch.size});
+    task.gamma = {};
+    task.values = values;
+    task.path = path;
+    task.steps = steps;
+    return task;
+  }
+
+  [[nodiscard]] Task<T> with_one_path(Task<T> task, const Values& value, const View<Index, 2>& path,
+                                      const View<Index, 1>& steps) const {
+    check_.required("path", path, {task.batch.n + task.batch.m - 1, 2});
+    task.needs_path = true;
+    return with_paths(task, value, batch_of_one(path), steps);
+  }
+
+  [[nodiscard]] Task<T> with_directions(const Input& cost, const Input* directions,
+                                        int count) const {
+    Task<T> task = of_costs(cost, options_);
+    check_.directions(directions, count);
+    for (int k = 0; k < count; ++k) {
+      check_.required("each direction", directions[k], cost.shape);
+      task.directions[k] = directions[k];
+    }
+    task.direction_count = count;
     return task;
   }
 
@@ -185,9 +275,9 @@ class Tasks {
     return for_all ? PerPair(given.data, {task.batch.size}, {0}) : given;
   }
 
-  [[nodiscard]] Task<T> of_costs(const Input& cost) const {
+  [[nodiscard]] Task<T> of_costs(const Input& cost, const Options& options) const {
     check_.addressable("cost", cost);
-    Task<T> task = of_batch(check_.costs(cost.shape, options_));
+    Task<T> task = of_batch(check_.costs(cost.shape, options));
     task.cost = cost;
     return task;
   }

@@ -26,6 +26,8 @@ struct Batch {
   View<const Index, 1> y_lengths;
   Index radius = -1;
   View<const Index, 2> ranges;
+  kernel::Margins x_slack;
+  kernel::Margins y_slack;
 
   [[nodiscard]] SOFTWARP_INLINE Pair operator[](Index index) const {
     Pair pair{index, x_count == 1 ? 0 : index, y_count == 1 ? 0 : index, n, m};
@@ -39,10 +41,16 @@ struct Batch {
   }
 
   [[nodiscard]] SOFTWARP_INLINE kernel::Band band(const Pair& pair) const {
-    if (ranges.data == nullptr) return kernel::Band::of_radius(pair.n, pair.m, radius);
-    return {pair.n, pair.m, -1, ranges.data, ranges.strides[0], ranges.strides[1]};
+    kernel::Band band =
+        ranges.data == nullptr
+            ? kernel::Band::of_radius(pair.n, pair.m, radius)
+            : kernel::Band{pair.n, pair.m, -1, ranges.data, ranges.strides[0], ranges.strides[1]};
+    band.x_slack = x_slack.within(pair.n);
+    band.y_slack = y_slack.within(pair.m);
+    return band;
   }
 
+  [[nodiscard]] SOFTWARP_INLINE bool has_slack() const { return x_slack.any() || y_slack.any(); }
   [[nodiscard]] bool ragged() const { return x_lengths.given() || y_lengths.given(); }
 
   /// Each series of x against itself, or each of y.
@@ -52,7 +60,7 @@ struct Batch {
  private:
   [[nodiscard]] Batch with_itself(Index count, Index steps,
                                   const View<const Index, 1>& lengths) const {
-    return {count, count, count, steps, steps, {}, lengths, lengths, radius, {}};
+    return {count, count, count, steps, steps, {}, lengths, lengths, radius, {}, x_slack, y_slack};
   }
 };
 

@@ -115,7 +115,7 @@ class Divergence {
   };
 
   [[nodiscard]] SOFTWARP_INLINE bool symmetric() const {
-    return kernel::self_term_is_symmetric(task.warp_penalty.get());
+    return !task.general && kernel::self_term_is_symmetric(task.warp_penalty.get());
   }
 
   [[nodiscard]] SOFTWARP_INLINE bool has_infinite_self_term(const Pair& pair) const {

@@ -30,7 +30,7 @@ struct Number {
 enum class Measure : std::uint8_t {
   soft_dtw,
   dilate,     ///< alpha * soft_dtw + (1 - alpha) * the sum of (i - j)^2 / (n * m)
-  path_cost,  ///< the sum of C + 2w: a path's expected cost, plus w * (n + m)
+  path_cost,  ///< a path's expected cost; plus w * (n + m) unless the task is general
   mean_cost,  ///< the same, if all paths are equally likely
   slope,      ///< soft_dtw, with its `slopes` along a direction, and their gradients for its own
 };
@@ -45,13 +45,15 @@ struct Direction {
 };
 
 /// The costs come from x and y, or else from `cost`. The alignment goes to at most one of the
-/// series' gradients, `matrix` and `path`. api/tasks.h makes a task for each operation.
+/// series' gradients, `matrix`, `path` and `warped`. api/tasks.h makes a task for each operation.
 template <class T>
 struct Task {
   const char* caller = nullptr;  ///< the function that errors name
   Batch batch;
   Number gamma;
   Number warp_penalty;
+  kernel::MoveCosts moves;
+  bool general = false;  ///< whether it takes the cells of kernel/general_cells.h
   Metric metric = Metric::sqeuclidean;
   Measure measure = Measure::soft_dtw;
   bool divergence = false;  ///< core/divergence.h splits such a task into three plain ones
@@ -60,19 +62,27 @@ struct Task {
   View<const T, 3> y;
   View<const T, 3> cost;
   View<const T, 3> directions[max_directions];
+  View<const T, 2>
+      penalty_directions[max_directions];  ///< (pairs, 3), each in one of those's place
   int direction_count = 0;  ///< of the cell's jets: those, or the one that a measure makes
   Direction<T> along;
   View<const T, 1> alpha;    ///< per pair
   bool sums = false;         ///< whether `gradients.x` and `.y` have one sum per series; CPU only
   View<const T, 1> weights;  ///< of each pair in those sums
+  View<const T, 3> signal;   ///< (pairs, m, channels)
 
   Values values;
   Values slopes;
   Gradients<T> gradients;
   Values alpha_gradient;
-  View<T, 3> matrix;  ///< the alignment, or its derivative along the directions
-  View<Index, 2> path;
-  View<Index, 1> steps;  ///< may get the number of rows of `path` that are written
+  View<T, 3> matrix;       ///< the alignment, or its derivative along the directions
+  View<T, 2> move_counts;  ///< (pairs, 3): the same, for the moves' penalties in place of the costs
+  View<T, 3> warped;       ///< the alignment times the signal; CPU only
+  View<Index, 3> path;
+  View<Index, 1> steps;     ///< may get the number of rows of each `path` that are written
+  bool needs_path = false;  ///< whether the CPU refuses a pair that has none
+  View<T, 2> profile;       ///< the hard value of each end cell; CPU only
+  View<Index, 2> begins;    ///< the column in which the path to each starts
 
   [[nodiscard]] SOFTWARP_INLINE bool on_series() const { return x.data != nullptr; }
   [[nodiscard]] SOFTWARP_INLINE Index channels() const { return on_series() ? x.shape[2] : 1; }
@@ -81,10 +91,12 @@ struct Task {
     return gradients.x.given() || gradients.y.given();
   }
   [[nodiscard]] SOFTWARP_INLINE bool wants_tally() const {
-    return gradients.gamma.given() || gradients.warp_penalty.given();
+    return gradients.gamma.given() || gradients.warp_penalty.given() || move_counts.data != nullptr;
   }
+  /// Whether an output has the smallest masses too.
   [[nodiscard]] SOFTWARP_INLINE bool shows_cells() const {
-    return matrix.data != nullptr || path.data != nullptr;
+    return matrix.data != nullptr || path.data != nullptr || warped.data != nullptr ||
+           move_counts.data != nullptr;
   }
   [[nodiscard]] bool backward() const {
     return wants_series_gradients() || wants_tally() || shows_cells() || second_order();
@@ -100,16 +112,31 @@ struct Task {
     gradients.warp_penalty.set(pair, tally.side_moves);
   }
 
-  /// Writes the path of the one pair, from the columns that it visits in each row.
-  SOFTWARP_INLINE void write_path(const kernel::Window* visited, Index rows) const {
+  /// Writes a pair's `move_counts` from the last terms of their jets, if they are wanted.
+  SOFTWARP_INLINE void report_moves(Index pair, kernel::Outcome outcome,
+                                    const kernel::PerMove<double>& counts, T jet_factor) const {
+    if (move_counts.data == nullptr) return;
+    const auto write = [&](int move, double count) {
+      for (int k = 0; k < direction_count && count != 0; ++k) count *= jet_factor;
+      if (outcome != kernel::Outcome::finite)
+        count = outcome == kernel::Outcome::invalid ? kernel::Format<double>::nan : 0;
+      move_counts(pair, move) = static_cast<T>(count);
+    };
+    write(0, counts.diagonal);
+    write(1, counts.up);
+    write(2, counts.left);
+  }
+
+  /// Writes a pair's path, from the columns that it visits in each row.
+  SOFTWARP_INLINE void write_path(Index pair, const kernel::Window* visited, Index rows) const {
     Index count = 0;
     for (Index i = 0; i < rows; ++i) {
       for (Index j = visited[i].begin; j < visited[i].end; ++j, ++count) {
-        path(count, 0) = i;
-        path(count, 1) = j;
+        path(pair, count, 0) = i;
+        path(pair, count, 1) = j;
       }
     }
-    if (steps.data != nullptr) steps(0) = count;
+    if (steps.data != nullptr) steps(pair) = count;
   }
 };
 

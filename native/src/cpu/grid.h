@@ -46,6 +46,7 @@ struct Grid {
   const Group& group;
   Index n = 0;  ///< the most of any member
   Index m = 0;
+  Index first_row_with_end = INT64_MAX;  ///< the least of any member
   bool ragged = false;
   bool banded = false;
   bool across;
@@ -67,6 +68,7 @@ struct Grid {
     for (int member = 0; member < group.size; ++member) {
       n = std::max(n, band(member).n);
       m = std::max(m, band(member).m);
+      first_row_with_end = std::min(first_row_with_end, band(member).first_row_with_end());
       ragged = ragged || band(member).n != band(0).n || band(member).m != band(0).m;
       banded = banded || !band(member).everything();
     }

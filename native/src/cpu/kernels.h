@@ -33,6 +33,11 @@ struct ForwardTile {
   T* below;
   const T* costs;  ///< followed by one whole tile per direction
   T* weights;      ///< null if they are not wanted
+
+  // For the general cells. The first two may be null together, unless it has several directions.
+  const T* starts;  ///< the last plane of the costs
+  T* states;        ///< gets each cell's: [tick][row][part][lane]
+  const T* penalty_directions;
 };
 
 /// The first and the last term of the jet of each cell's alignment.
@@ -40,6 +45,19 @@ template <class T>
 struct Alignment {
   T* mass;
   T* change;  ///< null for a cell that has no directions
+};
+
+/// Sums under the alignment, over the cells of each lane.
+struct LaneTotals {
+  double entropy[2][max_lanes];  ///< as in kernel::Tally, and then the last term of its jet
+  double side_moves[2][max_lanes];
+  double weighed[max_lanes];  ///< whatever a sink gives to `weigh`
+};
+
+/// The same for the general cells, which count each move.
+struct MoveTotals {
+  double entropy[2][max_lanes];
+  kernel::PerMove<double[max_lanes]> moves[2];
 };
 
 template <class T>
@@ -53,6 +71,11 @@ struct BackwardTile {
   const T* weights;
   const T* negligible;  ///< [lane]
   Alignment<T> alignment;
+
+  // For the general cells.
+  const kernel::Parameters<T>* parameters;
+  const T* fed;  ///< the mass of the paths that end in each cell, [tick][row][term][lane]; or null
+  MoveTotals* totals;  ///< null if they are not wanted
 };
 
 /// How a backward sweep ended.
@@ -61,19 +84,12 @@ struct Swept {
   bool carrying;
 };
 
-/// Sums under the alignment, over the cells of each lane.
-struct LaneTotals {
-  double entropy[2][max_lanes];  ///< as in kernel::Tally, and then its change along a direction
-  double side_moves[2][max_lanes];
-  double weighed[max_lanes];  ///< whatever a sink gives to `weigh`
-};
-
 /// The sweeps of one type of cell.
 template <class T>
 struct CellKernels {
   void (*forward)(const ForwardTile<T>&);
   Swept (*backward)(const BackwardTile<T>&);
-  /// Null for more than one direction.
+  /// Null for more than one direction, and for a general cell, whose backward sweep does this.
   void (*tally)(const T* weights, const Alignment<T>&, int ticks, LaneTotals&);
 };
 
@@ -122,6 +138,9 @@ struct Kernels {
   /// Drops each mass so small that a whole row or column of them is under one rounding error, and
   /// finds the ticks of each lane that have more.
   void (*prune)(const Alignment<T>&, const T* negligible, int ticks, T* begin, T* end);
+  /// Finds the ticks of each slot from the first that has mass to the last. If none has, the end is
+  /// 0.
+  void (*visited)(const T* mass, int ticks, T* begin, T* end);
 };
 
 /// What one instruction set's translation unit exports.

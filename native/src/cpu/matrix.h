@@ -71,8 +71,17 @@ class MatrixCosts final : public Source<T> {
     for (int k = 0; k < task_.direction_count; ++k) {
       std::array<T, max_lanes> ignored{};
       costs += tile_ticks * grid.slots;
-      gather(task_.directions[k], 0, grid, tile, scratch, costs, ignored.data());
+      if (!task_.directions[k].given()) std::fill_n(costs, tile.ticks * grid.slots, T{0});
+      else gather(task_.directions[k], 0, grid, tile, scratch, costs, ignored.data());
     }
+  }
+
+  [[nodiscard]] kernel::PerMove<T> penalty_direction(const Grid& grid, int member,
+                                                     int k) const override {
+    const View<const T, 2>& all = task_.penalty_directions[k];
+    if (!all.given()) return {0, 0, 0};
+    const Index pair = grid.group.members[member].pair.index;
+    return {all(pair, 0), all(pair, 1), all(pair, 2)};
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "cpu/path.h"
 #include "cpu/series/second_order.h"
 #include "cpu/solver.h"
+#include "cpu/warp.h"
 
 namespace softwarp::cpu {
 namespace {
@@ -20,10 +21,7 @@ class PlainTask {
         kernels_(kernels),
         storage_(storage),
         worker_(worker),
-        parameters_(task.measure == detail::Measure::mean_cost
-                        ? kernel::Parameters<T>::make(1, 0, kernels.whole.unit)
-                        : kernel::Parameters<T>::make(task.gamma.given, task.warp_penalty.given,
-                                                      kernels.whole.unit)),
+        parameters_(parameters_of(task, kernels.whole.unit)),
         wide_(task.on_series() && has_wide_gradients(task.channels(), kernels.whole.lanes)),
         series_(task, kernels.whole, storage, worker) {}
 
@@ -34,10 +32,18 @@ class PlainTask {
   }
 
  private:
+  static kernel::Parameters<T> parameters_of(const detail::Task<T>& task, T unit) {
+    using Parameters = kernel::Parameters<T>;
+    if (task.measure == detail::Measure::mean_cost) {
+      return Parameters::make(1, 0, task.moves.unpenalised(), task.general, unit);
+    }
+    return Parameters::make(task.gamma.given, task.warp_penalty.given, task.moves, task.general,
+                            unit);
+  }
+
   [[nodiscard]] Workload workload() const {
     // The hard cell's ties, and an output of cells, tell x from y.
-    const bool soft =
-        parameters_.admits(0, kernel::Recurrence<T>::longest_path_in({max_length, max_length}));
+    const bool soft = parameters_.admits(0, kernel::longest_path_in({max_length, max_length}));
     return {kernels_.whole.lanes,
             kernels_.half == nullptr ? kernels_.whole.lanes : kernels_.half->lanes,
             sizeof(T),
@@ -45,6 +51,7 @@ class PlainTask {
             task_.direction_count,
             task_.backward(),
             task_.on_series() && !task_.shows_cells() && soft,
+            !task_.general,
             task_.sums};
   }
 
@@ -55,16 +62,19 @@ class PlainTask {
       Solver<T>(task_, kernels, parameters_, source, sink, threads).solve(group);
     };
     MatrixSink<T> matrix(task_, parameters_.direction_factor(), kernels);
-    Sink<T>* sink = task_.matrix.given() ? &matrix : nullptr;
+    PathSink<T> path(task_, kernels, threads.scratch.sink);
+    WarpSink<T> warp(task_, kernels);
+    Sink<T>* sink = nullptr;
+    if (task_.matrix.given()) sink = &matrix;
+    if (task_.path.given()) sink = &path;
+    if (task_.warped.given()) sink = &warp;
     const auto solve_series = [&](Packing<T>&& packing) {
       if (task_.second_order()) {
         SecondOrder<T> measure(series_, kernels, packing, parameters_.direction_factor());
         return solve_with(measure, &measure);
       }
       Series<T> series(series_, kernels, packing);
-      PathSink<T> path(task_, threads.scratch.sink);
       if (task_.wants_series_gradients()) sink = &series;
-      if (task_.path.given()) sink = &path;
       solve_with(series, sink);
     };
 

@@ -122,7 +122,7 @@ class Schedule {
   [[nodiscard]] Member oriented(const Pair& pair) const {
     const kernel::Band band = batch_.band(pair);
     if (!workload_.swaps(band)) return {pair, band, false};
-    return {pair, {pair.m, pair.n, band.reach}, true};
+    return {pair, band.transposed(), true};
   }
 
   [[nodiscard]] Member at(Index position) const {
@@ -165,6 +165,7 @@ class Schedule {
     for (int size = 2; size <= workload_.lanes && first + size <= batch_.size; ++size) {
       const Member next = at(first + size - 1);
       if (next.band.single_path() != leader.band.single_path()) break;
+      if (next.swapped != leader.swapped && !workload_.symmetric) break;
       all = all.with(outline(next));
       one_by_one += workload_.skewed(outline(next)).ticks;
 

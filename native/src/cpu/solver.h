@@ -24,33 +24,37 @@ class Solver {
 
   /// Reports the members in their order.
   void solve(const Group& group) const {
-    const Recurrence first = recurrence_of(group.members[0]);
+    const CellKind first = cell_for(group.members[0]);
     bool alike = group.size > 1;
     for (int member = 1; alike && member < group.size; ++member) {
-      alike = recurrence_of(group.members[member]).kind == first.kind;
+      alike = cell_for(group.members[member]) == first;
     }
     if (alike && attempt(group, first)) return;
 
     for (int k = 0; k < group.size; ++k) {
       const Member& member = group.members[k];
-      const Recurrence own = recurrence_of(member);
-      if (attempt(Group::alone(member, group.lanes), own)) continue;
+      if (attempt(Group::alone(member, group.lanes), cell_for(member))) continue;
       const Member upright{member.pair, task_.batch.band(member.pair), false};  // for the ties
-      std::ignore =
-          attempt(Group::alone(upright, group.lanes), own.after_overflow());  // it cannot fail
+      std::ignore = attempt(Group::alone(upright, group.lanes),
+                            kernel::cell_after_overflow(parameters_));  // it cannot fail
     }
   }
 
  private:
   using Recurrence = kernel::Recurrence<T>;
+  using CellKind = kernel::CellKind;
 
-  [[nodiscard]] Recurrence recurrence_of(const Member& member) const {
-    return Recurrence::of(parameters_, member.band, task_.direction_count);
+  /// It is the same for a pair that is swapped.
+  [[nodiscard]] CellKind cell_for(const Member& member) const {
+    if (task_.profile.given()) return CellKind::traced;
+    return kernel::cell_for(parameters_, member.band, task_.direction_count);
   }
 
   /// Reports nothing, and returns false, if any member overflows.
-  [[nodiscard]] bool attempt(const Group& group, const Recurrence& recurrence) const {
+  [[nodiscard]] bool attempt(const Group& group, CellKind kind) const {
     const Grid grid(group);
+    const auto recurrence =
+        Recurrence::of(group.members[0].swapped ? parameters_.transposed() : parameters_, kind);
     std::array<bool, max_lanes> valid{};
     std::array<Findings, max_lanes> findings;
     source_.open(grid, valid.data());
@@ -65,6 +69,9 @@ class Solver {
       const Index index = group.members[member].pair.index;
       task_.values.set(index, found.result.value);
       task_.report(index, found.result.outcome, found.tally);
+      task_.report_moves(index, found.result.outcome,
+                         (task_.direction_count == 0 ? found.tally : found.tally_change).moves,
+                         parameters_.direction_factor());
     }
     return true;
   }
@@ -74,24 +81,27 @@ class Solver {
     const int directions = task_.direction_count;
     const bool backward =
         task_.second_order() || (task_.backward() && recurrence.has_derivative(directions));
+    const bool sums_penalties = task_.general && (task_.measure == detail::Measure::path_cost ||
+                                                  task_.measure == detail::Measure::mean_cost);
+    const bool tally = task_.wants_tally() || task_.along.gamma.given() ||
+                       task_.along.warp_penalty.given() || sums_penalties;
+    const typename Table<T>::Backward pass{sink_, tally, task_.shows_cells(),
+                                           tally || task_.second_order(), findings};
     Table<T> table(grid, {recurrence, kernels_, directions, task_.channels()}, source_, backward,
                    threads_);
     table.forward();
 
     bool any_path = false;
     for (int member = 0; member < grid.group.size; ++member) {
-      if (valid[member]) findings[member].result = table.result(member);
+      table.conclude(member, valid[member], pass);
       if (findings[member].result.outcome == Outcome::overflowed) return false;
       any_path |= findings[member].result.outcome == Outcome::finite;
+      if (task_.profile.given()) table.borders().write_profile(member, task_.profile, task_.begins);
     }
     if (!any_path) return true;
 
     if (sink_ != nullptr) sink_->open(grid);
-    if (backward) {
-      const bool tally =
-          task_.wants_tally() || task_.along.gamma.given() || task_.along.warp_penalty.given();
-      table.backward({sink_, tally, task_.shows_cells(), tally || task_.second_order(), findings});
-    }
+    if (backward) table.backward(pass);
     if (sink_ != nullptr) sink_->settle(grid);
     return true;
   }

@@ -23,7 +23,7 @@ struct TileScratch {
 struct Findings {
   kernel::Result result;
   Tally tally{0, 0};
-  Tally tally_change{0, 0};  ///< along the jets' direction
+  Tally tally_change{0, 0};  ///< the last term of its jet
   double weighed = 0;        ///< see LaneTotals
 };
 
@@ -36,6 +36,12 @@ class Source {
   /// Writes a tile of costs, +inf outside the band, and then a tile for each direction.
   virtual void fill(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
                     T* costs) const = 0;
+
+  /// How direction k moves a pair's penalties, for the general cells.
+  [[nodiscard]] virtual kernel::PerMove<T> penalty_direction(const Grid& /*grid*/, int /*member*/,
+                                                             int /*k*/) const {
+    return {0, 0, 0};
+  }
 
  protected:
   ~Source() = default;

@@ -21,8 +21,10 @@ Table<T>::Table(const Grid& grid, const Method<T>& method, const Source<T>& sour
                 const Threads& threads)
     : grid_(grid),
       method_(method),
-      cell_((grid.across ? method.kernels.across
-                         : method.kernels.skewed)[static_cast<int>(method.recurrence.kind)]),
+      cell_(kernels_of(method.recurrence.kind)),
+      inner_cell_(kernels_of(method.recurrence.inner_kind())),
+      general_(method.recurrence.parameters.general),
+      borders_(grid, method.recurrence),
       source_(source),
       threads_(threads),
       terms_(method.recurrence.cell.terms),
@@ -55,10 +57,18 @@ void Table<T>::lay_out(detail::Arena& arena) {
     buffers.unused_edge = arena.take<T>(tile_ticks, parts_, grid_.pitch);
     buffers.scratch.spare = arena.take<T>(3, tile_ticks, grid_.slots);
     buffers.scratch.negligible = negligible_;
+    if (general_) {
+      buffers.starts = arena.take<T>(tile_ticks + ticks_ahead, grid_.slots);
+      buffers.border = arena.take<T>(tile_ticks, parts_, grid_.slots);
+    }
     if (buffers_ != nullptr) std::fill_n(buffers.scratch.lowest, grid_.lanes, T{0});
   }
 
   edges_ = arena.take<T>(plan_.edge_columns, parts_, grid_.pitch);
+  if (general_) {
+    borders_.lay_out(arena, plan_.retained != Retained::nothing);
+    penalty_directions_ = arena.take<T>(method_.directions, 3, grid_.lanes);
+  }
   if (plan_.retained == Retained::nothing) return;
   masses_ =
       arena.take<T>((threads_.count + 1) * plan_.widest_edge + grid_.lanes, terms_, grid_.pitch);
@@ -95,6 +105,7 @@ void Table<T>::pipeline(Index turns, const Sweep& sweep) {
 
 template <class T>
 typename Table<T>::Members Table<T>::ending_in(Index s) const {
+  if (general_) return 0;  // their ends are left to the borders
   if (!grid_.ragged) return s + 1 == grid_.strips ? (Members{1} << grid_.group.size) - 1 : 0;
   Members ending = 0;
   for (int member = 0; member < grid_.group.size; ++member) {
@@ -108,6 +119,7 @@ template <class T>
 void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weights,
                        Members ending) const {
   source_.fill(grid_, tile, buffers.scratch, buffers.costs);
+  if (general_) return advance_general(tile, buffers, below, weights);
   for (Index from = tile.first, to = 0; to < tile.first + tile.ticks; from = to) {
     to = tile.first + tile.ticks;
     each_member(ending, [&](int member) {
@@ -117,7 +129,8 @@ void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weig
     cell_.forward({&method_.recurrence.parameters, static_cast<int>(to - from),
                    phase(tile.strip, from), buffers.front, edge(tile.strip, from),
                    below + done * parts_ * grid_.pitch, buffers.costs + done * grid_.slots,
-                   weights == nullptr ? nullptr : weights + done * weights_per_tick_});
+                   weights == nullptr ? nullptr : weights + done * weights_per_tick_, nullptr,
+                   nullptr, nullptr});
     each_member(ending, [&](int member) {
       if (last_tick(member) + 1 != to) return;
       const T* state = buffers.front + last_slot(member, parts_);
@@ -129,7 +142,37 @@ void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weig
 }
 
 template <class T>
+void Table<T>::advance_general(const Tile& tile, TileBuffers& buffers, T* below, T* weights) const {
+  const bool border = !has_every_layout(method_.directions) || borders_.touch(tile);
+  if (border) borders_.mark_starts(tile, buffers.starts);
+  (border ? cell_ : inner_cell_)
+      .forward({&method_.recurrence.parameters, tile.ticks, phase(tile.strip, tile.first),
+                buffers.front, edge(tile.strip, tile.first), below, buffers.costs, weights,
+                border ? buffers.starts : nullptr, buffers.border, penalty_directions_});
+  if (border) borders_.keep_ends(tile, buffers.border);
+}
+
+template <class T>
+void Table<T>::set_penalty_directions() const {
+  for (int lane = 0; lane < grid_.lanes; ++lane) {
+    const int member = std::min(grid_.member(lane), grid_.group.size - 1);
+    for (int k = 0; k < method_.directions; ++k) {
+      kernel::PerMove<T> change = source_.penalty_direction(grid_, member, k);
+      if (grid_.group.members[member].swapped) change = change.transposed();
+      T* to = penalty_directions_ + k * 3 * grid_.lanes + lane;
+      to[0] = change.diagonal;
+      to[grid_.lanes] = change.up;
+      to[2 * grid_.lanes] = change.left;
+    }
+  }
+}
+
+template <class T>
 void Table<T>::forward() {
+  if (general_) {
+    borders_.clear();
+    set_penalty_directions();
+  }
   fill_unreached(unreached_front_, lane_rows + 1, grid_.lanes);
   fill_unreached(edge(0, 0), plan_.strips[0].columns(), grid_.pitch);
   Index begin = 0;
@@ -187,21 +230,29 @@ void Table<T>::forward_strip(Index s, Pipeline::Turn& turn, TileBuffers& buffers
 }
 
 template <class T>
-kernel::Result Table<T>::result(int member) const {
-  T lowest = 0;
+void Table<T>::conclude(int member, bool valid, const Backward& pass) const {
+  T lowest = valid ? 0 : -kernel::Format<T>::infinity;
   for (int thread = 0; thread < threads_.count; ++thread) {
     const T* lanes = buffers_[thread].scratch.lowest + member;
     lowest = std::min(lowest, *std::min_element(lanes, lanes + grid_.skew + 1));
   }
-  const auto recurrence = method_.recurrence.for_band(grid_.band(member));
-  return recurrence.result(last_states_ + member * parts_, 1, lowest);
+  const kernel::Recurrence<T>& recurrence = method_.recurrence;
+  const kernel::Band& band = grid_.band(member);
+  Findings& findings = pass.findings[member];
+  if (general_) {
+    const T negligible = kernel::negligible_mass(recurrence.parameters, band, pass.shows_cells);
+    borders_.choose_end(member, lowest, negligible, pass.tally, findings);
+  } else {
+    findings.result = recurrence.result(band, last_states_ + member * parts_, 1, lowest);
+  }
 }
 
 template <class T>
 void Table<T>::backward(const Backward& pass) {
   for (int lane = 0; lane < grid_.lanes; ++lane) {
     const int shape = grid_.member(lane) < grid_.shapes() ? grid_.member(lane) : 0;
-    negligible_[lane] = kernel::negligible_mass<T>(grid_.band(shape), pass.shows_cells);
+    negligible_[lane] =
+        kernel::negligible_mass(method_.recurrence.parameters, grid_.band(shape), pass.shows_cells);
   }
   const Strip& past = plan_.strips[grid_.strips];
   std::fill_n(mass(grid_.strips, past.origin), past.columns() * terms_ * grid_.pitch, T{0});
@@ -228,7 +279,9 @@ kernel::Window Table<T>::ticks_fed(const Tile& tile, Members ending) const {
     if (tick >= 0 && tick < tile.ticks)
       fed = {std::min(fed.begin, tick), std::max(fed.end, tick + 1)};
   });
-  return fed;
+  if (!general_) return fed;
+  const kernel::Window ends = borders_.ticks_fed(tile);
+  return {std::min(fed.begin, ends.begin), std::max(fed.end, ends.end)};
 }
 
 template <class T>
@@ -238,6 +291,7 @@ void Table<T>::backward_strip(Index s, const Backward& pass, Pipeline::Turn& tur
   std::fill_n(mass(s, strip.origin), strip.columns() * terms_ * grid_.pitch, T{0});
   std::fill_n(buffers.carry, carry_size_, T{0});
   if (pass.totals) buffers.scratch.totals = {};
+  if (pass.totals && general_) buffers.move_totals = {};
   const Members ending = ending_in(s);
 
   bool carrying = false;
@@ -261,18 +315,30 @@ void Table<T>::backward_strip(Index s, const Backward& pass, Pipeline::Turn& tur
 
   if (!pass.totals) return;
   turn.await_all();
-  add_totals(buffers.scratch.totals, pass.findings);
+  add_totals(buffers, pass.findings);
 }
 
-/// Takes a thread's carry back over a tile, and stops to give a mass of 1 to any member's last
-/// cell. Returns whether any mass is left in it.
+/// Takes a thread's carry back over a tile. Returns whether any mass is left in it.
 template <class T>
 bool Table<T>::backward_tile(const Tile& tile, int first_fed, const T* weights,
                              const Backward& pass, TileBuffers& buffers) const {
-  const auto alignment_from = [&](Index tick) {  // over the costs, which have been used by now
-    T* first = buffers.costs + tick * grid_.slots;
-    return Alignment<T>{first, terms_ == 1 ? nullptr : first + tile_ticks * grid_.slots};
-  };
+  const auto [first, carrying] =
+      general_ ? take_back_general(tile, first_fed, weights, pass.tally, buffers)
+               : take_back(tile, first_fed, weights, buffers);
+  const Tile swept{tile.strip, tile.first + first, tile.ticks - first};
+  const Alignment<T> alignment = alignment_from(buffers, first);
+  if (pass.tally && !general_) {
+    cell_.tally(weights + first * weights_per_tick_, alignment, swept.ticks,
+                buffers.scratch.totals);
+  }
+  if (pass.sink != nullptr) pass.sink->absorb(grid_, swept, buffers.scratch, alignment);
+  return carrying;
+}
+
+/// It stops to give a mass of 1 to any member's last cell.
+template <class T>
+Swept Table<T>::take_back(const Tile& tile, int first_fed, const T* weights,
+                          TileBuffers& buffers) const {
   const Members ending = ending_in(tile.strip);
   int done = tile.ticks;
   bool carrying = false;
@@ -287,27 +353,41 @@ bool Table<T>::backward_tile(const Tile& tile, int first_fed, const T* weights,
     const Swept end =
         cell_.backward({done - from, phase(tile.strip, tick), first_fed - from, buffers.carry,
                         mass(tile.strip + 1, tick - grid_.skew), mass(tile.strip, tick),
-                        weights + from * weights_per_tick_, negligible_, alignment_from(from)});
+                        weights + from * weights_per_tick_, negligible_,
+                        alignment_from(buffers, from), nullptr, nullptr, nullptr});
     done = from + end.first;
     carrying = end.carrying;
   }
+  return {done, carrying};
+}
 
-  const Tile swept{tile.strip, tile.first + done, tile.ticks - done};
-  if (pass.tally) {
-    cell_.tally(weights + done * weights_per_tick_, alignment_from(done), swept.ticks,
-                buffers.scratch.totals);
-  }
-  if (pass.sink != nullptr) pass.sink->absorb(grid_, swept, buffers.scratch, alignment_from(done));
-  return carrying;
+template <class T>
+Swept Table<T>::take_back_general(const Tile& tile, int first_fed, const T* weights, bool tally,
+                                  TileBuffers& buffers) const {
+  const bool border = borders_.touch(tile);
+  if (border) borders_.feed(tile, buffers.border);
+  return (border || tally ? cell_ : inner_cell_)
+      .backward({tile.ticks, phase(tile.strip, tile.first), first_fed, buffers.carry,
+                 mass(tile.strip + 1, tile.first - grid_.skew), mass(tile.strip, tile.first),
+                 weights, negligible_, alignment_from(buffers, 0), &method_.recurrence.parameters,
+                 border ? buffers.border : nullptr, tally ? &buffers.move_totals : nullptr});
 }
 
 /// Strips come here last one first, so each member's lanes are added from the bottom up.
 template <class T>
-void Table<T>::add_totals(const LaneTotals& totals, Findings* findings) const {
+void Table<T>::add_totals(const TileBuffers& buffers, Findings* findings) const {
+  const LaneTotals& totals = buffers.scratch.totals;
+  const auto tally_of = [&](int term, int lane) {
+    if (!general_) return Tally{totals.entropy[term][lane], totals.side_moves[term][lane]};
+    const auto& [diagonal, up, left] = buffers.move_totals.moves[term];
+    return Tally{buffers.move_totals.entropy[term][lane],
+                 up[lane] + left[lane],
+                 {diagonal[lane], up[lane], left[lane]}};
+  };
   for (int lane = 0; lane < grid_.lanes && grid_.member(lane) < grid_.group.size; ++lane) {
     Findings& found = findings[grid_.member(lane)];
-    found.tally.add({totals.entropy[0][lane], totals.side_moves[0][lane]});
-    found.tally_change.add({totals.entropy[1][lane], totals.side_moves[1][lane]});
+    found.tally.add(tally_of(0, lane));
+    found.tally_change.add(tally_of(1, lane));
     found.weighed += totals.weighed[lane];
   }
 }

@@ -1,6 +1,7 @@
 // The dynamic programme of one group: strips of tiles, forward and then backward.
 #pragma once
 
+#include "cpu/borders.h"
 #include "cpu/pipeline.h"
 #include "cpu/plan.h"
 #include "cpu/schedule.h"
@@ -34,8 +35,11 @@ class Table {
 
   void forward();
 
-  /// Between the forward pass and the backward one.
-  [[nodiscard]] kernel::Result result(int member) const;
+  /// Between the forward pass and the backward one: gives a member's findings their result.
+  void conclude(int member, bool valid, const Backward& pass) const;
+
+  /// For the general cells.
+  [[nodiscard]] const Borders<T>& borders() const { return borders_; }
 
   void backward(const Backward& pass);
 
@@ -48,6 +52,11 @@ class Table {
     T* front;
     T* carry;
     T* unused_edge;
+
+    // For the general cells.
+    T* starts;
+    T* border;  ///< a tile of states on the way forward, and of the ends' masses on the way back
+    MoveTotals move_totals;
   };
 
   /// A bit for each of some members.
@@ -64,11 +73,26 @@ class Table {
   bool backward_tile(const Tile& tile, int first_fed, const T* weights, const Backward& pass,
                      TileBuffers& buffers) const;
   void advance(const Tile& tile, TileBuffers& buffers, T* below, T* weights, Members ending) const;
-  void add_totals(const LaneTotals& totals, Findings* findings) const;
+  void advance_general(const Tile& tile, TileBuffers& buffers, T* below, T* weights) const;
+  Swept take_back(const Tile& tile, int first_fed, const T* weights, TileBuffers& buffers) const;
+  Swept take_back_general(const Tile& tile, int first_fed, const T* weights, bool tally,
+                          TileBuffers& buffers) const;
+  void set_penalty_directions() const;
+  void add_totals(const TileBuffers& buffers, Findings* findings) const;
   [[nodiscard]] kernel::Window ticks_fed(const Tile& tile, Members ending) const;
   [[nodiscard]] Members ending_in(Index s) const;
   void fill_unreached(T* states, Index count, int pitch) const;
   [[nodiscard]] const T* weights_of(const Tile& tile, Index number, TileBuffers& buffers) const;
+
+  [[nodiscard]] const CellKernels<T>& kernels_of(kernel::CellKind kind) const {
+    return (grid_.across ? method_.kernels.across : method_.kernels.skewed)[static_cast<int>(kind)];
+  }
+
+  /// A tile's alignment from one of its ticks. It lies over the costs, which are used by then.
+  [[nodiscard]] Alignment<T> alignment_from(const TileBuffers& buffers, Index tick) const {
+    T* first = buffers.costs + tick * grid_.slots;
+    return {first, terms_ == 1 ? nullptr : first + tile_ticks * grid_.slots};
+  }
 
   /// The edge above strip `s`, at a column.
   [[nodiscard]] T* edge(Index s, Index column) const {
@@ -116,6 +140,9 @@ class Table {
   const Grid& grid_;
   Method<T> method_;
   const CellKernels<T>& cell_;
+  const CellKernels<T>& inner_cell_;  ///< for the tiles in which no path starts or ends
+  bool general_;
+  Borders<T> borders_;
   const Source<T>& source_;
   const Threads& threads_;
   int terms_;  ///< of a mass or a weight
@@ -131,8 +158,9 @@ class Table {
   TileBuffers* buffers_ = nullptr;
   Pipeline::Progress* progress_ = nullptr;
   T* unreached_front_ = nullptr;
-  T* last_states_ = nullptr;  ///< [member][part]
-  T* negligible_ = nullptr;   ///< [lane]
+  T* last_states_ = nullptr;         ///< [member][part]
+  T* negligible_ = nullptr;          ///< [lane]
+  T* penalty_directions_ = nullptr;  ///< [direction][move][lane]
 };
 
 }  // namespace softwarp::cpu

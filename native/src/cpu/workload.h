@@ -55,8 +55,9 @@ struct Workload {
   Index channels;
   int directions;
   bool backward;
-  bool may_swap;  ///< whether x and y may change places
-  bool ordered;   ///< whether pairs must be reported in the order in which they are taken
+  bool may_swap;   ///< whether x and y may change places
+  bool symmetric;  ///< whether that changes no option, so that a group may have both kinds of pair
+  bool ordered;    ///< whether pairs must be reported in the order in which they are taken
 
   /// In univariate cells of the forward pass, which take about half a nanosecond each.
   [[nodiscard]] double work(const Outline& pair) const {

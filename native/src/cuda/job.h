@@ -22,6 +22,7 @@ struct PairInfo {
   kernel::Recurrence<T> recurrence;
   T scale;  ///< of the packed series
   Outcome outcome;
+  double end_entropy;  ///< of the choice among its end cells
 };
 
 /// The sizes, in numbers, of what a sweep with some directions works on, whichever cell it gets.
@@ -73,6 +74,8 @@ struct Arrays {
   T* checkpoints = nullptr;   ///< [strip of the panel][tile]
   T* tile_buffers = nullptr;  ///< [strip], for jets, whose weights do not fit in shared memory
   kernel::Window* visited = nullptr;  ///< [row], of a hard path
+  T* end_states = nullptr;            ///< [end][part], for the general cells
+  T* end_masses = nullptr;            ///< [end][term]
 };
 
 /// The pairs of a task that share the workspace at one time, which are its members.
@@ -93,6 +96,11 @@ struct Job {
     return *at(member, arrays.info);
   }
 };
+
+template <class T>
+SOFTWARP_INLINE T negligible_mass(const Job<T>& job, const PairInfo<T>& info) {
+  return kernel::negligible_mass(info.recurrence.parameters, info.band, job.task.shows_cells());
+}
 
 /// One launch of the forward sweep.
 struct Forward {

@@ -51,8 +51,9 @@ void each_wave_reversed(const Plan<T>& plan, kernel::Window strips, Index span,
   }
 }
 
-/// The sweeps of one job with `K` directions.
-template <class T, int K>
+/// The sweeps of one job with `K` directions. The `General` cells have kernels of their own, so
+/// that they take none of the others' registers.
+template <class T, int K, bool General>
 struct Sweeps {
   const Queue& queue;
   const Plan<T>& plan;
@@ -60,7 +61,7 @@ struct Sweeps {
   Index span;
 
   void forward(const Forward& pass) const {
-    launch(queue, "forward", forward_kernel<T, K>, shape<false>(pass.wave), job, pass);
+    launch(queue, "forward", forward_kernel<T, K, General>, shape<false>(pass.wave), job, pass);
   }
 
   void forward(kernel::Window strips, Outcome outcome, Index first_kept) const {
@@ -70,16 +71,21 @@ struct Sweeps {
     }
   }
 
+  void read_values() const {
+    if constexpr (General) launch(queue, "ends", ends_kernel<T, K>, {job.pairs, warp_size, 0}, job);
+    else launch_items<ReadValue>(queue, job);
+  }
+
   void backward(kernel::Window strips) const {
     each_wave_reversed(plan, strips, span, [&](const Wave& wave) {
-      launch(queue, "backward", backward_kernel<T, K>, shape<true>(wave), job, wave);
+      launch(queue, "backward", backward_kernel<T, K, General>, shape<true>(wave), job, wave);
     });
   }
 
   template <bool Weights>
   [[nodiscard]] LaunchShape shape(const Wave& wave) const {
     return {job.pairs * wave.strips, warp_size,
-            sizeof(typename Sweeper<T, K, Weights>::SharedMemory)};
+            sizeof(typename Sweeper<T, K, General, Weights>::SharedMemory)};
   }
 
   void run() const {
@@ -88,12 +94,12 @@ struct Sweeps {
     const Index last_panel = (strips - 1) / panel * panel;
     const Index first_kept = job.task.backward() ? last_panel : strips;
     forward({0, strips}, Outcome::pending, first_kept);
-    launch_items<ReadValue>(queue, job);
+    read_values();
 
     // Overflow is rare, so it gets one launch and not another round of waves: one warp a pair.
     forward(
         {{0, 1, 0, plan.whole_span()}, Outcome::overflowed, static_cast<int>(strips), first_kept});
-    launch_items<ReadValue>(queue, job);
+    read_values();
     if (!job.task.backward()) return;
 
     if (job.task.matrix.given()) launch_items<BlankMatrix>(queue, job);
@@ -108,8 +114,11 @@ struct Sweeps {
 
 template <class T, int K = 0>
 void launch_sweeps(const Queue& queue, const Plan<T>& plan, const Job<T>& job, Index span) {
-  if (job.task.direction_count == K) Sweeps<T, K>{queue, plan, job, span}.run();
-  else if constexpr (K < max_directions) launch_sweeps<T, K + 1>(queue, plan, job, span);
+  if constexpr (K < max_directions) {
+    if (job.task.direction_count > K) return launch_sweeps<T, K + 1>(queue, plan, job, span);
+  }
+  if (job.task.general) Sweeps<T, K, true>{queue, plan, job, span}.run();
+  else Sweeps<T, K, false>{queue, plan, job, span}.run();
 }
 
 template <class T>

@@ -29,10 +29,13 @@ Queue queue_for(const Task<T>& task, const Launch& launch) {
                                 {"gradients.gamma", data_of(task.gradients.gamma)},
                                 {"gradients.warp_penalty", data_of(task.gradients.warp_penalty)},
                                 {"out", task.matrix.data},
+                                {"out", task.move_counts.data},
                                 {"path", task.path.data},
                                 {"steps", task.steps.data},
                                 {"the workspace", launch.workspace}};
   for (const auto& direction : task.directions) operands.push_back({"a direction", direction.data});
+  for (const auto& direction : task.penalty_directions)
+    operands.push_back({"a direction", direction.data});
   return {task.caller, launch.stream, operands};
 }
 

@@ -74,8 +74,8 @@ struct Strip {
     const Index bottom = lesser(top + strip_rows, band.n) - 1;
     // The column before the band holds the first cell's diagonal predecessor.
     const auto before = static_cast<int>(greater<Index>(band.row(top).begin - 1, 0));
-    return {number, before - before % tile_ticks<T>,
-            static_cast<int>(band.row(bottom).end + (bottom - top) / lane_rows)};
+    const auto last = static_cast<int>(band.row(bottom).end + (bottom - top) / lane_rows);
+    return {number, before - before % tile_ticks<T>, greater(last, 1)};  // its rows may be empty
   }
 
   [[nodiscard]] SOFTWARP_INLINE Index top() const { return number * strip_rows; }

@@ -8,6 +8,9 @@
 //
 // It also declares all that a back end must know of it: the sizes of its State, Cost and Weight,
 // whether it is `hard`, its `boundary` states, and the `value` R of a state in memory.
+//
+// These cells serve the default moves, from corner to corner. general_cells.h has the `general`
+// ones.
 #pragma once
 
 #include "kernel/elementary.h"
@@ -15,20 +18,12 @@
 
 namespace softwarp::kernel {
 
-/// One of something for each predecessor of (i, j).
-template <class Item>
-struct Moves {
-  Item diagonal;  ///< (i-1, j-1)
-  Item up;        ///< (i-1, j)
-  Item left;      ///< (i, j-1)
-};
-
 /// Each of three terms over their sum, or 0 if all are 0.
 ///
 /// s * (1 / s) may round to just under 1 but never to over 1, so a plain reciprocal would leak
 /// mass all along a sharp path. Carrying its residual makes a lone weight exactly 1.
 template <class L, class V>
-SOFTWARP_INLINE Moves<Pack<V, 1>> shares(V diagonal, V up, V left) {
+SOFTWARP_INLINE PerMove<Pack<V, 1>> shares(V diagonal, V up, V left) {
   const V one = L::splat(1);
   const V sum = diagonal + left + up + L::splat(static_cast<typename L::Real>(0x1p-80));
   const V high = one / sum;
@@ -61,6 +56,8 @@ struct SoftCell {
   static constexpr int mantissa = 0;
   static constexpr int exponent = 1;
   static constexpr bool hard = false;
+  static constexpr bool general = false;
+  static constexpr bool has_factor = true;
   static constexpr bool divided = Form == Weights::divided;
 
   Parameters<T> parameters;
@@ -71,36 +68,30 @@ struct SoftCell {
     V bits;
   };
 
-  [[nodiscard]] SOFTWARP_INLINE Factor factor_of(V cost) const {
-    const Rounded<V> bits = L::round(cost * L::splat(parameters.rate));
-    return {exp2_fraction<L>(bits.fraction), bits.whole};
+  [[nodiscard]] SOFTWARP_INLINE Factor factor_of(const Cost& cost) const {
+    return power_of_two(cost[0] * L::splat(parameters.rate));
   }
 
-  SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
-                                   Moves<Weight>& weights) const {
-    return (*this)(from, factor_of(cost[0]), weights);
+  SOFTWARP_INLINE State operator()(const PerMove<State>& from, const Cost& cost,
+                                   PerMove<Weight>& weights) const {
+    return (*this)(from, factor_of(cost), weights);
   }
 
-  SOFTWARP_INLINE State operator()(Moves<State> from, const Factor& factor,
-                                   Moves<Weight>& weights) const {
+  SOFTWARP_INLINE State operator()(PerMove<State> from, const Factor& factor,
+                                   PerMove<Weight>& weights) const {
     if constexpr (Penalised) {
-      penalise(from.up);
-      penalise(from.left);
+      penalise(from.up, parameters.penalty_factors.up);
+      penalise(from.left, parameters.penalty_factors.left);
     }
-    const V top = L::max(L::max(from.diagonal[exponent], from.left[exponent]), from.up[exponent]);
-    const V diagonal = L::align(from.diagonal[mantissa], from.diagonal[exponent], top);
-    const V up = L::align(from.up[mantissa], from.up[exponent], top);
-    const V left = L::align(from.left[mantissa], from.left[exponent], top);
-    if constexpr (divided) weights = shares<L>(diagonal, up, left);
-    else weights = {{diagonal}, {up}, {left}};
+    const auto [terms, top] = aligned(from, weights);
 
     // The cell above is the last to be ready, so it joins last. If no weight needs it aligned, the
     // factor is aligned in its place, which gives the same bits sooner.
-    const V rest = (diagonal + left) * factor.mantissa;
+    const V rest = (terms.diagonal + terms.left) * factor.mantissa;
     const V sum =
         Form == Weights::unused
             ? L::fma(from.up[mantissa], L::align(factor.mantissa, from.up[exponent], top), rest)
-            : L::fma(up, factor.mantissa, rest);
+            : L::fma(terms.up, factor.mantissa, rest);
     return {sum, add_bits(top, factor.bits)};
   }
 
@@ -124,10 +115,31 @@ struct SoftCell {
     return parameters.value(state[mantissa * stride], state[exponent * stride]);
   }
 
- private:
-  SOFTWARP_INLINE void penalise(State& state) const {
-    state = {state[mantissa] * L::splat(parameters.penalty_mantissa),
-             state[exponent] + L::splat(parameters.penalty_exponent)};
+ protected:
+  /// Three numbers with one exponent.
+  struct Aligned {
+    PerMove<V> mantissas;
+    V top;
+  };
+
+  static SOFTWARP_INLINE Aligned aligned(const PerMove<State>& from, PerMove<Weight>& weights) {
+    const V top = L::max(L::max(from.diagonal[exponent], from.left[exponent]), from.up[exponent]);
+    const V diagonal = L::align(from.diagonal[mantissa], from.diagonal[exponent], top);
+    const V up = L::align(from.up[mantissa], from.up[exponent], top);
+    const V left = L::align(from.left[mantissa], from.left[exponent], top);
+    if constexpr (divided) weights = shares<L>(diagonal, up, left);
+    else weights = {{diagonal}, {up}, {left}};
+    return {{diagonal, up, left}, top};
+  }
+
+  static SOFTWARP_INLINE Factor power_of_two(V power) {
+    const Rounded<V> bits = L::round(power);
+    return {exp2_fraction<L>(bits.fraction), bits.whole};
+  }
+
+  static SOFTWARP_INLINE void penalise(State& state, const Split<T>& factor) {
+    state = {state[mantissa] * L::splat(factor.mantissa),
+             state[exponent] + L::splat(factor.exponent)};
   }
 
   static SOFTWARP_INLINE V add_bits(V stored, V bits) {
@@ -146,15 +158,17 @@ struct HardCell {
   using Cost = Pack<V, 1>;
   using Weight = Pack<V, 1>;
   static constexpr bool hard = true;
+  static constexpr bool general = false;
+  static constexpr bool has_factor = false;
   static constexpr bool divided = true;
 
   Parameters<T> parameters;
 
-  SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
-                                   Moves<Weight>& weights) const {
+  SOFTWARP_INLINE State operator()(const PerMove<State>& from, const Cost& cost,
+                                   PerMove<Weight>& weights) const {
     const V zero = L::splat(0);
     const V one = L::splat(1);
-    const V penalty = L::splat(parameters.penalty);
+    const V penalty = L::splat(parameters.penalties.up);
     const V side = L::min(from.up[0], from.left[0]);
     const V sideways = side + penalty < from.diagonal[0] ? one : zero;
     const V left = side < from.up[0] ? sideways : zero;
@@ -191,14 +205,14 @@ struct SinglePathCell : HardCell<L> {
   static constexpr int left_out = 1;
   using HardCell<L>::parameters;
 
-  SOFTWARP_INLINE State operator()(const Moves<State>& from, const Cost& cost,
-                                   Moves<Weight>& weights) const {
+  SOFTWARP_INLINE State operator()(const PerMove<State>& from, const Cost& cost,
+                                   PerMove<Weight>& weights) const {
     const State before = lower(from.diagonal, lower(from.up, from.left));
     const V step = cost[0] + before[left_out];
     const V sum = HardCell<L>{parameters}(
         {{from.diagonal[total]}, {from.up[total]}, {from.left[total]}}, {step}, weights)[0];
     const V added =
-        before[total] < from.diagonal[total] ? step + L::splat(parameters.penalty) : step;
+        before[total] < from.diagonal[total] ? step + L::splat(parameters.penalties.up) : step;
     const V error = added - (sum - before[total]);
     return {sum, magnitude<L>(error) < L::splat(Format<T>::infinity) ? error : L::splat(0)};
   }
@@ -213,7 +227,7 @@ struct SinglePathCell : HardCell<L> {
 
 /// The entropy of a cell's choice of move. Summed under the alignment it is -d value / d gamma.
 template <class L, class V>
-SOFTWARP_INLINE V entropy(const Moves<V>& w) {
+SOFTWARP_INLINE V entropy(const PerMove<V>& w) {
   const V sum = L::fma(w.diagonal, logarithm<L>(w.diagonal),
                        L::fma(w.up, logarithm<L>(w.up), w.left * logarithm<L>(w.left)));
 

@@ -29,7 +29,8 @@ SOFTWARP_INLINE double divergence_of(double xy, double xx, double yy, double gam
 
 /// Whether soft_dtw(x, x) has the same gradient in both arguments, so that one of them can stand
 /// for their mean. That also makes the divergence's gradient exactly 0 at x = y. A reward for
-/// warping draws the hard path off the diagonal, where ties break the symmetry.
+/// warping draws the hard path off the diagonal, where ties break the symmetry. So may other
+/// moves and slack, to which this does not apply.
 SOFTWARP_INLINE bool self_term_is_symmetric(double warp_penalty) { return warp_penalty >= 0; }
 
 /// Whether a pair is one series twice. Its divergence then has gradient 0, by symmetry, even where

@@ -7,18 +7,44 @@
 
 namespace softwarp::kernel {
 
-/// The jets come last, in the order of their numbers of directions.
-enum class CellKind : std::uint8_t { hard, single_path, soft, penalised, jet1, jet2, jet3, jet4 };
-inline constexpr int cell_kinds = static_cast<int>(CellKind::jet4) + 1;
+/// The general cells follow the others. Jets are in the order of their numbers of directions.
+enum class CellKind : std::uint8_t {
+  hard,
+  single_path,
+  soft,
+  penalised,
+  jet1,
+  jet2,
+  jet3,
+  jet4,
+  general_hard,
+  general_single_path,
+  traced,  ///< hard, and keeps where each cell's best path started
+  general_soft,
+  weighted,
+  general_jet1,
+  general_jet2,
+  general_jet3,
+  general_jet4,
+};
+inline constexpr int cell_kinds = static_cast<int>(CellKind::general_jet4) + 1;
 
 /// A cell of one kind, of which only the type counts.
 template <class L, CellKind Kind, Weights Form>
 SOFTWARP_INLINE constexpr auto cell_of() {
-  constexpr int directions = static_cast<int>(Kind) - static_cast<int>(CellKind::penalised);
+  constexpr int plain = static_cast<int>(Kind) - static_cast<int>(CellKind::penalised);
+  constexpr int general = static_cast<int>(Kind) - static_cast<int>(CellKind::weighted);
   if constexpr (Kind == CellKind::hard) return HardCell<L>{};
   else if constexpr (Kind == CellKind::single_path) return SinglePathCell<L>{};
-  else if constexpr (directions > 0) return JetCell<L, directions>{};
-  else return SoftCell<L, Kind == CellKind::penalised, Form>{};
+  else if constexpr (plain <= 0) return SoftCell<L, Kind == CellKind::penalised, Form>{};
+  else if constexpr (Kind <= CellKind::jet4) return JetCell<L, plain, SoftCell<L, true>>{};
+  else if constexpr (Kind == CellKind::general_hard) return GeneralHardCell<L>{};
+  else if constexpr (Kind == CellKind::general_single_path)
+    return GeneralHardCell<L, Keeps::rounding>{};
+  else if constexpr (Kind == CellKind::traced) return GeneralHardCell<L, Keeps::start>{};
+  else if constexpr (Kind == CellKind::general_soft) return GeneralSoftCell<L, Form>{};
+  else if constexpr (Kind == CellKind::weighted) return WeightedCell<L, Form>{};
+  else return JetCell<L, general, WeightedCell<L>>{};
 }
 
 template <class L, CellKind Kind, Weights Form = Weights::divided>
@@ -36,6 +62,15 @@ SOFTWARP_INLINE constexpr auto with_cell(CellKind kind, const Function& function
     case CellKind::jet2: return function(CellOf<L, CellKind::jet2>{});
     case CellKind::jet3: return function(CellOf<L, CellKind::jet3>{});
     case CellKind::jet4: return function(CellOf<L, CellKind::jet4>{});
+    case CellKind::general_hard: return function(CellOf<L, CellKind::general_hard>{});
+    case CellKind::general_single_path: return function(CellOf<L, CellKind::general_single_path>{});
+    case CellKind::traced: return function(CellOf<L, CellKind::traced>{});
+    case CellKind::general_soft: return function(CellOf<L, CellKind::general_soft>{});
+    case CellKind::weighted: return function(CellOf<L, CellKind::weighted>{});
+    case CellKind::general_jet1: return function(CellOf<L, CellKind::general_jet1>{});
+    case CellKind::general_jet2: return function(CellOf<L, CellKind::general_jet2>{});
+    case CellKind::general_jet3: return function(CellOf<L, CellKind::general_jet3>{});
+    case CellKind::general_jet4: return function(CellOf<L, CellKind::general_jet4>{});
   }
   __builtin_unreachable();
 }
@@ -75,47 +110,71 @@ struct Result {
 /// Sums under the alignment, which give the gradients in gamma and the warp penalty.
 struct Tally {
   double entropy;
-  double side_moves;  ///< the moves that are not diagonal
+  double side_moves;        ///< the moves that are not diagonal
+  PerMove<double> moves{};  ///< only the general cells count these
 
   SOFTWARP_INLINE void add(const Tally& other) {
     entropy += other.entropy;
     side_moves += other.side_moves;
+    moves = per_move([](double own, double more) { return own + more; }, moves, other.moves);
   }
 };
 
 /// The most cells past the matrix that the lanes of any back end add to a path.
 inline constexpr int overrun_cells = 128;
 
-/// The recurrence of one pair.
+SOFTWARP_INLINE double longest_path_in(const Band& band) {
+  return static_cast<double>(band.n + band.m + overrun_cells);
+}
+
+/// The cell that sweeps a pair.
+template <class T>
+SOFTWARP_INLINE CellKind cell_for(const Parameters<T>& parameters, const Band& band,
+                                  int directions) {
+  // With one path the value is a plain sum, to which the soft cell only comes close.
+  const bool soft = parameters.admits(0, longest_path_in(band));
+  if (!parameters.general) {
+    if (band.single_path()) return CellKind::single_path;
+    if (!soft) return CellKind::hard;
+    return directions == 0 && parameters.penalties.up == 0 ? CellKind::soft
+                                                           : penalised_cell(directions);
+  }
+  const bool one_side = parameters.penalties.up == Format<T>::infinity ||
+                        parameters.penalties.left == Format<T>::infinity;
+  if (band.single_path() || (one_side && band.n == band.m && !band.has_slack())) {
+    return CellKind::general_single_path;
+  }
+  if (!soft) return CellKind::general_hard;
+  // Starting weighs a cost by 1, and with slack it competes with the moves.
+  const bool one_start = band.x_slack.begin == 0 && band.y_slack.begin == 0;
+  const bool alike = parameters.weighting == Weighting::ones ||
+                     (parameters.weighting == Weighting::equal && one_start);
+  if (directions == 0 && alike) return CellKind::general_soft;
+  return static_cast<CellKind>(static_cast<int>(CellKind::weighted) + directions);
+}
+
+template <class T>
+SOFTWARP_INLINE CellKind cell_after_overflow(const Parameters<T>& parameters) {
+  return parameters.general ? CellKind::general_hard : CellKind::hard;
+}
+
+/// The recurrence of one pair, or of several that have the same cell.
 template <class T>
 struct Recurrence {
   Parameters<T> parameters;
-  double longest_path;
   CellKind kind;
   CellTraits cell;
 
-  static SOFTWARP_INLINE Recurrence of(const Parameters<T>& parameters, const Band& band,
-                                       int directions) {
-    const double longest_path = longest_path_in(band);
-    CellKind kind = penalised_cell(directions);
-    // With one path the value is a plain sum, to which the soft cell only comes close.
-    if (band.single_path()) kind = CellKind::single_path;
-    else if (!parameters.admits(0, longest_path)) kind = CellKind::hard;
-    else if (directions == 0 && parameters.penalty == 0) kind = CellKind::soft;
-    return {parameters, longest_path, kind, CellTraits::of(kind)};
+  static SOFTWARP_INLINE Recurrence of(const Parameters<T>& parameters, CellKind kind) {
+    return {parameters, kind, CellTraits::of(kind)};
   }
 
-  static SOFTWARP_INLINE double longest_path_in(const Band& band) {
-    return static_cast<double>(band.n + band.m + overrun_cells);
-  }
-
-  /// For another pair that has the same cell.
-  [[nodiscard]] SOFTWARP_INLINE Recurrence for_band(const Band& band) const {
-    return {parameters, longest_path_in(band), kind, cell};
-  }
-
-  [[nodiscard]] SOFTWARP_INLINE Recurrence after_overflow() const {
-    return {parameters, longest_path, CellKind::hard, CellTraits::of(CellKind::hard)};
+  /// The quickest cell that has the same bits, wherever no path starts or ends.
+  [[nodiscard]] SOFTWARP_INLINE CellKind inner_kind() const {
+    const PerMove<T>& penalties = parameters.penalties;
+    if (kind != CellKind::general_soft || parameters.weighting != Weighting::ones) return kind;
+    if (penalties.diagonal != 0) return kind;
+    return penalties.up == 0 && penalties.left == 0 ? CellKind::soft : CellKind::penalised;
   }
 
   /// Hard DTW is piecewise linear, so its derivatives past the first are 0 and need no sweep.
@@ -123,20 +182,23 @@ struct Recurrence {
     return !cell.hard || directions == 0;
   }
 
-  /// One part of the state from which all paths start, or else of one that no path reaches.
+  /// One part of the state from which all paths start, or else of one that no path reaches. The
+  /// general cells start paths by themselves.
   [[nodiscard]] SOFTWARP_INLINE T boundary(bool origin, int part) const {
-    return with_cell<ScalarArithmetic<T>>(
-        kind, [&](auto type) { return decltype(type)::boundary(origin, part); });
+    return with_cell<ScalarArithmetic<T>>(kind, [&](auto type) {
+      return decltype(type)::boundary(origin && !parameters.general, part);
+    });
   }
 
   /// Reads the last cell's state, whose parts lie `stride` apart. `lowest` is the pair's least cost
   /// if that is negative, and -inf for bad data.
-  [[nodiscard]] SOFTWARP_INLINE Result result(const T* state, int stride, T lowest) const {
+  [[nodiscard]] SOFTWARP_INLINE Result result(const Band& band, const T* state, int stride,
+                                              T lowest) const {
     if (lowest == -Format<T>::infinity) return {};
     return with_cell<ScalarArithmetic<T>>(kind, [&](auto type) {
       using Cell = decltype(type);
       if constexpr (!Cell::hard) {
-        if (!parameters.admits(lowest, longest_path) || !Cell::in_range(state, stride)) {
+        if (!parameters.admits(lowest, longest_path_in(band)) || !Cell::in_range(state, stride)) {
           return Result{Outcome::overflowed};
         }
       }
@@ -154,9 +216,12 @@ inline constexpr int rounding_over_negligible = 64;
 /// mass leaves along the two sides of the corridor that carries the rest, so all of it together is
 /// a small fraction of one rounding error. None is dropped for an output that `shows_cells`.
 template <class T>
-SOFTWARP_INLINE T negligible_mass(const Band& band, bool shows_cells) {
+SOFTWARP_INLINE T negligible_mass(const Parameters<T>& parameters, const Band& band,
+                                  bool shows_cells) {
   if (shows_cells) return 0;
-  return Format<T>::epsilon / static_cast<T>(rounding_over_negligible * (band.n + band.m));
+  const T mass = Format<T>::epsilon / static_cast<T>(rounding_over_negligible * (band.n + band.m));
+  if (parameters.weighting == Weighting::ones) return mass;
+  return mass * (parameters.lightest() / parameters.heaviest());
 }
 
 }  // namespace softwarp::kernel

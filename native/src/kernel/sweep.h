@@ -34,14 +34,14 @@ inline constexpr int normalising_period = 8;
 /// phase              the first tick, plus the strip's first row / lane_rows, modulo the period
 /// above, below       the edges, [tick][part][pitch], at the columns of the top and bottom lanes
 /// cost(tick, row)    gives a Cell::Cost, or the soft cell's Factor
-/// keep(tick, row, w) is handed the Moves<Cell::Weight>
+/// keep(tick, row, w) is handed the PerMove<Cell::Weight>
 template <class Layout, class Cell, class T, class Costs, class Keep>
 SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>& front, int ticks,
                                    int phase, const T* above, T* below, const Costs& cost,
                                    const Keep& keep) {
   using State = typename Cell::State;
   for (int tick = 0; tick < ticks; ++tick) {
-    Moves<State> from;
+    PerMove<State> from;
     SOFTWARP_UNROLL
     for (int part = 0; part < State::size; ++part, above += Layout::pitch) {
       from.up[part] = Layout::from_above(front.rows[lane_rows - 1][part], above);
@@ -51,7 +51,7 @@ SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>
 
     SOFTWARP_UNROLL
     for (int row = 0; row < lane_rows; ++row) {
-      Moves<typename Cell::Weight> weights;
+      PerMove<typename Cell::Weight> weights;
       from.left = front.rows[row];
       front.rows[row] = cell(from, cost(tick, row), weights);
       keep(tick, row, weights);
@@ -73,15 +73,15 @@ SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>
 }
 
 /// The transpose of the forward sweep: takes `carry` back over the same ticks, last one first. A
-/// cell's alignment is the mass that reaches it, which it passes on by its transition weights.
+/// cell's mass is the probability of a visit, which it passes on by its transition weights.
 ///
-/// below, above          the mass that enters and leaves the strip, [tick][term][pitch]
-/// weights(tick, row)    gives the Moves<Mass> that the forward sweep kept
-/// absorb(tick, row, e)  is handed the alignment
-/// thin(mass)            may drop the mass that rises from a lane
-template <class Layout, class Mass, class T, class Weigh, class Absorb, class Thin>
+/// below, above            the mass that enters and leaves the strip, [tick][term][pitch]
+/// visit(tick, row, mass)  is handed a cell's mass, to which it adds that of the paths that end
+///                         there, and returns the PerMove<Mass> by which the cell passes it on
+/// thin(mass)              may drop the mass that rises from a lane
+template <class Layout, class Mass, class T, class Visit, class Thin>
 SOFTWARP_INLINE void sweep_backward(Carry<Mass>& carry, int ticks, const T* below, T* above,
-                                    const Weigh& weights, const Absorb& absorb, const Thin& thin) {
+                                    const Visit& visit, const Thin& thin) {
   using L = typename Layout::Lanes;
   for (int tick = ticks - 1; tick >= 0; --tick) {
     const int column = tick * Mass::size * Layout::pitch;
@@ -97,8 +97,7 @@ SOFTWARP_INLINE void sweep_backward(Carry<Mass>& carry, int ticks, const T* belo
     Mass diagonal = nothing;
     SOFTWARP_UNROLL
     for (int row = lane_rows - 1; row >= 0; --row) {
-      const Moves<Mass> w = unless_dead_end<L>(weights(tick, row), mass[0]);
-      absorb(tick, row, mass);
+      const PerMove<Mass> w = visit(tick, row, mass);
       carry.rows[row] = multiply_add<L>(mass, w.left, diagonal);
       diagonal = multiply_add<L>(mass, w.diagonal, nothing);
       mass = multiply_add<L>(mass, w.up, row > 0 ? carry.rows[row - 1] : carry.above);

@@ -39,11 +39,11 @@ class Framework(Autodiff):
             return call.operation.composed(self, call)
         return call.operation.in_framework(self, call)
 
-    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
+    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> list[Array] | None:
         operands = {name: self.on_host(operand) for name, operand in call.operands.items()}
         if any(operand is None for operand in operands.values()):
             return None
-        return self.convert(result_on_host(call.on(operands)), "int64", call.first)
+        return [self.convert(a, "int64", call.first) for a in result_on_host(call.on(operands))]
 
     def columns(self, matrix: Array, indices: Array) -> Array:
         """Return some columns of a matrix."""

@@ -44,6 +44,6 @@ class NumpyAdapter(Adapter):
 
     def run(self, call: Call) -> Named:
         outputs, result = host.run(call), call.operation.result
-        if outputs[result].ndim == 0:
+        if getattr(outputs[result], "ndim", None) == 0:
             outputs[result] = outputs[result][()]
         return outputs

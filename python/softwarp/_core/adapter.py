@@ -77,5 +77,5 @@ class Autodiff(Adapter, Protocol):
     def pushed(self, function: Callable[[Named], Named], inputs: Named, tangents: Named) -> Named:
         """Return the tangents of a function's outputs. Only `Operation.push` needs it."""
 
-    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
-        """Return an integer result of some such shape, or None if the operands cannot be read."""
+    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> list[Array] | None:
+        """Return an integer result of some such shape for each pair, or None if none can be had."""

@@ -1,6 +1,7 @@
 """A call as XLA's custom call, which native/bindings/xla/request.h reads. It is a stored format.
 
-Each option that is a constant is an attribute, and so are these. A list is a string of words.
+Each option that is a constant is an attribute, and so are these. A list is a string of words,
+and in that of an option each word is the bits of a float64, as a signed integer.
 
     operation          its name in the library
     operands, results  the name of each array
@@ -37,6 +38,7 @@ _UNREAD_ADDRESS = 256
 def attributes_of(call: Call, for_cuda: bool) -> Attributes:
     """Return those of a call whose operands are its `operand_names`."""
     attributes = {k: a for k, a in call.options.items() if a is not None and not is_array(a)}
+    attributes |= {k: _in_bits(a) for k, a in attributes.items() if type(a) is tuple}
     attributes |= {f"if_nan_in_{name}": text for name, text in warnings_if_nan(call).items()}
     if call.triangle is not None:
         attributes["triangle"] = words(call.triangle)
@@ -57,6 +59,10 @@ def operand_names(call: Call) -> list[str]:
 def words(items: Iterable[object]) -> str:
     """Return a list as an attribute."""
     return " ".join(map(str, items))
+
+
+def _in_bits(numbers: tuple[float, ...]) -> str:
+    return words(np.array(numbers, np.float64).view(np.int64))
 
 
 def workspace_bytes(call: Call) -> int:

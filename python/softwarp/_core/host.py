@@ -60,10 +60,11 @@ def check_indices(options: Options, n: int | None, m: int | None) -> Named:
     """Check and return the index options that are NumPy arrays. An extent of None is unknown."""
     known = {name: a for name in INDICES if isinstance(a := options.get(name), np.ndarray)}
     if "band" in known and known["band"].size:
-        n, m = n or len(known["band"]), m or int(known["band"].max())
+        n, m = n or len(known["band"]), m or max(int(known["band"].max()), 1)
     flat = {name: a.reshape(-1) if name in BATCHED else a for name, a in known.items()}
     most = _native.max_length
-    _native.check_indices({"caller": options["caller"], **flat}, n or most, m or most)
+    others = {name: options.get(name) for name in ("caller", "x_slack", "y_slack")}
+    _native.check_indices(others | flat, n or most, m or most)
     return known
 
 

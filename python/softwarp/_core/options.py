@@ -14,6 +14,15 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypedDict
 import numpy as np
 
 from softwarp._core.arrays import Array, Shape, broadcast, fits
+from softwarp._core.moves import (
+    Moves,
+    MovesName,
+    Slack,
+    checked_moves,
+    checked_slack,
+    penalties_of,
+    weights_of,
+)
 
 if typing.TYPE_CHECKING:
     from softwarp._core.adapter import Adapter
@@ -28,7 +37,8 @@ The library also takes "pairs" here, which lists the series that meet.
 """
 
 _INT_MAX = 2**31 - 1
-CONSTANT_TYPES = frozenset({float, int, str, type(None)})
+SCALAR_TYPES = frozenset({float, int, str, type(None)})
+_CONSTANT_TYPES = SCALAR_TYPES | {tuple}
 
 
 class Kind(enum.Enum):
@@ -64,7 +74,7 @@ class Option(NamedTuple):
 
 def is_array(value: object) -> bool:
     """Whether a checked option is an array, and not a Python value."""
-    return type(value) not in CONSTANT_TYPES
+    return type(value) not in _CONSTANT_TYPES
 
 
 def is_integer(value: object) -> bool:
@@ -147,26 +157,55 @@ def _threads(context: Context, name: str, value: Any) -> int:
     return min(int(value), _INT_MAX)
 
 
+def _moves(context: Context, name: str, value: Any) -> Any:
+    return checked_moves(context.caller, name, value)
+
+
+def _slack(context: Context, name: str, value: Any) -> Any:
+    return checked_slack(context.caller, name, value)
+
+
 class _Smoothing(TypedDict, total=False):
     gamma: Annotated[float | Array, Option(1.0, _gamma, Kind.DIFFERENTIABLE)]
 
 
-class _Paths(TypedDict, total=False):
+class _Metric(TypedDict, total=False):
+    metric: Annotated[MetricName, Option("sqeuclidean", _metric)]
+
+
+class _Always(TypedDict, total=False):
     warp_penalty: Annotated[float | Array, Option(0.0, _number, Kind.DIFFERENTIABLE)]
-    band: Annotated[int | Array | None, Option(None, _band, Kind.INDEX)]
-    x_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "x")]
-    y_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "y")]
+    moves: Annotated[Moves | MovesName | None, Option(None, _moves)]
     threads: Annotated[int | None, Option(None, _threads)]
 
 
-class CostOptions(_Smoothing, _Paths, total=False):
+class _Ends(TypedDict, total=False):
+    x_slack: Annotated[Slack, Option(None, _slack, series="x")]
+    y_slack: Annotated[Slack, Option(None, _slack, series="y")]
+
+
+class CostPathOptions(_Always, _Ends, total=False):
+    """The keywords of a hard path of costs."""
+
+    band: Annotated[int | Array | None, Option(None, _band, Kind.INDEX)]
+    x_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "x")]
+    y_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "y")]
+
+
+class CostOptions(_Smoothing, CostPathOptions, total=False):
     """The keywords of a function of costs."""
 
 
-class PathOptions(_Paths, total=False):
-    """The keywords of a hard path."""
+class PathOptions(CostPathOptions, _Metric, total=False):
+    """The keywords of a hard path of series."""
 
-    metric: Annotated[MetricName, Option("sqeuclidean", _metric)]
+
+class SearchOptions(_Always, _Metric, total=False):
+    """The keywords of a search."""
+
+
+class MultiscaleOptions(SearchOptions, _Ends, total=False):
+    """The keywords of a band around a coarse path."""
 
 
 class SeriesOptions(CostOptions, PathOptions, total=False):
@@ -219,9 +258,26 @@ def has_ranges(options: Options) -> bool:
     return is_array(options["band"])
 
 
+def has_slack(options: Options) -> bool:
+    """Whether a path may leave out steps."""
+    return options["x_slack"] is not None or options["y_slack"] is not None
+
+
+def is_general(options: Options) -> bool:
+    """Whether paths do anything but go from corner to corner by the default moves."""
+    return options["moves"] is not None or has_slack(options)
+
+
 def is_symmetric(options: Options) -> bool:
     """Whether x against y has the value of y against x, if each keeps its own lengths."""
-    return not has_ranges(options)
+    return not has_ranges(options) and not _cure_for_asymmetry(options)
+
+
+def _cure_for_asymmetry(options: Options) -> str:
+    for _, x_alone, y_alone in weights_of(options["moves"]), penalties_of(options["moves"]):
+        if x_alone != y_alone:
+            return "give moves the same weight and penalty for x alone and y alone"
+    return "" if options["x_slack"] == options["y_slack"] else "make x_slack and y_slack equal"
 
 
 def between(options: Options, first: str, second: str) -> Options:
@@ -235,7 +291,11 @@ def between(options: Options, first: str, second: str) -> Options:
 
 
 def check_shapes(options: Options, self_terms: bool, ragged: bool) -> None:
-    """Refuse options that fit one shape, if there are self terms or the series are ragged."""
+    """Refuse options that do not fit the self terms of a divergence, or ragged series."""
+    if self_terms and is_general(options) and (cure := _cure_for_asymmetry(options)):
+        raise ValueError(
+            f"{options['caller']}: a divergence must treat x and y alike; {cure}, or use soft_dtw"
+        )
     if has_ranges(options) and (self_terms or ragged):
         clash = "so it cannot go with x_lengths, y_lengths or series that differ in length"
         raise ValueError(

@@ -18,7 +18,7 @@ def dilate(
     Parameters
     ----------
     x, y, **options
-        As for `soft_dtw`.
+        As for `soft_dtw`, but with no slack, and no weights in `moves`.
     alpha : float
         From 0, for timing alone, to 1, for shape alone. A tensor out of that range gives NaN.
 
@@ -41,7 +41,7 @@ def dilate(
 def sharp_divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     """`divergence`, with the expected cost of a path in place of Soft-DTW.
 
-    That is ``sum(alignment * costs)`` plus the expected warp penalties, or Soft-DTW without its
+    That is ``sum(alignment * costs)`` plus the expected penalties, or Soft-DTW without its
     entropy (Blondel, Mensch and Vert 2021). It is 0 for equal series, and may be negative near
     them. The arguments are those of `divergence`.
 
@@ -55,7 +55,7 @@ def sharp_divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Ar
 
 
 def mean_cost_divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
-    """`divergence`, with the mean cost of all paths in the band in place of Soft-DTW.
+    """`divergence`, with the mean cost of all allowed paths in place of Soft-DTW.
 
     It is the limit of `divergence` and of `sharp_divergence` as gamma grows (Blondel, Mensch and
     Vert 2021), so it takes their arguments and does not depend on gamma.

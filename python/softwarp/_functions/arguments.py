@@ -22,25 +22,29 @@ def series_call(
     given: Keywords,
     keywords: Collection[str] = OPTIONS,
     others: tuple[Any, ...] = (),
+    names: tuple[str, str] = ("x", "y"),
 ) -> tuple[Adapter, Call]:
     """Return a call whose series are ``(..., steps, channels)``.
 
     ``others`` are further arrays of the function, which have a say in the choice of adapter.
+    ``names`` are what its errors call the series.
     """
     adapter = _adapter_of(caller, (x, y, *others), given)
-    x, y = adapter.reals(caller, ("x", "y"), (x, y))
-    x, x_shape = _with_channels(caller, "x", x)
-    y, y_shape = _with_channels(caller, "y", y)
+    x_name, y_name = names
+    x, y = adapter.reals(caller, names, (x, y))
+    x, x_shape = _with_channels(caller, x_name, x)
+    y, y_shape = _with_channels(caller, y_name, y)
     if x_shape[-1] != y_shape[-1] and differ(x_shape[-1], y_shape[-1]):
         raise ValueError(
-            f"{caller}: x has {x_shape[-1]} channels and y has {y_shape[-1]}; "
-            "for a batch of univariate series, pass x[..., None] and y[..., None]"
+            f"{caller}: {x_name} has {x_shape[-1]} channels and {y_name} has {y_shape[-1]}; "
+            f"for a batch of univariate series, pass {x_name}[..., None] and {y_name}[..., None]"
         )
     x_batch, y_batch = x_shape[:-2], y_shape[:-2]
     batch = x_batch if x_batch == y_batch else broadcast(x_batch, y_batch)
     if batch is None:
         raise ValueError(
-            f"{caller}: the batch axes of x, {x_batch}, and of y, {y_batch}, do not broadcast"
+            f"{caller}: the batch axes of {x_name}, {x_batch}, and of {y_name}, {y_batch}, do not "
+            "broadcast"
         )
     options = checked(Context(caller, adapter, batch, x_shape[-2]), given, keywords)
     operation.check(options)
@@ -48,7 +52,12 @@ def series_call(
 
 
 def cost_call(
-    operation: Operation, caller: str, cost: Any, directions: Sequence[Any], given: Keywords
+    operation: Operation,
+    caller: str,
+    cost: Any,
+    directions: Sequence[Any],
+    given: Keywords,
+    keywords: Collection[str] = _COST_KEYWORDS,
 ) -> tuple[Adapter, Call]:
     """Return a call on costs, and any directions."""
     if len(directions) > MAX_DIRECTIONS:
@@ -67,7 +76,7 @@ def cost_call(
     arrays = {"cost": cost}
     for name, direction in zip(names, converted, strict=True):
         arrays[name] = with_shape_of(caller, adapter, name, direction, "cost", cost)
-    options = checked(Context(caller, adapter, shape[:-2], shape[-2]), given, _COST_KEYWORDS)
+    options = checked(Context(caller, adapter, shape[:-2], shape[-2]), given, keywords)
     operation.check(options)
     return adapter, Call(operation, arrays, options)
 
@@ -89,13 +98,13 @@ def softmin_call(
     return adapter, Call(operation, {"a": adapter.xp.moveaxis(a, int(axis), -1)}, options)
 
 
-def check_one_pair(call: Call, advice: str = "") -> None:
+def check_one_pair(call: Call, names: Sequence[str] = ("x", "y")) -> None:
     """Refuse a batch."""
-    for name, series in call.arrays.items():
-        if len(series.shape) > 2:
+    for name, array in zip(names, call.arrays.values(), strict=True):
+        if len(array.shape) > 2:
+            one = "one matrix, (n, m)" if name == "cost" else "one series, (n,) or (n, d)"
             raise ValueError(
-                f"{call.options['caller']}: {name} has shape {tuple(series.shape)}, and must be "
-                f"one series, (n,) or (n, d){advice}"
+                f"{call.options['caller']}: {name} has shape {tuple(array.shape)}, and must be {one}"
             )
 
 

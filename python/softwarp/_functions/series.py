@@ -7,12 +7,9 @@ import numpy as np
 from softwarp._adapters import adapter_for
 from softwarp._core import Array, Operation, SeriesOptions, result_of
 from softwarp._core.containers import is_a
-from softwarp._core.options import PathOptions
-from softwarp._functions.arguments import check_one_pair, series_call, with_shape_of
+from softwarp._functions.arguments import series_call, with_shape_of
 from softwarp._functions.shortcut import shortcut
-from softwarp._operations import ALIGNMENT, BEST_PATH, DIVERGENCE, SOFT_DTW, SoftDtw
-
-_PATH_KEYWORDS = PathOptions.__optional_keys__
+from softwarp._operations import ALIGNMENT, DIVERGENCE, SOFT_DTW, SoftDtw
 
 
 def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
@@ -34,9 +31,16 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
         The steps in use, per series. The padding may hold anything, and gets gradient 0.
     band : int or array of int, optional
         How many steps of the longer series a path may stray from the diagonal; or ``(n, 2)``
-        non-decreasing ``[begin, end)`` columns for each row, as `softwarp.bands` builds.
+        non-decreasing ``[begin, end)`` columns for each row, as `softwarp.bands` builds. With
+        slack, those may miss the corners, and the first and last rows may be empty.
     warp_penalty : float, default 0.0
         Added for each move that is not diagonal.
+    moves : {"symmetric2", "monotonic"} or Moves, optional
+        What each move costs. "symmetric2" counts the diagonal twice. Under "monotonic" x never moves
+        alone, so each step of y is matched with one step of x.
+    x_slack, y_slack : int or (int, int), default 0
+        How many steps of that series a path may leave out at each end, or ``(begin, end)``.
+        ``math.inf`` is any number, so ``y_slack=math.inf`` finds x inside y.
     threads : int, optional
         The most threads to use. By default, as many as the process may run on, within any limit
         of ``OMP_NUM_THREADS``, threadpoolctl or a control group.
@@ -44,7 +48,8 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     Returns
     -------
     array
-        One value per pair. It is NaN for a pair with NaN or an infinity in its steps in use.
+        One value per pair. It is NaN for a pair with NaN or an infinity in its steps in use, and
+        +inf, with gradient 0, if the moves and slack leave it no path.
 
     Examples
     --------
@@ -61,7 +66,8 @@ def divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     """``soft_dtw(x, y) - soft_dtw(x, x) / 2 - soft_dtw(y, y) / 2``: exactly 0 for equal series.
 
     The arguments are those of `soft_dtw`. A band must be a radius; it applies to all three
-    terms, and the result can then be negative.
+    terms. The moves and slack must treat x and y alike. With a band or slack the result can be
+    negative.
 
     Examples
     --------
@@ -113,7 +119,8 @@ def divergence_value_and_grad(
 def alignment(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     """Return the probability that step i of x is matched with step j of y, ``(..., n, m)``.
 
-    It is the gradient of `soft_dtw` in the costs, and takes the same arguments.
+    It is the gradient of `soft_dtw` in the costs, and takes the same arguments. If the moves have
+    weights, it is the mean weight with which each cost is counted.
 
     Examples
     --------
@@ -124,23 +131,6 @@ def alignment(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
            [0.  , 1.  ]])
     """
     return result_of(*series_call(ALIGNMENT, "alignment", x, y, options))
-
-
-def best_path(x: Array, y: Array, **options: Unpack[PathOptions]) -> Array:
-    """Return the hard DTW path of one pair, as ``(steps, 2)`` indices into x and y.
-
-    The arguments are those of `soft_dtw`, less gamma. Going back from the last cell, ties go to
-    the diagonal, then to ``(i - 1, j)``, then to ``(i, j - 1)``.
-
-    Examples
-    --------
-    >>> import softwarp as sw
-    >>> sw.best_path([1, 2, 2, 3], [1, 2, 3, 4]).tolist()
-    [[0, 0], [1, 1], [2, 1], [3, 2], [3, 3]]
-    """
-    adapter, call = series_call(BEST_PATH, "best_path", x, y, options, _PATH_KEYWORDS)
-    check_one_pair(call, "; for a batch, call alignment with gamma=0")
-    return result_of(adapter, call)
 
 
 def soft_dtw_hvp(

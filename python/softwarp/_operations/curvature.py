@@ -5,22 +5,21 @@ per pair, and for series the alignment of x with y. All is written in differenti
 which gives a framework the next order.
 """
 
-from softwarp._core import DIFFERENTIABLE, Adapter, Array, Call, Named, Names
+from softwarp._core import DIFFERENTIABLE, Adapter, Array, Call, Named, Names, result_of
 from softwarp._operations.divergence import paired
 from softwarp._operations.footprint import HESSIAN_IN_COSTS, HESSIAN_IN_SERIES, check_footprint
-from softwarp._operations.matrices import derivative
+from softwarp._operations.matrices import alignment_call, gradients_along
 from softwarp._operations.metrics import costs_of, series_direction
 from softwarp._operations.overflow import per_pair
-from softwarp._operations.paths import as_cost_change, scalar_gradients, total_mass
+from softwarp._operations.paths import as_change, total_mass
 
 
 def of_costs(adapter: Adapter, call: Call, directions: Named, rows: Names) -> Named:
     """For Soft-DTW of given costs."""
     check_footprint(adapter, call, HESSIAN_IN_COSTS)
     cost, options = call.arrays["cost"], call.options
-    moved = as_cost_change(adapter, cost, options, directions.get("cost"), directions)
-    mass_change = derivative(adapter, cost, (moved,), options)
-    return {"cost": mass_change} | scalar_gradients(adapter, cost, options, mass_change, rows)
+    moved = as_change(adapter, cost, options, directions.get("cost"), directions)
+    return gradients_along(adapter, alignment_call(cost, options), moved, rows)
 
 
 def of_series(adapter: Adapter, call: Call, directions: Named, rows: Names) -> tuple[Named, Array]:
@@ -29,10 +28,10 @@ def of_series(adapter: Adapter, call: Call, directions: Named, rows: Names) -> t
     costs, options = costs_of(adapter, call), call.options
     direction = series_direction(adapter, call, directions)
     change = costs.change(*direction)
-    moved = as_cost_change(adapter, costs.matrix, options, change, directions)
-    mass = derivative(adapter, costs.matrix, (), options)
-    mass_change = derivative(adapter, costs.matrix, (moved,), options)
-    found = scalar_gradients(adapter, costs.matrix, options, mass_change, rows)
+    moved = as_change(adapter, costs.matrix, options, change, directions)
+    alignment = alignment_call(costs.matrix, options)
+    mass, found = result_of(adapter, alignment), gradients_along(adapter, alignment, moved, rows)
+    mass_change = found.pop("cost")
     if "x" in rows or "y" in rows:
         found["x"], found["y"] = costs.gradient_changes(mass, mass_change, direction, change)
     return found, mass
@@ -54,5 +53,5 @@ def of_divergence(
         for row in own_rows:
             found[row] = found[row] - (term["x"] + term["y"] if row == series else term[row]) / 2
 
-    no_path = total_mass(mass) == 0  # the divergence is +inf there, and has no slope
+    no_path = total_mass(adapter, mass) == 0  # the divergence is +inf there, and has no slope
     return {row: adapter.xp.where(per_pair(no_path, row), 0, found[row]) for row in rows}, mass

@@ -2,7 +2,9 @@
 
 import math
 
-from softwarp._core import LENGTHS, Adapter, Call, Named, gradient_name, result_of
+from softwarp._core import LENGTHS, Adapter, Call, Named, Options, gradient_name, result_of
+from softwarp._core.moves import weights_of
+from softwarp._core.options import has_slack
 from softwarp._operations.footprint import DILATE_MATRICES, check_footprint
 from softwarp._operations.matrices import ALIGNMENT
 from softwarp._operations.measures import Measure
@@ -14,6 +16,19 @@ class Dilate(Measure):
     """Its third array is "alpha". One outside [0, 1] gives NaN."""
 
     name, numbers, devices = "dilate", ("alpha",), ("cpu",)
+
+    def check(self, options: Options) -> None:
+        super().check(options)
+        if has_slack(options):
+            raise ValueError(
+                f"{options['caller']}: x_slack and y_slack must be 0, as its timing term compares "
+                "whole series"
+            )
+        if weights_of(options["moves"]) != weights_of(None):
+            raise ValueError(
+                f"{options['caller']}: moves must have weights of 1, as its timing term needs the "
+                "probability of each match; penalties are fine"
+            )
 
     def composed(self, adapter: Adapter, call: Call) -> Named:
         xp, series = adapter.xp, {name: call.arrays[name] for name in LENGTHS}

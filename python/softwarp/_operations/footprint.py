@@ -26,6 +26,7 @@ class Footprint(NamedTuple):
 DILATE_MATRICES = Footprint(2, shared=1)
 PATH_COSTS = Footprint(1, per_channel=2, recorded=3)
 ALIGNMENT_RULE = Footprint(4, per_channel=2)
+WARP_MATRICES = Footprint(2)
 HESSIAN_IN_SERIES = Footprint(5, per_channel=3)
 HESSIAN_IN_COSTS = Footprint(4)
 

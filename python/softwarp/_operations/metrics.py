@@ -121,8 +121,7 @@ class Costs:
             cells = term(block)
             rows.append(xp.sum(cells, axis=-2))
             columns.append(-xp.sum(cells, axis=-3))
-        join = getattr(xp, "cat", xp.concatenate)  # PyTorch's batched gradients know no alias
-        return join(rows, -1), join(columns, -1)
+        return side_by_side(xp, rows), side_by_side(xp, columns)
 
     def _unpadded(self, x: Array, y: Array) -> Pair:
         return (
@@ -290,6 +289,12 @@ def _square(array: Array) -> Array:
 
 def _differences(series: Pair, block: slice) -> Array:
     return series[0][..., :, None, block] - series[1][..., None, :, block]
+
+
+def side_by_side(xp: Any, blocks: list[Array]) -> Array:
+    """Join blocks of channels."""
+    join = getattr(xp, "cat", xp.concatenate)  # PyTorch's batched gradients know no alias
+    return join(blocks, -1)
 
 
 def channel_blocks(series: Array) -> list[slice]:

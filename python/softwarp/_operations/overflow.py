@@ -16,7 +16,7 @@ class OverflowGuard:
     """
 
     def __init__(self, adapter: Adapter, call: Call, directions: Named) -> None:
-        xp = self._xp = adapter.xp
+        self._adapter, xp = adapter, adapter.xp
         like = call.first
         root = 2.0 ** round(math.log2(format_of(like).largest) / 2)
         self._finite: list[Array] = []
@@ -42,8 +42,8 @@ class OverflowGuard:
 
     def restored(self, product: Named, alignment: Array) -> Named:
         """Undo the scaling. A pair's alignment tells whether its data and options are valid."""
-        xp, scale = self._xp, self._scale
-        valid = ~xp.isnan(total_mass(alignment))
+        xp, scale = self._adapter.xp, self._scale
+        valid = ~xp.isnan(total_mass(self._adapter, alignment))
         for finite in self._finite:
             valid = valid & finite
         if scale is not None:
@@ -54,7 +54,7 @@ class OverflowGuard:
         }
 
     def _all(self, conditions: Array) -> Array:
-        return self._xp.all(conditions, axis=(-2, -1), keepdims=True)
+        return self._adapter.xp.all(conditions, axis=(-2, -1), keepdims=True)
 
 
 def per_pair(array: Array, name: str) -> Array:

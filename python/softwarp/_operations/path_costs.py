@@ -11,15 +11,17 @@ from softwarp._core import (
     Named,
     Options,
     gradient_name,
+    result_of,
 )
-from softwarp._core.options import has_lengths
+from softwarp._core.moves import unpenalised
+from softwarp._core.options import has_lengths, is_general
 from softwarp._operations.divergence import divergence_of, minus_self_terms, paired
 from softwarp._operations.footprint import PATH_COSTS, check_footprint
-from softwarp._operations.matrices import derivative
+from softwarp._operations.matrices import MOVE_COUNTS, alignment_call, gradients_along
 from softwarp._operations.measures import Measure
 from softwarp._operations.metrics import costs_of
 from softwarp._operations.overflow import per_pair
-from softwarp._operations.paths import PENALTIES_PER_CELL, penalised, scalar_gradients
+from softwarp._operations.paths import Change, all_costs, dot, scalar_gradients, side_moves
 
 _CELLS = -2, -1
 
@@ -40,7 +42,8 @@ class PathCostDivergence(Measure):
                 self._term(adapter, paired(call, *pair), wanted) for pair in ("xy", "xx", "yy")
             )
             if self._sharp and _has_mirrored_ties(options):
-                rewarded = adapter.cast(options["warp_penalty"], call.first) < 0
+                most = math.inf if is_general(options) else 0
+                rewarded = adapter.cast(options["warp_penalty"], call.first) < most
                 yx = self._term(adapter, paired(call, "y", "x"), wanted)
                 for name in "values", *wanted:
                     mirrored = yx[{"x": "y", "y": "x"}.get(name, name)]
@@ -62,56 +65,64 @@ class PathCostDivergence(Measure):
     def _term(self, adapter: Adapter, call: Call, wanted: tuple[str, ...]) -> Named:
         """Return a path's expected cost where it is finite, where it is not, and its gradients.
 
-        It leaves out the part of the penalties that the lengths fix, which a divergence cancels.
+        It may leave out a part of the penalties that the lengths fix, which a divergence cancels.
         """
         xp, options = adapter.xp, call.options
         check_footprint(adapter, call, PATH_COSTS)
         costs = costs_of(adapter, call)
         cost, overflows = costs.matrix, costs.matrix == math.inf
-        mass = (
-            derivative(adapter, cost, (), options)
-            if self._sharp
-            else _all_paths(adapter, cost, options)
+        alignment = (
+            alignment_call(cost, options) if self._sharp else _all_paths(adapter, cost, options)
         )
-        cells = xp.sum(mass, axis=_CELLS)
+        mass = result_of(adapter, alignment)
+        # A learned gamma stays in the graph, so that its gradient is 0 as on the CPU, and not missing.
+        mass = mass if self._sharp else mass * (1 + 0 * adapter.cast(options["gamma"], mass))
+        used: Change = {"cost": mass}
+        if is_general(options):
+            used["penalties"] = result_of(adapter, alignment._replace(operation=MOVE_COUNTS))
+
         total = xp.sum(mass * xp.where(overflows, 0, cost), axis=_CELLS)
         forbidden = xp.sum(xp.where(overflows, mass, 0), axis=_CELLS) > 0
-        penalties = PENALTIES_PER_CELL * adapter.cast(options["warp_penalty"], total) * cells
+        penalties = dot(
+            adapter, used, all_costs(adapter, xp.zeros_like(cost[..., :1, :1]), options)
+        )
         found = {
             "values": xp.where(total == math.inf, 0, total) + penalties,
-            "infinite": (cells == 0) | (total == math.inf) | forbidden,
+            "infinite": (xp.sum(mass, axis=_CELLS) == 0) | (total == math.inf) | forbidden,
         }
         if not wanted:
             return found
 
         if self._sharp:
-            change = derivative(adapter, cost, (penalised(adapter, cost, options),), options)
+            itself = all_costs(adapter, cost, options)
+            found |= gradients_along(adapter, alignment, itself, DIFFERENTIABLE)
         else:
-            change = xp.where(xp.isnan(cost), cost, 0)
-        found |= scalar_gradients(adapter, cost, options, change, DIFFERENTIABLE)
-        found["warp_penalty"] = found["warp_penalty"] + PENALTIES_PER_CELL * cells
+            found["cost"] = xp.where(xp.isnan(cost), cost, 0)
+            found |= scalar_gradients(
+                adapter, cost, options, {"cost": found["cost"]}, DIFFERENTIABLE
+            )
+        found["warp_penalty"] = found["warp_penalty"] + side_moves(adapter, used)
         if LENGTHS.keys() & wanted:
-            found["x"], found["y"] = costs.gradients(mass + change)
+            found["x"], found["y"] = costs.gradients(mass + found["cost"])
         return found
 
 
-def _all_paths(adapter: Adapter, cost: Array, options: Options) -> Array:
-    """Return the alignment under which all paths are equally likely."""
+def _all_paths(adapter: Adapter, cost: Array, options: Options) -> Call:
+    """Return the call for the alignment under which all paths are equally likely."""
     if not has_lengths(options):  # one matrix serves the batch
         cost = adapter.cast(adapter.steps(cost, -2)[:, None] + adapter.steps(cost, -1), cost)
-    free = adapter.xp.zeros_like(adapter.constant(cost))
-    mass = derivative(adapter, free, (), options | {"gamma": 1.0, "warp_penalty": 0.0})
-    # A learned gamma stays in the graph, so that its gradient is 0 as on the CPU, and not missing.
-    return mass * (1 + 0 * adapter.cast(options["gamma"], mass))
+    free = {"gamma": 1.0, "warp_penalty": 0.0, "moves": unpenalised(options["moves"])}
+    return alignment_call(adapter.xp.zeros_like(adapter.constant(cost)), options | free)
 
 
 def _has_mirrored_ties(options: Options) -> bool:
-    """Whether equal series may have two hard paths that mirror each other, as warping is rewarded.
+    """Whether equal series may have two hard paths that mirror each other.
 
-    A tie then goes to one of them, and only the mean over both orders of the pair has gradient 0.
+    That takes a reward for warping, other moves or slack. A tie then goes to one of them, and only the mean over both orders of the pair has gradient 0.
     """
     soft = type(options["gamma"]) is float and options["gamma"] > 0
-    return not soft and (type(options["warp_penalty"]) is not float or options["warp_penalty"] < 0)
+    unrewarded = type(options["warp_penalty"]) is float and options["warp_penalty"] >= 0
+    return not soft and (is_general(options) or not unrewarded)
 
 
 SHARP_DIVERGENCE = PathCostDivergence("sharp_divergence", sharp=True)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from softwarp._adapters import NUMPY
 from softwarp._core import Call, Options, Shape, host, needs
+from softwarp._core.moves import penalties_of
+from softwarp._core.options import is_general
 from softwarp._operations import SOFT_DTW_IN_DOUBLE
 from softwarp._operations.metrics import METRICS
 from softwarp._tools.buckets import Bucket, DataSet
@@ -94,6 +96,11 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
         data = data.astype(np.float32)
     objective = _objective(goal, data, weights, start.shape)
     first, slope = objective(start)
+    if first == math.inf and is_general(options):
+        raise ValueError(
+            f"{caller}: the moves, slack and band leave no path of finite cost from a series of "
+            f"{len(start)} steps to one of the data; choose another length"
+        )
     if not (math.isfinite(first) and math.isfinite(enough)):
         raise ValueError(f"{caller}: the costs overflow float64; scale the series down")
 
@@ -206,6 +213,7 @@ def _spread(data: DataSet, weights: Floats, options: Options) -> float:
 def _unwarped(series: Floats, data: DataSet, weights: Floats, options: Options) -> float:
     """Return the mean cost of the straightest path from a series to the data."""
     straight = options | {"gamma": 0.0, "warp_penalty": 0.0, "band": 0}
+    straight |= {"moves": None, "x_slack": None, "y_slack": None}
     costs = [NUMPY.run(_against(series, bucket, straight))["values"] for bucket in data.buckets]
     return float(_weighted(weights, data.in_order(costs)))
 
@@ -236,6 +244,7 @@ def _single_resolves(
     if METRICS[options["metric"]].degree == 0 or not 1e-9 < largest < 1e9:
         return False
     per_step = options["gamma"] + abs(options["warp_penalty"])
+    per_step += max(abs(a) for a in penalties_of(options["moves"]) if a < math.inf)
     terms = _unwarped(np.zeros_like(start[:1]), data, weights, options)
     terms += _unwarped(start, data, weights, options)
     terms += per_step * max(len(start), data.longest)

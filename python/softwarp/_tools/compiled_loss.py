@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from softwarp._core import DIFFERENTIABLE, Array
+from softwarp._core.moves import Moves
 from softwarp._tools.losses import CALLER
 
 Settings: TypeAlias = Mapping[str, Any]
@@ -134,7 +135,7 @@ def _changed(before: Settings, after: Settings) -> list[str]:
     """Return the names that changed. A tensor counts as the same only if it is the same one."""
 
     def same(old: Any, new: Any) -> bool:
-        plain = float, int, str, list
+        plain = float, int, str, list, Moves
         return old is new or (isinstance(old, plain) and isinstance(new, plain) and old == new)
 
     return [name for name, old in before.items() if not same(old, after[name])]

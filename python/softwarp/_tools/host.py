@@ -1,9 +1,15 @@
-"""NumPy copies of any library's arrays, for SciPy, scikit-learn and matplotlib."""
+"""NumPy copies of any library's arrays, for the work that is done on the CPU alone."""
 
 from typing import Any
 
+import numpy as np
+
 from softwarp._adapters import NUMPY, adapter_for
+from softwarp._adapters.framework import Framework
+from softwarp._core import Adapter, Array, Call, host
 from softwarp._core.containers import LISTS, held_tensor
+from softwarp._core.options import allows
+from softwarp._functions.arguments import check_one_pair
 
 
 def peek(value: Any) -> Any:
@@ -24,3 +30,33 @@ def to_host(caller: str, name: str, value: Any) -> Any:
             "compiled and mapped code"
         )
     return entries
+
+
+def one_pair_on_host(call: Call, names: tuple[str, str] = ("x", "y")) -> Call:
+    """Return a call on NumPy arrays, or refuse one that is not of two finite series."""
+    check_one_pair(call, names)
+    caller, known_as = call.options["caller"], dict(zip(call.arrays, names, strict=True))
+    operands = {k: to_host(caller, known_as.get(k, k), a) for k, a in call.operands.items()}
+    call = host.converted(call.on(operands))
+    for name, series in zip(names, call.arrays.values(), strict=True):
+        check_finite(caller, name, series)
+    if not allows(call.options):
+        raise ValueError(f"{caller}: warp_penalty must be finite")
+    return call
+
+
+def check_finite(caller: str, name: str, series: Array, advice: str = "") -> None:
+    """Refuse ``(steps, channels)`` that hold NaN or an infinity."""
+    if not (finite := np.isfinite(series)).all():
+        step = finite.all(axis=1).argmin()
+        raise ValueError(f"{caller}: {name} is not finite at step {step}{advice}")
+
+
+def from_host(adapter: Adapter, array: Array, beside: Array) -> Array:
+    """Return a NumPy array in a library, on the device of one of its arrays."""
+    if isinstance(adapter, Framework):
+        return adapter.convert(array, array.dtype.name, beside)
+    if adapter is NUMPY:
+        return array
+    with beside.device:
+        return adapter.xp.asarray(array)

@@ -8,13 +8,6 @@
 
 namespace softwarp::cpu {
 
-template <class L, class V>
-SOFTWARP_INLINE void add_to_lanes(V values, double* __restrict sums) {
-  typename L::Real lanes[L::count];
-  L::store(lanes, values);
-  for (int lane = 0; lane < L::count; ++lane) sums[lane] += lanes[lane];
-}
-
 template <class L, int Terms, bool Divide, class T>
 void tally_tile(const T* weights, const Alignment<T>& alignment, int ticks, LaneTotals& totals) {
   using V = typename L::Vector;
@@ -26,15 +19,11 @@ void tally_tile(const T* weights, const Alignment<T>& alignment, int ticks, Lane
       Jet mass{L::load(alignment.mass + tile_offset<L>(tick, row))};
       const auto w =
           kernel::unless_dead_end<L>(load_weights<L, Jet, Divide>(weights, tick, row), mass[0]);
-      Jet choice;
+      const Jet choice = kernel::entropy_jet<L>(w);
       Jet sideways;
-      choice[0] = kernel::entropy<L, V>({w.diagonal[0], w.up[0], w.left[0]});
       sideways[0] = w.up[0] + w.left[0];
       if constexpr (Terms == 2) {
-        const auto share = [](const Jet& move)
-                               SOFTWARP_LAMBDA { return move[1] * kernel::logarithm<L>(move[0]); };
         mass[1] = L::load(alignment.change + tile_offset<L>(tick, row));
-        choice[1] = -(share(w.diagonal) + share(w.up) + share(w.left));
         sideways[1] = w.up[1] + w.left[1];
       }
       entropy = kernel::multiply_add<L>(mass, choice, entropy);
@@ -85,6 +74,26 @@ void prune_tile(const Alignment<T>& alignment, const T* negligible, int ticks, T
   }
   L::store(begin, from);
   L::store(end, to);
+}
+
+template <class L, class T>
+void visited_ticks(const T* masses, int ticks, T* begin, T* end) {
+  using V = typename L::Vector;
+  const V zero = L::splat(0);
+  const V never = L::splat(tile_ticks);
+  for (int row = 0; row < lane_rows; ++row) {
+    V from = never;
+    V to = zero;
+    V now = zero;
+    for (int tick = 0; tick < ticks; ++tick) {
+      const V mass = L::load(masses + tile_offset<L>(tick, row));
+      from = L::min(from, mass > zero ? now : never);
+      now += L::splat(1);
+      to = L::max(to, mass > zero ? now : zero);
+    }
+    L::store(begin + row * L::count, from);
+    L::store(end + row * L::count, to);
+  }
 }
 
 template <class L, class T>

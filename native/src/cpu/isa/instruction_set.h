@@ -21,13 +21,13 @@ constexpr CellKernels<T> cell_kernels() {
   using L = typename Layout::Lanes;
   using Cell = kernel::CellOf<L, Kind, kernel::Weights::terms>;
   constexpr int terms = Cell::Weight::size;
-  constexpr bool common = has_every_layout(Cell::Cost::size - 1);
+  constexpr bool common = has_every_layout(__builtin_ctz(terms));
   CellKernels<T> kernels{};
   if constexpr (common || AllJets) {
     kernels.forward = forward_tile<Layout, Kind, T>;
-    kernels.backward = backward_tile<Layout, terms, !Cell::divided, T>;
+    kernels.backward = backward_tile<Layout, terms, !Cell::divided, Cell::general, T>;
   }
-  if constexpr (common) kernels.tally = tally_tile<L, terms, !Cell::divided, T>;
+  if constexpr (common && !Cell::general) kernels.tally = tally_tile<L, terms, !Cell::divided, T>;
   return kernels;
 }
 
@@ -85,6 +85,7 @@ constexpr Kernels<T> kernels_of(std::integer_sequence<int, Kinds...> /*kinds*/) 
   kernels.blend = blend_tile<L, T>;
   kernels.weigh = weigh_tile<L, T>;
   kernels.prune = prune_tile<L, T>;
+  kernels.visited = visited_ticks<L, T>;
   return kernels;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/isa/tile.h"
+#include "kernel/arrival.h"
 #include "kernel/sweep.h"
 
 namespace softwarp::cpu {
@@ -26,23 +27,43 @@ SOFTWARP_INLINE void each_pack(State& state, const Visit& visit) {
   visit(state.above);
 }
 
-template <class Layout, class Cell, bool Keep, class T>
+/// A general cell's tile is at a `Border` if paths may start or end in it.
+template <class Layout, class Cell, bool Keep, bool Border, class T>
 void forward_tile(const ForwardTile<T>& tile) {
   using L = typename Layout::Lanes;
   using Weight = typename Cell::Weight;
-  const Cell cell{*tile.parameters};
+  Cell cell{};
+  cell.parameters = *tile.parameters;
+  if constexpr (Weight::size > 1) cell.penalty_directions = tile.penalty_directions;
   const T* const costs = tile.costs;
+  const T* const starts = tile.starts;
   T* const weights = tile.weights;
+  T* const states = tile.states;
+
+  const auto planes = [=](int tick, int row) SOFTWARP_LAMBDA {
+    constexpr int given = Cell::Cost::size - (Cell::general ? 1 : 0);
+    typename Cell::Cost cost{};
+    SOFTWARP_UNROLL
+    for (int plane = 0; plane < given; ++plane) {
+      cost[plane] = L::load(costs + tile_offset<L>(plane * tile_ticks + tick, row));
+    }
+    if constexpr (Border) cost[given] = L::load(starts + tile_offset<L>(tick, row));
+    return cost;
+  };
 
   const auto sweep = [&](const auto& cost) SOFTWARP_LAMBDA {
-    const auto keep = [=](int tick, int row, const kernel::Moves<Weight>& w) SOFTWARP_LAMBDA {
+    kernel::Front<typename Cell::State> front;
+    const auto keep = [&](int tick, int row, const kernel::PerMove<Weight>& w) SOFTWARP_LAMBDA {
+      if (Border) {
+        T* to = states + tile_offset<L>(tick, row) * Cell::State::size;
+        store_pack<L>(front.rows[row], to);
+      }
       if (!Keep) return;
       T* to = weights + tile_offset<L>(tick, row) * 3 * Weight::size;
       store_pack<L>(w.diagonal, to);
       store_pack<L>(w.up, to);
       store_pack<L>(w.left, to);
     };
-    kernel::Front<typename Cell::State> front;
     const T* from = tile.front;
     each_pack(front, [&](auto& state) SOFTWARP_LAMBDA { load_pack<L>(state, from); });
     kernel::sweep_forward<Layout>(cell, front, tile.ticks, tile.phase, tile.above, tile.below, cost,
@@ -51,14 +72,14 @@ void forward_tile(const ForwardTile<T>& tile) {
     each_pack(front, [&](const auto& state) SOFTWARP_LAMBDA { store_pack<L>(state, to); });
   };
 
-  if constexpr (Layout::skew > 0 && !Cell::hard && Weight::size == 1) {
+  if constexpr (Layout::skew > 0 && Cell::has_factor) {
     // Each tick of skewed lanes waits on the one before. A later tick's exponentials fill the wait.
     typename Cell::Factor room[tile_ticks + ticks_ahead][lane_rows];
     auto* factors = room;
     // Hidden from the compiler, which would keep them in registers and spill the front.
     __asm__("" : "+r"(factors));  // NOLINT(portability-no-assembler): no instruction
     const auto prepare = [&](int tick, int row) SOFTWARP_LAMBDA {
-      factors[tick][row] = cell.factor_of(L::load(costs + tile_offset<L>(tick, row)));
+      factors[tick][row] = cell.factor_of(planes(tick, row));
     };
     each_cell<ticks_ahead>(prepare);
     sweep([&](int tick, int row) SOFTWARP_LAMBDA {
@@ -66,15 +87,16 @@ void forward_tile(const ForwardTile<T>& tile) {
       return factors[tick][row];
     });
   } else {
-    sweep([=](int tick, int row) SOFTWARP_LAMBDA {
-      typename Cell::Cost planes;
-      SOFTWARP_UNROLL
-      for (int plane = 0; plane < Cell::Cost::size; ++plane) {
-        planes[plane] = L::load(costs + tile_offset<L>(plane * tile_ticks + tick, row));
-      }
-      return planes;
-    });
+    sweep(planes);
   }
+}
+
+template <class Layout, class Cell, bool Keep, class T>
+SOFTWARP_INLINE void forward_anywhere(const ForwardTile<T>& tile) {
+  if constexpr (Cell::general && Cell::Weight::size <= 2) {
+    if (tile.starts == nullptr) return forward_tile<Layout, Cell, Keep, false>(tile);
+  }
+  forward_tile<Layout, Cell, Keep, Cell::general>(tile);
 }
 
 template <class Layout, kernel::CellKind Kind, class T>
@@ -82,18 +104,22 @@ void forward_tile(const ForwardTile<T>& tile) {
   using L = typename Layout::Lanes;
   using Kept = kernel::CellOf<L, Kind, kernel::Weights::terms>;
   using Unkept = kernel::CellOf<L, Kind, kernel::Weights::unused>;
-  if constexpr (Kept::Weight::size <= 2) {
-    if (tile.weights == nullptr) return forward_tile<Layout, Unkept, false>(tile);
+  if constexpr (Kind == kernel::CellKind::traced) {  // which has no backward pass
+    forward_anywhere<Layout, Unkept, false>(tile);
+  } else {
+    if constexpr (Kept::Weight::size <= 2) {
+      if (tile.weights == nullptr) return forward_anywhere<Layout, Unkept, false>(tile);
+    }
+    forward_anywhere<Layout, Kept, true>(tile);
   }
-  forward_tile<Layout, Kept, true>(tile);
 }
 
 /// The soft cell's terms are divided here, as the backward sweep waits on its chain of
 /// multiply-adds and has time to spare.
 template <class L, class Mass, bool Divide, class T>
-SOFTWARP_INLINE kernel::Moves<Mass> load_weights(const T* weights, int tick, int row) {
+SOFTWARP_INLINE kernel::PerMove<Mass> load_weights(const T* weights, int tick, int row) {
   const T* from = weights + tile_offset<L>(tick, row) * 3 * Mass::size;
-  kernel::Moves<Mass> w;
+  kernel::PerMove<Mass> w;
   load_pack<L>(w.diagonal, from);
   load_pack<L>(w.up, from);
   load_pack<L>(w.left, from);
@@ -101,10 +127,54 @@ SOFTWARP_INLINE kernel::Moves<Mass> load_weights(const T* weights, int tick, int
   return w;
 }
 
+template <class L, class V>
+SOFTWARP_INLINE void add_counts(const kernel::Counts<V>& counts, int term, MoveTotals& totals) {
+  add_to_lanes<L>(counts.entropy, totals.entropy[term]);
+  add_to_lanes<L>(counts.moves.diagonal, totals.moves[term].diagonal);
+  add_to_lanes<L>(counts.moves.up, totals.moves[term].up);
+  add_to_lanes<L>(counts.moves.left, totals.moves[term].left);
+}
+
+/// Takes a carry back over one tick, and writes its alignment.
+template <class Layout, bool Divide, bool General, class T, class Mass, class Thin>
+SOFTWARP_INLINE void backward_tick(const BackwardTile<T>& tile, int tick,
+                                   kernel::Carry<Mass>& carry, const Thin& thin) {
+  using L = typename Layout::Lanes;
+  using V = typename L::Vector;
+  constexpr int terms = Mass::size;
+  const auto write = [&](int row, V first, V last) SOFTWARP_LAMBDA {
+    L::store(tile.alignment.mass + tile_offset<L>(tick, row), first);
+    if constexpr (terms > 1) L::store(tile.alignment.change + tile_offset<L>(tick, row), last);
+  };
+
+  kernel::Counts<V> counts[2] = {};
+  const auto visit = [&](int /*tick*/, int row, Mass& mass) SOFTWARP_LAMBDA {
+    const auto kept = load_weights < L, Mass, Divide && !General > (tile.weights, tick, row);
+    if constexpr (General) {
+      for (int term = 0; tile.fed != nullptr && term < terms; ++term) {
+        mass[term] += L::load(tile.fed + tile_offset<L>(tick, row) * terms + term * L::count);
+      }
+      const auto arrival = kernel::Arrival<L, terms>::template of<Divide>(kept, mass[0]);
+      const auto alignment = arrival.alignment(mass, *tile.parameters);
+      write(row, alignment[0], alignment[1]);
+      if (tile.totals != nullptr) arrival.count(mass, counts[0], counts[1]);
+      return arrival.moves;
+    } else {
+      write(row, mass[0], mass[terms - 1]);
+      return kernel::unless_dead_end<L>(kept, mass[0]);
+    }
+  };
+  const Index column = Index{tick} * terms * Layout::pitch;
+  kernel::sweep_backward<Layout>(carry, 1, tile.below + column, tile.above + column, visit, thin);
+  if (!General || tile.totals == nullptr) return;
+  add_counts<L>(counts[0], 0, *tile.totals);
+  if constexpr (terms > 1) add_counts<L>(counts[1], 1, *tile.totals);
+}
+
 /// Negligible mass is dropped where it rises from a lane, and at the ticks that follow a period of
 /// normalising. Those are the same cells in every layout, so all layouts give the same bits however
 /// much they skip.
-template <class Layout, int Terms, bool Divide, class T>
+template <class Layout, int Terms, bool Divide, bool General, class T>
 Swept backward_tile(const BackwardTile<T>& given) {
   using L = typename Layout::Lanes;
   using V = typename L::Vector;
@@ -139,17 +209,7 @@ Swept backward_tile(const BackwardTile<T>& given) {
   int first = tile.ticks;
   while (first > 0) {
     const int tick = --first;
-    const Index column = Index{tick} * Terms * Layout::pitch;
-    kernel::sweep_backward<Layout>(
-        carry, 1, tile.below + column, tile.above + column,
-        [&](int /*tick*/, int row)
-            SOFTWARP_LAMBDA { return load_weights<L, Mass, Divide>(tile.weights, tick, row); },
-        [&](int /*tick*/, int row, const Mass& mass) SOFTWARP_LAMBDA {
-          L::store(tile.alignment.mass + tile_offset<L>(tick, row), mass[0]);
-          if constexpr (Terms > 1)
-            L::store(tile.alignment.change + tile_offset<L>(tick, row), mass[Terms - 1]);
-        },
-        thin);
+    backward_tick<Layout, Divide, General>(tile, tick, carry, thin);
     if (((tile.phase + tick) & (kernel::normalising_period - 1)) != 0) continue;
     each_pack(carry, thin);
     if (tick <= tile.first_fed && !has_mass()) break;

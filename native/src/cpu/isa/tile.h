@@ -20,4 +20,11 @@ SOFTWARP_INLINE void each_cell(const Visit& visit) {
   }
 }
 
+template <class L, class V>
+SOFTWARP_INLINE void add_to_lanes(V values, double* __restrict sums) {
+  typename L::Real lanes[L::count];
+  L::store(lanes, values);
+  for (int lane = 0; lane < L::count; ++lane) sums[lane] += lanes[lane];
+}
+
 }  // namespace softwarp::cpu

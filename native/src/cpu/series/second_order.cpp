@@ -21,6 +21,36 @@ typename SecondOrder<T>::Shares SecondOrder<T>::shares_of(const Pair& pair) cons
   return {alpha, (1 - alpha) / static_cast<double>(pair.n * pair.m)};
 }
 
+/// To the alignment, gamma moves as all costs and penalties would by -dgamma / gamma of themselves.
+template <class T>
+typename SecondOrder<T>::Stretch SecondOrder<T>::stretch_of(const Pair& pair) const {
+  if (task_.measure != Measure::slope) return {task_.measure == Measure::dilate ? 0.0 : 1.0, 0};
+  const double gamma = task_.gamma.given;
+  return {gamma > 0 ? -entry_or_zero(task_.along.gamma, pair) / gamma : 0,
+          entry_or_zero(task_.along.warp_penalty, pair)};
+}
+
+template <class T>
+kernel::PerMove<T> SecondOrder<T>::penalty_direction(const Grid& grid, int member,
+                                                     int /*k*/) const {
+  const Stretch stretch = stretch_of(grid.group.members[member].pair);
+  const double sideways = stretch.warp_penalty + stretch.scale * task_.warp_penalty.given;
+  return kernel::per_move(
+      [&](double own, double warp) {
+        return static_cast<T>(scales_[member] * (stretch.scale * own + warp));
+      },
+      task_.moves.finite_penalties(), kernel::PerMove<double>{0, sideways, sideways});
+}
+
+/// Those that the sum of A * V leaves out. As this is a divergence's term, up and left are alike.
+template <class T>
+double SecondOrder<T>::penalties_paid(const Tally& tally) const {
+  if (!task_.general) return 0;
+  const kernel::PerMove<double> own = task_.moves.finite_penalties();
+  return own.diagonal * tally.moves.diagonal +
+         (own.up + task_.warp_penalty.given) * tally.side_moves;
+}
+
 /// A direction that reaches the root of the largest number is divided by that, so that the parts of
 /// its product do not overflow before the whole does. Series that are scaled up by about that root
 /// would make parts of a tiny one underflow, so it is scaled with them. Returns NaN for a direction
@@ -67,15 +97,10 @@ void SecondOrder<T>::open(const Grid& grid, bool* valid) {
     gradient_.second_share[lane] = static_cast<T>(shares.change * jet_factor_);
     gradient_.offset[lane] = 0;
 
-    // To the alignment, gamma and w move as the costs would by 2 dw - (C + 2w) dgamma / gamma.
-    const double gamma = task_.gamma.given;
-    const double twice_penalty = 2 * task_.warp_penalty.given;
-    double per_cost = 0;
-    double offset = twice_penalty;
-    if (task_.measure == Measure::slope) {
-      per_cost = gamma > 0 ? -entry_or_zero(task_.along.gamma, pair) / gamma : 0;
-      offset = 2 * entry_or_zero(task_.along.warp_penalty, pair) + per_cost * twice_penalty;
-    }
+    const Stretch stretch = stretch_of(pair);
+    const double per_cost = task_.measure == Measure::slope ? stretch.scale : 0;
+    const double sideways = stretch.warp_penalty + stretch.scale * task_.warp_penalty.given;
+    const double offset = task_.general ? 0 : 2 * sideways;
     direction_.first_share[lane] = 1;
     direction_.second_share[lane] = static_cast<T>(scales_[member] * per_cost);
     direction_.offset[lane] = static_cast<T>(scales_[member] * offset);
@@ -222,9 +247,10 @@ void SecondOrder<T>::close(const Grid& grid, int member, Findings& findings) {
     }
     case Measure::path_cost:
     case Measure::mean_cost:
-      if (finite) result.value = infinity_for_nan(findings.weighed);
+      if (finite) result.value = infinity_for_nan(findings.weighed + penalties_paid(tally));
       if (result.value == kernel::Format<double>::infinity) result.outcome = Outcome::no_path;
-      gradients.side_moves += tally.side_moves + static_cast<double>(pair.n + pair.m);
+      gradients.side_moves +=
+          tally.side_moves + static_cast<double>(task_.general ? 0 : pair.n + pair.m);
       break;
     case Measure::slope:
       other_number = findings.weighed * unscale -

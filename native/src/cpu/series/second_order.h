@@ -10,6 +10,10 @@
 // change A' of the alignment as the costs move along V, which jets carry through both sweeps. The
 // gradient in the series then comes from A' as Soft-DTW's does from A, with a term for V's own
 // dependence on them. Those in gamma and w are the changes of the tally.
+//
+// From corner to corner by the default moves, a change of w is one of each cost by twice as much.
+// The general cells take the penalties' part of a direction apart from the costs', and count each
+// move.
 #pragma once
 
 #include "cpu/series/series.h"
@@ -31,6 +35,8 @@ class SecondOrder final : public Source<T>, public Sink<T> {
 
   void open(const Grid& grid, bool* valid) override;
   void fill(const Grid& grid, const Tile& tile, TileScratch<T>& scratch, T* costs) const override;
+  [[nodiscard]] kernel::PerMove<T> penalty_direction(const Grid& grid, int member,
+                                                     int k) const override;
 
   void open(const Grid& grid) override;
   void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
@@ -45,6 +51,14 @@ class SecondOrder final : public Source<T>, public Sink<T> {
     double change;
   };
 
+  /// The jets' direction has this multiple of the costs and penalties, and this change of w.
+  struct Stretch {
+    double scale;
+    double warp_penalty;
+  };
+
+  [[nodiscard]] Stretch stretch_of(const Pair& pair) const;
+  [[nodiscard]] double penalties_paid(const Tally& tally) const;
   [[nodiscard]] Shares shares_of(const Pair& pair) const;
   [[nodiscard]] T direction_scale(const Pair& pair) const;
   void lags(const Grid& grid, const Tile& tile, T* lags) const;

@@ -2,25 +2,28 @@
 #pragma once
 
 #include "cuda/device/sweeper.cuh"
+#include "kernel/arrival.h"
 
 namespace softwarp::cuda {
 
-template <class T, int K>
+template <class T, int K, bool General>
 class BackwardSweep {
  public:
-  SOFTWARP_DEVICE explicit BackwardSweep(const Sweeper<T, K, true>& sweeper) : sweeper_(sweeper) {}
+  using TileBorders = typename Sweeper<T, K, General, true>::TileBorders;
+
+  SOFTWARP_DEVICE explicit BackwardSweep(const Sweeper<T, K, General, true>& sweeper)
+      : sweeper_(sweeper) {}
 
   SOFTWARP_DEVICE void run(kernel::Window ticks) {
     sweeper_.begin_strip();
     const Task<T>& task = sweeper_.job.task;
     const bool fresh = ticks.end == sweeper_.strip.last;
     const T* const saved = saved_carry();
-    const int corner = sweeper_.last_strip() ? slot_of_row(sweeper_.info.band.n - 1) : -1;
+    const int corner =
+        !General && sweeper_.last_strip() ? slot_of_row(sweeper_.info.band.n - 1) : -1;
     const int seed = corner < 0 ? -1 : corner / warp_size * terms * warp_size + corner % warp_size;
     each_of_carry([&](T& mass, int place) { mass = fresh ? T(place == seed) : saved[place]; });
-    Tally* const sums =
-        task.wants_tally() ? sweeper_.of_strip(sweeper_.job.arrays.tallies, warp_size) : nullptr;
-    if (sums != nullptr && !fresh) tally_ = sums[lane()];
+    if (task.wants_tally() && fresh) tally() = {0, 0};
 
     // The edge of mass is updated in place, as the forward one is.
     T* const edge = sweeper_.job.at(sweeper_.member, sweeper_.job.arrays.mass);
@@ -28,9 +31,10 @@ class BackwardSweep {
     const kernel::Window fed = columns_fed();
     for (int first = last_tile<T>(ticks); first >= ticks.begin; first -= tile_ticks<T>) {
       const Tile<T> tile = sweeper_.tile(first);
-      const bool has_mass = receive(tile, edge, fed);
+      const TileBorders borders(tile, sweeper_.info.band);
+      const bool has_mass = receive(tile, borders, edge, fed);
       if (sweeper_.job.arrays.has_mass != nullptr && lane() == 0) tile.has_mass() = has_mass;
-      if (has_mass) sweep_tile(tile, checkpoints + sweeper_.checkpoint_offset(tile));
+      if (has_mass) sweep_tile(tile, borders, checkpoints + sweeper_.checkpoint_offset(tile));
       else each_of_carry([](T& mass, int /*place*/) { mass = 0; });
 
       for (int k = lane(); k < tile.ticks * terms; k += warp_size) {
@@ -41,7 +45,6 @@ class BackwardSweep {
     }
 
     save_carry();
-    if (sums != nullptr) sums[lane()] = tally_;
   }
 
  private:
@@ -50,9 +53,15 @@ class BackwardSweep {
 
   /// A tile's share of the tally.
   struct Sums {
-    T entropy = 0;
-    T side_moves = 0;
+    T side_moves;
+    kernel::Counts<T> first;
+    kernel::Counts<T> last;  ///< of a jet
   };
+
+  /// This lane's, for the strip.
+  [[nodiscard]] SOFTWARP_DEVICE Tally& tally() const {
+    return sweeper_.of_strip(sweeper_.job.arrays.tallies, warp_size)[lane()];
+  }
 
   template <class Visit>
   SOFTWARP_DEVICE void each_of_carry(const Visit& visit) {
@@ -76,9 +85,11 @@ class BackwardSweep {
   }
 
   /// Puts the mass from below in shared memory. Returns whether any that enters the tile counts.
-  SOFTWARP_DEVICE bool receive(const Tile<T>& tile, const T* edge, kernel::Window fed) {
-    const T limit = kernel::negligible_mass<T>(sweeper_.info.band, sweeper_.job.task.shows_cells());
+  SOFTWARP_DEVICE bool receive(const Tile<T>& tile, [[maybe_unused]] const TileBorders& borders,
+                               const T* edge, kernel::Window fed) {
+    const T limit = negligible_mass(sweeper_.job, sweeper_.info);
     bool has_mass = false;
+    if constexpr (General) has_mass = borders.feed_mass(terms);
     const auto weigh = [&](T mass) { has_mass |= !(kernel::magnitude<Warp<T>>(mass) <= limit); };
     each_of_carry([&](T& mass, int /*place*/) { weigh(mass); });
     for (int k = lane(); k < tile.ticks * terms; k += warp_size) {
@@ -93,23 +104,23 @@ class BackwardSweep {
     return __syncthreads_or(has_mass) != 0;
   }
 
-  SOFTWARP_DEVICE void sweep_tile(const Tile<T>& tile, const T* kept) {
+  SOFTWARP_DEVICE void sweep_tile(const Tile<T>& tile, const TileBorders& borders, const T* kept) {
     // The registers cannot hold both the carry and the front of a large jet.
     constexpr bool few_registers = K > 2;
     if (few_registers) save_carry();
 
     const Task<T>& task = sweeper_.job.task;
-    typename Sweeper<T, K, true>::Front front;
+    typename Sweeper<T, K, General, true>::Front front;
     each_number(front, [&](T& number, int place) { number = kept[place]; });
     for (int k = lane(); k < tile.ticks * sweeper_.live_parts(); k += warp_size) {
       sweeper_.shared_memory.above[k] = kept[Sizes<T>(K).front + k];
     }
     static_cast<void>(sweeper_.fill(tile));
     __syncwarp();
-    sweeper_.advance(front, tile.ticks);
+    sweeper_.advance(front, tile.ticks, borders);
     if (few_registers)
       each_of_carry([saved = saved_carry()](T& mass, int place) { mass = saved[place]; });
-    sweep(tile.ticks);
+    sweep(tile.ticks, borders);
     __syncwarp();
 
     if (task.matrix.data != nullptr)
@@ -128,22 +139,53 @@ class BackwardSweep {
   }
 
   /// Replaces the weights in the buffer by the last term of the alignment.
-  SOFTWARP_DEVICE void sweep(int ticks) {
-    constexpr int unrolled = unrolled_ticks<T, K>;
-    Sums sums;
-    if (K == 0 && sweeper_.job.task.wants_tally()) {
+  SOFTWARP_DEVICE void sweep(int ticks, const TileBorders& borders) {
+    constexpr int unrolled = unrolled_ticks<T, K, General>;
+    constexpr bool may_tally = K == 0 || General;
+    Sums sums{};
+    if (may_tally && sweeper_.job.task.wants_tally()) {
 #pragma unroll 1
-      while (ticks > 0) sweep_ticks<1, K == 0>(--ticks, sums);
-      return tally_.add({sums.entropy, sums.side_moves});
+      while (ticks > 0) sweep_ticks<1, may_tally>(--ticks, borders, sums);
+      const auto [diagonal, up, left] = (K == 0 ? sums.first : sums.last).moves;
+      const double side_moves = General ? double{up} + left : sums.side_moves;
+      return tally().add({sums.first.entropy, side_moves, {diagonal, up, left}});
     }
 #pragma unroll 1
-    while (ticks % unrolled != 0) sweep_ticks<1, false>(--ticks, sums);
+    while (unrolled > 1 && ticks % unrolled != 0) sweep_ticks<1, false>(--ticks, borders, sums);
 #pragma unroll 1
-    while (ticks > 0) sweep_ticks<unrolled, false>(ticks -= unrolled, sums);
+    while (ticks > 0) sweep_ticks<unrolled, false>(ticks -= unrolled, borders, sums);
+  }
+
+  /// Does a cell's part of kernel::sweep_backward, given the weights that the forward sweep left.
+  template <bool Tallies>
+  SOFTWARP_DEVICE kernel::PerMove<Mass> visit(int tick, int row, const kernel::PerMove<Mass>& kept,
+                                              Mass& mass,
+                                              [[maybe_unused]] const TileBorders& borders,
+                                              Sums& sums) const {
+    using L = Warp<T>;
+    T& alignment = sweeper_.buffer().own(tick, row);
+    if constexpr (General) {
+      if (borders.is_end(tick, row)) {
+        const T* fed = borders.of_end(sweeper_.job.arrays.end_masses, terms, tick, row);
+#pragma unroll
+        for (int term = 0; term < terms; ++term) mass[term] += fed[term];
+      }
+      const auto arrival = kernel::Arrival<L, terms>::template of<false>(kept, mass[0]);
+      if (Tallies) arrival.count(mass, sums.first, sums.last);
+      alignment = arrival.alignment(mass, sweeper_.info.recurrence.parameters)[1];
+      return arrival.moves;
+    } else {
+      if constexpr (Tallies) {
+        sums.first.entropy = L::fma(mass[0], kernel::entropy_jet<L>(kept)[0], sums.first.entropy);
+        sums.side_moves = L::fma(mass[0], kept.up[0] + kept.left[0], sums.side_moves);
+      }
+      alignment = mass[terms - 1];
+      return kernel::unless_dead_end<L>(kept, mass[0]);
+    }
   }
 
   template <int Ticks, bool Tallies>
-  SOFTWARP_DEVICE void sweep_ticks(int first, Sums& sums) {
+  SOFTWARP_DEVICE void sweep_ticks(int first, const TileBorders& borders, Sums& sums) {
     using L = Warp<T>;
     auto& buffer = sweeper_.buffer();
     T below[Ticks * terms];
@@ -151,7 +193,7 @@ class BackwardSweep {
     for (int k = 0; k < Ticks * terms; ++k)
       below[k] = sweeper_.shared_memory.mass_below[first * terms + k];
     const auto weights = [&](int tick, int row) {
-      kernel::Moves<Mass> w;
+      kernel::PerMove<Mass> w;
 #pragma unroll
       for (int term = 0; term < terms; ++term) {
         w.diagonal[term] = buffer.own(first + tick, row, term);
@@ -160,36 +202,29 @@ class BackwardSweep {
       }
       return w;
     };
-    Cells<kernel::Moves<Mass>, Ticks> loaded;
+    Cells<kernel::PerMove<Mass>, Ticks> loaded;
     if constexpr (K == 0)
       each_cell<Ticks>([&](int tick, int row) { loaded[tick][row] = weights(tick, row); });
-    const auto absorb = [&](int tick, int row, const Mass& mass) {
-      if (Tallies) {
-        const kernel::Moves<Mass> w = loaded[tick][row];
-        const T choice = kernel::entropy<L, T>({w.diagonal[0], w.up[0], w.left[0]});
-        sums.entropy = L::fma(mass[0], choice, sums.entropy);
-        sums.side_moves = L::fma(mass[0], w.up[0] + w.left[0], sums.side_moves);
-      }
-      buffer.own(first + tick, row) = mass[terms - 1];
-    };
 #pragma unroll
     for (int tick = Ticks - 1; tick >= 0; --tick) {
       kernel::sweep_backward<kernel::Skewed<L>, Mass, T>(
           carry_, 1, below + tick * terms,
           sweeper_.shared_memory.mass_above + (first + tick) * terms,
-          [&](int /*tick*/, int row) { return K == 0 ? loaded[tick][row] : weights(tick, row); },
-          [&](int /*tick*/, int row, const Mass& mass) { absorb(tick, row, mass); },
+          [&](int /*tick*/, int row, Mass& mass) {
+            return visit<Tallies>(first + tick, row,
+                                  K == 0 ? loaded[tick][row] : weights(tick, row), mass, borders,
+                                  sums);
+          },
           [](Mass& /*mass*/) {});
     }
   }
 
-  const Sweeper<T, K, true>& sweeper_;
+  const Sweeper<T, K, General, true>& sweeper_;
   kernel::Carry<Mass> carry_;
-  Tally tally_{0, 0};
 };
 
 /// Given no number of blocks, ptxas picks one of its own and spills to reach it.
-template <class T, int K>
+template <class T, int K, bool General>
 __global__ void __launch_bounds__(warp_size, 1)
     backward_kernel(const __grid_constant__ Job<T> job, const __grid_constant__ Wave wave) {
   const auto strips = static_cast<unsigned>(wave.strips);
@@ -199,9 +234,9 @@ __global__ void __launch_bounds__(warp_size, 1)
   if (info.outcome != Outcome::finite || strip >= strips_of(info.band.n)) return;
   if (!info.recurrence.has_derivative(K)) return;
 
-  const Sweeper<T, K, true> sweeper(job, member, info, strip);
+  const Sweeper<T, K, General, true> sweeper(job, member, info, strip);
   const kernel::Window ticks = wave.ticks(sweeper.strip);
-  if (ticks.begin < ticks.end) BackwardSweep<T, K>(sweeper).run(ticks);
+  if (ticks.begin < ticks.end) BackwardSweep<T, K, General>(sweeper).run(ticks);
 }
 
 }  // namespace softwarp::cuda

@@ -28,8 +28,8 @@ SOFTWARP_DEVICE void start(kernel::Front<kernel::Pack<T, Parts>>& front,
 
 /// Puts the edge above a tile in shared memory, and in the tile's checkpoint if one is `kept`. Only
 /// the columns that the strip above `reached` are in memory.
-template <class T, int K>
-SOFTWARP_DEVICE void read_edge(const Sweeper<T, K, false>& sweeper, const Tile<T>& tile,
+template <class T, int K, bool General>
+SOFTWARP_DEVICE void read_edge(const Sweeper<T, K, General, false>& sweeper, const Tile<T>& tile,
                                const T* edge, T* kept) {
   const kernel::Window reached = sweeper.strip.number == 0
                                      ? kernel::Window{0, 0}
@@ -44,23 +44,25 @@ SOFTWARP_DEVICE void read_edge(const Sweeper<T, K, false>& sweeper, const Tile<T
   }
 }
 
-template <class T, int K>
-SOFTWARP_DEVICE void write_edge(const Sweeper<T, K, false>& sweeper, const Tile<T>& tile, T* edge) {
+template <class T, int K, bool General>
+SOFTWARP_DEVICE void write_edge(const Sweeper<T, K, General, false>& sweeper, const Tile<T>& tile,
+                                T* edge) {
   for (int k = lane(); k < tile.ticks * sweeper.live_parts(); k += warp_size) {
     const Index place = Index{tile.first - skew} * sweeper.live_parts() + k;
     if (place >= 0) edge[place] = sweeper.shared_memory.below[k];
   }
 }
 
-template <class T, int K>
-SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& sweeper, const Forward& pass) {
+template <class T, int K, bool General>
+SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, General, false>& sweeper,
+                                   const Forward& pass) {
   const kernel::Window ticks = pass.wave.ticks(sweeper.strip);
   if (ticks.begin >= ticks.end) return;
   sweeper.begin_strip();
 
   const bool fresh = ticks.begin == sweeper.strip.first;
   T* const saved = sweeper.of_strip(sweeper.job.arrays.fronts, Sizes<T>(K).front);
-  typename Sweeper<T, K, false>::Front front;
+  typename Sweeper<T, K, General, false>::Front front;
   if (fresh) start(front, sweeper.info.recurrence, sweeper.strip.number == 0 && lane() == skew);
   else each_number(front, [&](T& number, int place) { number = saved[place]; });
 
@@ -79,7 +81,7 @@ SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& sweeper, const Fo
     lowest = lesser(lowest, sweeper.fill(tile));
     read_edge(sweeper, tile, above, kept);
     __syncwarp();
-    sweeper.advance(front, tile.ticks);
+    sweeper.advance(front, tile.ticks, {tile, sweeper.info.band});
     __syncwarp();
     if (below != nullptr) write_edge(sweeper, tile, below);
   }
@@ -92,8 +94,8 @@ SOFTWARP_DEVICE void forward_strip(const Sweeper<T, K, false>& sweeper, const Fo
 }
 
 /// The bounds hold the plain float kernel to 128 registers, so that 16 warps fit a multiprocessor.
-template <class T, int K>
-__global__ void __launch_bounds__(warp_size, K == 0 && kernel::is_single<T> ? 16 : 1)
+template <class T, int K, bool General>
+__global__ void __launch_bounds__(warp_size, K == 0 && !General && kernel::is_single<T> ? 16 : 1)
     forward_kernel(const __grid_constant__ Job<T> job, const __grid_constant__ Forward pass) {
   const auto strips = static_cast<unsigned>(pass.wave.strips);
   const Index member = blockIdx.x / strips;
@@ -104,7 +106,7 @@ __global__ void __launch_bounds__(warp_size, K == 0 && kernel::is_single<T> ? 16
   const Index last = lesser(first + pass.strips_per_block, strips_of(info.band.n));
   Forward own = pass;
   for (Index strip = first; strip < last; ++strip, own.wave.origin += own.wave.span) {
-    forward_strip(Sweeper<T, K, false>(job, member, info, strip), own);
+    forward_strip(Sweeper<T, K, General, false>(job, member, info, strip), own);
   }
 }
 

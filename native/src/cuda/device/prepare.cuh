@@ -40,16 +40,13 @@ SOFTWARP_DEVICE bool find_pair(const detail::Batch& batch, Index index, detail::
   return true;
 }
 
-/// Whether this thread's rows of a band of ranges are in order, and linked to the rows before.
-SOFTWARP_DEVICE bool ranges_leave_a_path(const kernel::Band& band) {
-  bool linked = true;
+/// Whether this thread's rows of a band of ranges have no fault.
+SOFTWARP_DEVICE bool ranges_are_good(const kernel::Band& band, bool slack) {
+  bool good = true;
   for (Index i = threadIdx.x; i < band.n; i += blockDim.x) {
-    const kernel::Window row = band.row(i);
-    const kernel::Window last = i == 0 ? kernel::Window{0, 0} : band.row(i - 1);
-    linked = linked && row.begin >= last.begin && row.begin <= last.end && row.begin < row.end &&
-             row.end >= last.end && (i + 1 < band.n || row.end == band.m);
+    good = good && band.fault_in(i, slack) == kernel::RangeFault::none;
   }
-  return linked;
+  return good;
 }
 
 /// Of this thread's share of a series, counting NaN as +inf. Neighbours take neighbouring channels,
@@ -86,11 +83,11 @@ __global__ void __launch_bounds__(most_prepare_threads, 1)
   const bool found = find_pair(task.batch, job.first_pair + blockIdx.x, pair);
   const kernel::Band band = task.batch.band(pair);
   PairInfo<T>& info = job.info(blockIdx.x);
-  if (threadIdx.x == 0) info = {pair, band, {}, 0, Outcome::invalid};
+  if (threadIdx.x == 0) info = {pair, band, {}, 0, Outcome::invalid, 0};
 
   // Any fault is passed on as an infinite magnitude.
   T largest = 0;
-  if (!found || (band.ranges != nullptr && !ranges_leave_a_path(band))) {
+  if (!found || (band.ranges != nullptr && !ranges_are_good(band, task.batch.has_slack()))) {
     largest = kernel::Format<T>::infinity;
   } else if (task.on_series()) {
     largest = greater(largest_magnitude(task.x, pair.x, pair.n),
@@ -108,8 +105,10 @@ __global__ void __launch_bounds__(most_prepare_threads, 1)
   const double warp_penalty = task.warp_penalty.get();
   if (is_finite(largest) && is_gamma(gamma) && is_finite(warp_penalty)) {
     info.outcome = Outcome::pending;
-    const auto parameters = kernel::Parameters<T>::make(gamma, warp_penalty, Warp<T>::unit);
-    info.recurrence = kernel::Recurrence<T>::of(parameters, info.band, task.direction_count);
+    const auto parameters =
+        kernel::Parameters<T>::make(gamma, warp_penalty, task.moves, task.general, Warp<T>::unit);
+    info.recurrence = kernel::Recurrence<T>::of(
+        parameters, kernel::cell_for(parameters, info.band, task.direction_count));
     const bool scaled = kernel::MetricTraits::of(task.metric).scaling == kernel::Scaling::by_pair;
     info.scale = scaled ? kernel::euclidean_scale(largest, task.channels()) : 1;
   }

@@ -12,7 +12,27 @@ struct ItemPerPair {
   }
 };
 
-/// Reads a pair's value off its last cell, or hands the pair to the hard cell.
+/// See Recurrence::result.
+template <class T>
+SOFTWARP_DEVICE T lowest_cost(const Job<T>& job, Index member) {
+  T lowest = 0;
+  for (Index s = 0; !job.task.on_series() && s < strips_of(job.info(member).band.n); ++s) {
+    lowest = lesser(lowest, job.at(member, job.arrays.lowest)[s]);
+  }
+  return lowest;
+}
+
+/// Writes a pair's value, or hands the pair to the hard cell.
+template <class T>
+SOFTWARP_DEVICE void conclude(const Job<T>& job, PairInfo<T>& info, const kernel::Result& result) {
+  info.outcome = result.outcome;
+  if (result.outcome != Outcome::overflowed)
+    return job.task.values.set(info.pair.index, result.value);
+  info.recurrence.kind = kernel::cell_after_overflow(info.recurrence.parameters);
+  info.recurrence.cell = kernel::CellTraits::of(info.recurrence.kind);
+}
+
+/// Reads a pair's value off its last cell.
 struct ReadValue : ItemPerPair {
   static constexpr const char* name = "value";
 
@@ -20,27 +40,19 @@ struct ReadValue : ItemPerPair {
   static SOFTWARP_DEVICE void run(const Job<T>& job, Index member) {
     PairInfo<T>& info = job.info(member);
     if (info.outcome == Outcome::finite || info.outcome == Outcome::no_path) return;
-    const kernel::Result result =
-        info.outcome == Outcome::invalid ? kernel::Result{} : read(job, member);
-    info.outcome = result.outcome;
-    if (result.outcome == Outcome::overflowed) info.recurrence = info.recurrence.after_overflow();
-    else job.task.values.set(info.pair.index, result.value);
+    conclude(job, info, info.outcome == Outcome::invalid ? kernel::Result{} : read(job, member));
   }
 
  private:
   template <class T>
   static SOFTWARP_DEVICE kernel::Result read(const Job<T>& job, Index member) {
     const PairInfo<T>& info = job.info(member);
-    const Index strips = strips_of(info.band.n);
-    T lowest = 0;
-    for (Index s = 0; !job.task.on_series() && s < strips; ++s) {
-      lowest = lesser(lowest, job.at(member, job.arrays.lowest)[s]);
-    }
     const Sizes<T> sizes(job.task.direction_count);
     const int slot = slot_of_row(info.band.n - 1);
-    const T* state = job.at(member, job.arrays.fronts) + (strips - 1) * sizes.front +
+    const T* state = job.at(member, job.arrays.fronts) +
+                     (strips_of(info.band.n) - 1) * sizes.front +
                      (slot / warp_size * sizes.parts * warp_size + slot % warp_size);
-    return info.recurrence.result(state, warp_size, lowest);
+    return info.recurrence.result(info.band, state, warp_size, lowest_cost(job, member));
   }
 };
 
@@ -73,26 +85,33 @@ struct SumTallies : ItemPerPair {
   template <class T>
   static SOFTWARP_DEVICE void run(const Job<T>& job, Index member) {
     const PairInfo<T>& info = job.info(member);
-    const Index lanes = info.outcome == Outcome::finite ? strips_of(info.band.n) * warp_size : 0;
-    Tally total{0, 0};
+    const bool swept =
+        info.outcome == Outcome::finite && info.recurrence.has_derivative(job.task.direction_count);
+    const Index lanes = swept ? strips_of(info.band.n) * warp_size : 0;
+    Tally total{info.end_entropy, 0};
     for (Index k = 0; k < lanes; ++k) total.add(job.at(member, job.arrays.tallies)[k]);
     job.task.report(info.pair.index, info.outcome, total);
+    job.task.report_moves(info.pair.index, info.outcome, total.moves,
+                          info.recurrence.parameters.direction_factor());
   }
 };
 
-/// For the one pair of a path: no cell is visited yet, and no row of the output is in use.
+/// No cell is visited yet, and no row of the output is in use.
 struct BlankPath {
   static constexpr const char* name = "blank path";
 
   template <class T>
   static Index count(const Job<T>& job) {
-    return job.task.path.shape[0];
+    return job.pairs * job.task.path.shape[1];
   }
 
   template <class T>
-  static SOFTWARP_DEVICE void run(const Job<T>& job, Index k) {
-    if (k < job.task.batch.n) job.arrays.visited[k] = {job.task.batch.m, 0};
-    job.task.path(k, 0) = job.task.path(k, 1) = -1;
+  static SOFTWARP_DEVICE void run(const Job<T>& job, Index item) {
+    const Index member = item / job.task.path.shape[1];
+    const Index k = item % job.task.path.shape[1];
+    if (k < job.task.batch.n) job.at(member, job.arrays.visited)[k] = {job.task.batch.m, 0};
+    job.task.path(job.first_pair + member, k, 0) = job.task.path(job.first_pair + member, k, 1) =
+        -1;
   }
 };
 
@@ -100,8 +119,9 @@ struct TracePath : ItemPerPair {
   static constexpr const char* name = "trace path";
 
   template <class T>
-  static SOFTWARP_DEVICE void run(const Job<T>& job, Index /*member*/) {
-    job.task.write_path(job.arrays.visited, job.task.batch.n);
+  static SOFTWARP_DEVICE void run(const Job<T>& job, Index member) {
+    job.task.write_path(job.first_pair + member, job.at(member, job.arrays.visited),
+                        job.task.batch.n);
   }
 };
 

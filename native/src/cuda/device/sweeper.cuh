@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "cuda/device/borders.cuh"
 #include "cuda/device/matrix.cuh"
 #include "cuda/device/series.cuh"
 #include "kernel/sweep.h"
@@ -25,12 +26,13 @@ SOFTWARP_DEVICE void each_number(State& state, const Visit& visit) {
 }
 
 /// A warp has few others to hide its latency, so it overlaps several ticks. Their inputs are
-/// loaded first, as the compiler cannot move a load past a store. A jet has no registers for that.
-template <class T, int K>
-inline constexpr int unrolled_ticks = K == 0 ? tile_ticks<T> / 4 : 1;
+/// loaded first, as the compiler cannot move a load past a store. A jet has no registers for that,
+/// and a general cell has them for half as many.
+template <class T, int K, bool General>
+inline constexpr int unrolled_ticks = K == 0 ? tile_ticks<T> / (General ? 8 : 4) : 1;
 
 /// `K` is the number of directions. With `Weights`, a sweep leaves its weights in the buffer.
-template <class T, int K, bool Weights>
+template <class T, int K, bool General, bool Weights>
 class Sweeper {
  public:
   static constexpr int terms = Sizes<T>(K).terms;
@@ -38,6 +40,7 @@ class Sweeper {
   using Layout = kernel::Skewed<Warp<T>>;
   using Front = kernel::Front<kernel::Pack<T, parts>>;
   using Planes = TileBuffer<T, Weights ? 3 * terms : 1 + K>;
+  using TileBorders = std::conditional_t<General, Borders<T>, NoBorders>;
 
   /// The block's shared memory. The edges of a tile are [tick][part] or [tick][term].
   struct SharedMemory {
@@ -47,6 +50,7 @@ class Sweeper {
     T mass_below[tile_ticks<T> * terms];
     T mass_above[tile_ticks<T> * terms];
     Windows windows;
+    T penalty_directions[General && K > 0 ? K * 3 * warp_size : 1];  ///< [direction][move][lane]
   };
 
   const Job<T>& job;
@@ -65,6 +69,11 @@ class Sweeper {
   /// Sets the windows, and shows each lane what the others wrote for an earlier strip.
   SOFTWARP_DEVICE void begin_strip() const {
     shared_memory.windows.move_to(info.band, strip.top());
+    for (int k = 0; General && k < K * 3; ++k) {
+      const View<const T, 2>& given = job.task.penalty_directions[k / 3];
+      shared_memory.penalty_directions[k * warp_size + lane()] =
+          given.data == nullptr ? 0 : given(info.pair.index, k % 3);
+    }
     __syncwarp();
   }
 
@@ -111,23 +120,30 @@ class Sweeper {
     return matrix_costs<K>(tile, shared_memory.windows, buffer());
   }
 
-  /// Takes the front over those costs, from the edge above to the edge below in shared memory.
-  SOFTWARP_DEVICE void advance(Front& front, int ticks) const {
-    kernel::with_cell<Warp<T>>(info.recurrence.kind, [&](auto type) {
-      using Cell = decltype(type);
-      if constexpr (Cell::hard) sweep_narrow(Cell{info.recurrence.parameters}, front, ticks);
-      else if constexpr (Cell::Weight::size == terms)
-        sweep(Cell{info.recurrence.parameters}, front, ticks);
+  /// Takes the front over those costs, from the edge above to the edge below in shared memory. The
+  /// forward kernel also keeps the states of the end cells.
+  SOFTWARP_DEVICE void advance(Front& front, int ticks, const TileBorders& borders) const {
+    kernel::with_cell<Warp<T>>(info.recurrence.kind, [&](auto cell) {
+      using Cell = decltype(cell);
+      using Traced = kernel::CellOf<Warp<T>, kernel::CellKind::traced>;
+      if constexpr (Cell::general == General && !std::is_same_v<Cell, Traced>) {
+        cell.parameters = info.recurrence.parameters;
+        if constexpr (Cell::Weight::size > 1)
+          cell.penalty_directions = shared_memory.penalty_directions;
+        if constexpr (Cell::hard) sweep_narrow(cell, front, ticks, borders);
+        else if constexpr (Cell::Weight::size == terms) sweep(cell, front, ticks, borders);
+      }
     });
   }
 
  private:
   /// For a cell whose state is the first few parts of the front's.
   template <class Cell>
-  SOFTWARP_DEVICE void sweep_narrow(const Cell& cell, Front& front, int ticks) const {
+  SOFTWARP_DEVICE void sweep_narrow(const Cell& cell, Front& front, int ticks,
+                                    const TileBorders& borders) const {
     kernel::Front<typename Cell::State> narrow;
     copy_parts<Cell::State::size>(front, narrow);
-    sweep(cell, narrow, ticks);
+    sweep(cell, narrow, ticks, borders);
     copy_parts<Cell::State::size>(narrow, front);
   }
 
@@ -143,19 +159,19 @@ class Sweeper {
 
   template <class Cell>
   SOFTWARP_DEVICE void sweep(const Cell& cell, kernel::Front<typename Cell::State>& front,
-                             int ticks) const {
-    constexpr int unrolled = unrolled_ticks<T, K>;
+                             int ticks, const TileBorders& borders) const {
+    constexpr int unrolled = unrolled_ticks<T, K, General>;
     int tick = 0;
 #pragma unroll 1
     for (; unrolled > 1 && tick + unrolled <= ticks; tick += unrolled)
-      sweep_ticks<unrolled>(cell, front, tick);
+      sweep_ticks<unrolled>(cell, front, tick, borders);
 #pragma unroll 1
-    for (; tick < ticks; ++tick) sweep_ticks<1>(cell, front, tick);
+    for (; tick < ticks; ++tick) sweep_ticks<1>(cell, front, tick, borders);
   }
 
   template <int Ticks, class Cell>
   SOFTWARP_DEVICE void sweep_ticks(const Cell& cell, kernel::Front<typename Cell::State>& front,
-                                   int first) const {
+                                   int first, [[maybe_unused]] const TileBorders& borders) const {
     using Weight = typename Cell::Weight;
     constexpr int size = Cell::State::size;
     Planes& planes = buffer();
@@ -164,13 +180,21 @@ class Sweeper {
     for (int k = 0; k < Ticks * size; ++k) above[k] = shared_memory.above[first * size + k];
     Cells<typename Cell::Cost, Ticks> costs;
     each_cell<Ticks>([&](int tick, int row) {
+      constexpr int given = Cell::Cost::size - (General ? 1 : 0);
 #pragma unroll
-      for (int k = 0; k < Cell::Cost::size; ++k)
-        costs[tick][row][k] = planes.own(first + tick, row, k);
+      for (int k = 0; k < given; ++k) costs[tick][row][k] = planes.own(first + tick, row, k);
+      if constexpr (General) costs[tick][row][given] = borders.is_start(first + tick, row) ? 1 : 0;
     });
 
     const auto cost = [&](int tick, int row) { return costs[tick][row]; };
-    const auto keep = [&](int tick, int row, const kernel::Moves<Weight>& w) {
+    const auto keep = [&](int tick, int row, const kernel::PerMove<Weight>& w) {
+      if constexpr (General && !Weights) {
+        if (borders.is_end(first + tick, row)) {
+          T* state = borders.of_end(job.arrays.end_states, size, first + tick, row);
+#pragma unroll
+          for (int part = 0; part < size; ++part) state[part] = front.rows[row][part];
+        }
+      }
 #pragma unroll
       for (int term = 0; term < Weight::size; ++term) {
         if (!Weights) continue;

@@ -56,6 +56,8 @@ struct Warp : kernel::ScalarArithmetic<T> {
     else return lesser(a, b);
   }
 
+  static SOFTWARP_DEVICE T load(const T* from) { return from[lane()]; }
+
   static SOFTWARP_DEVICE T descend(T value, T incoming) {
     const T next = __shfl_down_sync(all_lanes, value, 1);
     return lane() == skew ? incoming : next;

@@ -5,6 +5,7 @@ fills in zeros for the cotangent of an unused output, so the result and its grad
 apart: a first derivative then never pays for a second.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ from softwarp._adapters.tensorflow.kernel import (
 from softwarp._adapters.tensorflow.names import NAMES, is_tensor
 from softwarp._adapters.tensorflow.route import Route, route_for
 from softwarp._core import Array, Call, Named, gradient_name
+from softwarp._core.batching import batch_shape
 from softwarp._core.containers import PAD
 from softwarp._core.host import check_indices
 from softwarp._core.options import INDICES
@@ -195,11 +197,15 @@ class TensorFlowAdapter(Framework):
     def on_host(self, array: Array) -> Array | None:
         return view(array) if hasattr(array, "backing_device") else None
 
-    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
+    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> list[Array] | None:
         if tf.executing_eagerly():
             return super().indices_from_host(call, shape)
-        (indices,) = through_numpy(result_on_host, call, [tf.int64])
-        return tf.ensure_shape(tf.stop_gradient(indices), shape)
+        if None in (batch := batch_shape(call)):
+            return None
+        each = (
+            through_numpy(result_on_host, call, [tf.int64] * math.prod(batch)) if all(batch) else []
+        )
+        return [tf.ensure_shape(tf.stop_gradient(indices), shape) for indices in each]
 
 
 _KEEPING = {route: TensorFlowAdapter(route) for route in Route}

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from softwarp._adapters.tensorflow.names import NAMES, is_tensor
 from softwarp._core import LENGTHS, Array, Call, Named, gradient_name
+from softwarp._core.options import has_slack
 
 # The array and the axis that hold the steps of x, and those of y.
 _IN_SERIES = {"x": ("x", -2), "y": ("y", -2)}
@@ -28,7 +29,9 @@ def with_nan_for_bad_indices(run: Callable[[Call], Named], call: Call) -> Named:
             options[name], valid = safe_lengths(options[name], steps[series])
             spoil(series, valid)
     if is_tensor(options["band"]):
-        options["band"], valid = safe_ranges(options["band"], steps["x"], steps["y"])
+        options["band"], valid = safe_ranges(
+            options["band"], steps["x"], steps["y"], has_slack(options)
+        )
         spoil("x", valid)
     outputs = run(call._replace(arrays=arrays, options=options))
     for name in call.wanted if call.operation.sums else ():  # lengths may have added axes of 1
@@ -44,14 +47,19 @@ def safe_lengths(lengths: Array, most: Array) -> tuple[Array, Array]:
     return tf.where(valid, lengths, most), valid
 
 
-def safe_ranges(ranges: Array, n: Array, m: Array) -> tuple[Array, Array]:
-    """Return them or else whole rows, and whether they would pass native/src/api/checks.cpp."""
+def safe_ranges(ranges: Array, n: Array, m: Array, slack: bool = False) -> tuple[Array, Array]:
+    """Return them or else whole rows, and whether they have no fault by native/src/kernel/band.h."""
     # Their shape may be known only now, and one row would broadcast.
     fits = tf.reduce_all(tf.equal(tf.shape(ranges, tf.int64), [n, 2]))
     rows = tf.reshape(tf.pad(tf.reshape(ranges, [-1]), [[0, 2 * n]])[: 2 * n], [-1, 2])
     (begin, end), (last_begin, last_end) = (
         tf.unstack(a, 2, axis=1) for a in (rows, tf.pad(rows, [[1, 0], [0, 0]])[:-1])
     )
-    linked = (last_begin <= begin) & (begin <= last_end) & (begin < end) & (last_end <= end)
-    valid = fits & tf.reduce_all(linked) & tf.equal(end[-1], m)
+    ordered = (last_begin <= begin) & (begin <= end) & (last_end <= end) & (end <= m)
+    linked, filled = begin <= last_end, begin < end
+    if slack:
+        valid = tf.reduce_all(ordered & (linked | ~filled | tf.equal(last_begin, last_end)))
+    else:
+        valid = tf.reduce_all(ordered & linked & filled) & tf.equal(end[-1], m)
+    valid = valid & fits
     return tf.where(valid, rows, tf.stack([tf.zeros_like(m), m])), valid

@@ -117,7 +117,7 @@ class TorchAdapter(Framework):
         return array.numpy(force=True) if not array.is_meta else None
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> Array | None:
+    def indices_from_host(self, call: Call, shape: tuple[int | None, ...]) -> list[Array] | None:
         return super().indices_from_host(call, shape)
 
 

@@ -48,6 +48,7 @@ def _decoded(text: str) -> Template:
     options, triangle = DEFAULTS | stored["constants"], stored.get("triangle")
     if stored["operation"] not in KERNELS or options.keys() - {"caller", *DEFAULTS}:
         raise NotImplementedError(f"softwarp: this program needs a newer release, for {text}")
+    options |= {name: tuple(value) for name, value in options.items() if type(value) is list}
     constants = tuple([(name, value) for name, value in options.items() if name not in operands])
     return Template(
         KERNELS[stored["operation"]],

@@ -9,7 +9,7 @@ import torch
 from softwarp._adapters import NUMPY
 from softwarp._adapters.torch.autograd import Eager, is_eager
 from softwarp._core import Array, Call, Operation, Template
-from softwarp._core.options import CONSTANT_TYPES, OPTIONS, Context, checked
+from softwarp._core.options import OPTIONS, SCALAR_TYPES, Context, checked
 
 
 def plain_value(
@@ -24,7 +24,7 @@ def plain_value(
 
     Any other call gives None, and so meets the checks.
     """
-    if not is_eager((x, y)) or not CONSTANT_TYPES.issuperset(map(type, given.values())):
+    if not is_eager((x, y)) or not SCALAR_TYPES.issuperset(map(type, given.values())):
         return None
     if x.dtype is not y.dtype or x.dtype not in (torch.float32, torch.float64):
         return None
