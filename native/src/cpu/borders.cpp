@@ -90,12 +90,19 @@ void Borders<T>::each_end(const Tile& tile, const Visit& visit) const {
 }
 
 template <class T>
-bool Borders<T>::touch(const Tile& tile) const {
-  bool any = false;
-  const auto note = [&](const Stretch& /*stretch*/) { any = true; };
-  each_start(tile, note);
-  if (!any) each_end(tile, note);
-  return any;
+kernel::Window Borders<T>::inner_ticks(const Tile& tile) const {
+  const Index top = tile.strip * grid_.strip_rows;
+  const Index below = top + grid_.strip_rows;
+  kernel::Window inner{tile.first, tile.first + tile.ticks};
+  for (int member = 0; member < grid_.shapes(); ++member) {
+    const kernel::Band& band = grid_.band(member);
+    if (top == 0) inner.begin = std::max(inner.begin, band.starts(0).end);
+    if (top <= band.x_slack.begin) inner.begin = std::max<Index>(inner.begin, grid_.skew + 1);
+    if (top >= band.n || below <= band.first_row_with_end()) continue;
+    inner.end = std::min(inner.end, band.ends(std::min(below, band.n) - 1).begin);
+  }
+  if (inner.begin >= inner.end) return {0, 0};
+  return {inner.begin - tile.first, inner.end - tile.first};
 }
 
 template <class T>
@@ -129,11 +136,12 @@ void Borders<T>::choose_end(int member, T lowest, T negligible, bool tally,
   const kernel::Band& band = grid_.band(member);
   kernel::with_cell<kernel::ScalarArithmetic<T>>(recurrence_.kind, [&](auto type) {
     using Cell = decltype(type);
-    if constexpr (Cell::general) {
+    if constexpr (Cell::general && !Cell::inner_only) {
       constexpr int terms = Cell::Weight::size;
       const T* states = states_ + member * most_ends_ * Cell::State::size;
       const kernel::Ends<T, terms, OneThread> ends(recurrence_, states, band.end_count(), {});
       findings.result = ends.result(band, lowest);
+      findings.end = band.end_cell(ends.lead());
       if (masses_ == nullptr) return;
       T* masses = masses_ + member * most_ends_ * terms;
       if (findings.result.outcome != Outcome::finite) {

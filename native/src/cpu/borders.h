@@ -1,7 +1,8 @@
 // Where the paths of a group start and end, for the general cells.
 //
-// Tiles that hold such a cell get a plane that marks the starts, and leave all their states, from
-// which those of the ends are kept. On the way back they get a tile of the mass that the ends feed.
+// The ticks that hold such a cell get a plane that marks the starts, and leave all their states,
+// from which those of the ends are kept. On the way back they get a tile of the mass that the ends
+// feed.
 #pragma once
 
 #include "core/storage.h"
@@ -20,7 +21,9 @@ class Borders {
   /// Before the forward pass, which may leave out the ends that are outside the band.
   void clear() const;
 
-  [[nodiscard]] bool touch(const Tile& tile) const;
+  /// Some ticks of a tile, counted from its first, in which no path starts or ends. They leave out
+  /// little more than those in which some do.
+  [[nodiscard]] kernel::Window inner_ticks(const Tile& tile) const;
 
   /// Fills a tile, and the ticks that a sweep reads ahead.
   void mark_starts(const Tile& tile, T* starts) const;

@@ -34,9 +34,14 @@ struct ForwardTile {
   const T* costs;  ///< followed by one whole tile per direction
   T* weights;      ///< null if they are not wanted
 
-  // For the general cells. The first two may be null together, unless it has several directions.
+  // For a hard cell whose state is R alone, in place of the weights; or null. See choices.h.
+  T* choices;
+  int ticks_done;  ///< of the tile that those belong to
+
+  // For the general cells. The first is null where no path starts or ends: see `has_inner_sweep`
+  // and `has_bare_border`.
   const T* starts;  ///< the last plane of the costs
-  T* states;        ///< gets each cell's: [tick][row][part][lane]
+  T* states;        ///< gets each cell's, normalised: [tick][row][part][lane]
   const T* penalty_directions;
 };
 
@@ -96,6 +101,19 @@ struct CellKernels {
 /// Jets of more directions are too rare to be worth building for each layout and width.
 SOFTWARP_INLINE constexpr bool has_every_layout(int directions) { return directions <= 1; }
 
+/// Nor are the rarer general cells worth building twice. All their ticks are swept as if at a
+/// border.
+SOFTWARP_INLINE constexpr bool has_inner_sweep(kernel::CellKind kind) {
+  return kind != kernel::CellKind::general_single_path &&
+         (kind < kernel::CellKind::general_jet1 || kind > kernel::CellKind::general_jet4);
+}
+
+/// Whether a sweep at a border can do without the weights. Open ends spend much of their time
+/// there.
+SOFTWARP_INLINE constexpr bool has_bare_border(kernel::CellKind kind) {
+  return kind == kernel::CellKind::general_soft || kind == kernel::CellKind::traced;
+}
+
 /// first * first_share + second * second_share + offset, with the last three for each lane.
 template <class T>
 struct Blend {
@@ -138,9 +156,6 @@ struct Kernels {
   /// Drops each mass so small that a whole row or column of them is under one rounding error, and
   /// finds the ticks of each lane that have more.
   void (*prune)(const Alignment<T>&, const T* negligible, int ticks, T* begin, T* end);
-  /// Finds the ticks of each slot from the first that has mass to the last. If none has, the end is
-  /// 0.
-  void (*visited)(const T* mass, int ticks, T* begin, T* end);
 };
 
 /// What one instruction set's translation unit exports.

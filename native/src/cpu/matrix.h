@@ -164,6 +164,14 @@ class MatrixSink final : public Sink<T> {
     });
   }
 
+  [[nodiscard]] bool takes_paths() const override { return true; }
+  void open_path(const Grid& grid, int member) override { clear(grid, member, Outcome::no_path); }
+  void absorb_cells(const Grid& grid, int member, Index i, kernel::Window columns,
+                    T alignment) override {
+    T* row = &out_(grid.group.members[member].pair.index, i, 0);
+    for (Index j = columns.begin; j < columns.end; ++j) row[j * out_.strides[2]] = alignment;
+  }
+
   void close(const Grid& grid, int member, Findings& findings) override {
     if (findings.result.outcome != Outcome::finite) clear(grid, member, findings.result.outcome);
   }

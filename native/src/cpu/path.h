@@ -9,40 +9,47 @@ namespace softwarp::cpu {
 template <class T>
 class PathSink final : public Sink<T> {
  public:
-  PathSink(const detail::Task<T>& task, const Kernels<T>& kernels, detail::Buffer& buffer)
-      : task_(task), kernels_(kernels), buffer_(buffer) {}
+  PathSink(const detail::Task<T>& task, const Group& group, detail::Buffer& buffer) : task_(task) {
+    if (task.path.given()) visited_ = buffer.array<kernel::Window>(group.size * task.batch.n);
+  }
 
   void open(const Grid& grid) override {
-    visited_ = buffer_.array<kernel::Window>(grid.group.size * grid.n);
-    std::fill_n(visited_, grid.group.size * grid.n, kernel::Window{grid.m, 0});
+    for (int member = 0; member < grid.group.size; ++member) open_path(grid, member);
   }
 
   void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& /*scratch*/,
               const Alignment<T>& alignment) override {
-    std::array<T, lane_rows * max_lanes> begin;
-    std::array<T, lane_rows * max_lanes> end;
-    kernels_.visited(alignment.mass, tile.ticks, begin.data(), end.data());
-    for (int slot = 0; slot < grid.slots; ++slot) {
-      if (end[slot] == 0) continue;
-      const int lane = slot % grid.lanes;
-      const Index first = tile.first - grid.lane_delay(lane);
-      kernel::Window& columns =
-          visited_[grid.member(lane) * grid.n + grid.row(tile.strip, lane, slot / grid.lanes)];
-      columns = {std::min(columns.begin, first + static_cast<Index>(begin[slot])),
-                 std::max(columns.end, first + static_cast<Index>(end[slot]))};
+    for (int cell = 0; cell < tile.ticks * grid.slots; ++cell) {
+      if (alignment.mass[cell] == 0) continue;
+      const int lane = cell % grid.lanes;
+      const Index i = grid.row(tile.strip, lane, cell / grid.lanes % lane_rows);
+      const Index j = tile.first + cell / grid.slots - grid.lane_delay(lane);
+      absorb_cells(grid, grid.member(lane), i, {j, j + 1}, 1);
     }
+  }
+
+  [[nodiscard]] bool takes_paths() const override { return true; }
+  void open_path(const Grid& grid, int member) override {
+    std::fill_n(rows_of(member), grid.n, kernel::Window{grid.m, 0});
+  }
+  void absorb_cells(const Grid& /*grid*/, int member, Index i, kernel::Window columns,
+                    T /*alignment*/) override {
+    kernel::Window& all = rows_of(member)[i];
+    all = {std::min(all.begin, columns.begin), std::max(all.end, columns.end)};
   }
 
   void close(const Grid& grid, int member, Findings& findings) override {
     const Pair& pair = grid.group.members[member].pair;
     if (findings.result.outcome != Outcome::finite) return task_.write_path(pair.index, nullptr, 0);
-    task_.write_path(pair.index, visited_ + member * grid.n, pair.n);
+    task_.write_path(pair.index, rows_of(member), pair.n);
   }
 
  private:
+  [[nodiscard]] kernel::Window* rows_of(int member) const {
+    return visited_ + member * task_.batch.n;
+  }
+
   const detail::Task<T>& task_;
-  const Kernels<T>& kernels_;
-  detail::Buffer& buffer_;
   kernel::Window* visited_ = nullptr;  ///< [member][row]
 };
 

@@ -24,10 +24,11 @@ kernel::Window ticks_of(const Grid& grid, Index s) {
 
 }  // namespace
 
-Plan::Plan(const Grid& grid, const ByteSizes& sizes, bool backward, Index channels, int threads,
+Plan::Plan(const Grid& grid, const ByteSizes& sizes, Way back, Index channels, int threads,
            detail::Buffer& buffer)
     : strips(buffer.array<Strip>(grid.strips + 1)) {
   Index ticks = 0;
+  Index tiles = 0;
   kernel::Window written{0, 0};  // by the strip above
   for (Index s = 0; s <= grid.strips; ++s) {
     const bool past = s == grid.strips;
@@ -35,9 +36,18 @@ Plan::Plan(const Grid& grid, const ByteSizes& sizes, bool backward, Index channe
     strips[s] = {first, last, written.begin, std::max(last, written.end), 0, ticks, s == 0 || past};
     widest_edge = std::max(widest_edge, strips[s].columns());
     ticks += last - first;
+    tiles += strips[s].tiles();
     written = {first - grid.skew, last - grid.skew};
   }
 
+  if (back == Way::along_path && tiles <= static_cast<Index>(single_panel) / sizes.choices) {
+    retained = Retained::choices;
+    place_edges_in_ring(grid.strips, threads);
+    for (Index s = 0; s < grid.strips; kept += strips[s++].tiles()) strips[s].kept = kept;
+    return;
+  }
+
+  const bool backward = back != Way::none;
   // Across, the mass of one lane or another reaches most cells.
   const bool most_needed = grid.across || ticks <= corridor_ticks * grid.strips;
   if (backward && ticks > most_kept_weights(most_needed, channels) / sizes.weights_tick) {

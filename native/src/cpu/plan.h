@@ -1,6 +1,7 @@
 // What the forward pass keeps for the backward pass, and where.
 //
 //   a value alone   only the edges between the strips under way: O(m)
+//   a hard path     the same, and two bits for each cell, unless they would make it a huge pair
 //   a small pair    all its weights, which stay in the cache. So do pairs that go across
 //   a larger one    each edge, and the front at which each tile starts. The backward pass
 //                   recomputes a tile's weights, if any mass reaches it, while they fit in L1
@@ -13,7 +14,10 @@
 
 namespace softwarp::cpu {
 
-enum class Retained : std::uint8_t { nothing, weights, fronts };
+enum class Retained : std::uint8_t { nothing, choices, weights, fronts };
+
+/// What the backward pass needs.
+enum class Way : std::uint8_t { none, along_path, by_mass };
 
 struct Strip {
   Index first;  ///< its ticks are [first, last)
@@ -21,7 +25,7 @@ struct Strip {
   Index origin;  ///< the edge above it has the columns [origin, end)
   Index end;
   Index edge;  ///< where that edge lies, in columns
-  Index kept;  ///< where its weights lie, in ticks, or its fronts, in tiles
+  Index kept;  ///< where its weights lie, in ticks, or its fronts or choices, in tiles
   bool opens_panel;
 
   [[nodiscard]] Index tiles() const { return (last - first + tile_ticks - 1) / tile_ticks; }
@@ -33,6 +37,7 @@ struct ByteSizes {
   Index edge_column;
   Index weights_tick;
   Index front;
+  Index choices;  ///< of a tile
 };
 
 /// About how many ticks of a strip carry mass. The backward pass skips the others.
@@ -54,7 +59,7 @@ struct Plan {
   Index edge_columns = 0;
   Index kept = 0;  ///< ticks or tiles
 
-  Plan(const Grid& grid, const ByteSizes& sizes, bool backward, Index channels, int threads,
+  Plan(const Grid& grid, const ByteSizes& sizes, Way back, Index channels, int threads,
        detail::Buffer& buffer);
 
  private:

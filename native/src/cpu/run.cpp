@@ -44,12 +44,14 @@ class PlainTask {
   [[nodiscard]] Workload workload() const {
     // The hard cell's ties, and an output of cells, tell x from y.
     const bool soft = parameters_.admits(0, kernel::longest_path_in({max_length, max_length}));
+    const bool follows_paths =
+        task_.gamma.given == 0 && task_.shows_cells() && !task_.wants_tally();
     return {kernels_.whole.lanes,
             kernels_.half == nullptr ? kernels_.whole.lanes : kernels_.half->lanes,
             sizeof(T),
             task_.channels(),
             task_.direction_count,
-            task_.backward(),
+            task_.backward() && !follows_paths,
             task_.on_series() && !task_.shows_cells() && soft,
             !task_.general,
             task_.sums};
@@ -62,7 +64,7 @@ class PlainTask {
       Solver<T>(task_, kernels, parameters_, source, sink, threads).solve(group);
     };
     MatrixSink<T> matrix(task_, parameters_.direction_factor(), kernels);
-    PathSink<T> path(task_, kernels, threads.scratch.sink);
+    PathSink<T> path(task_, group, threads.scratch.sink);
     WarpSink<T> warp(task_, kernels);
     Sink<T>* sink = nullptr;
     if (task_.matrix.given()) sink = &matrix;

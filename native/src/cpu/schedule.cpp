@@ -134,7 +134,7 @@ class Schedule {
     const kernel::Band& band = member.band;
     const auto n = static_cast<double>(band.n);
     const auto m = static_cast<double>(band.m);
-    if (band.everything()) return {n, m, m, 0, 0};
+    if (band.everything()) return {n, m, m, 0, 0, 1.0 * band.y_slack.begin + band.y_slack.end};
     const double area = band.reach < 0 ? ranges_area_ : 2 * static_cast<double>(band.reach);
     return {n, m, area / n, m / n, m / n};
   }

@@ -87,7 +87,11 @@ class Solver {
                        task_.along.warp_penalty.given() || sums_penalties;
     const typename Table<T>::Backward pass{sink_, tally, task_.shows_cells(),
                                            tally || task_.second_order(), findings};
-    Table<T> table(grid, {recurrence, kernels_, directions, task_.channels()}, source_, backward,
+    const bool one_path = recurrence.cell.hard && recurrence.cell.parts == 1;
+    Way back = backward ? Way::by_mass : Way::none;
+    if (backward && one_path && !tally && sink_ != nullptr && sink_->takes_paths())
+      back = Way::along_path;
+    Table<T> table(grid, {recurrence, kernels_, directions, task_.channels()}, source_, back,
                    threads_);
     table.forward();
 
@@ -100,7 +104,7 @@ class Solver {
     }
     if (!any_path) return true;
 
-    if (sink_ != nullptr) sink_->open(grid);
+    if (sink_ != nullptr && !table.follows_paths()) sink_->open(grid);
     if (backward) table.backward(pass);
     if (sink_ != nullptr) sink_->settle(grid);
     return true;

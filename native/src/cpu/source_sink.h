@@ -22,6 +22,7 @@ struct TileScratch {
 /// What the sweeps found for one pair.
 struct Findings {
   kernel::Result result;
+  kernel::Place end{0, 0};  ///< of a hard path
   Tally tally{0, 0};
   Tally tally_change{0, 0};  ///< the last term of its jet
   double weighed = 0;        ///< see LaneTotals
@@ -55,6 +56,13 @@ class Sink {
   /// Gets each strip's tiles last one first, less the ticks with no mass. May overwrite them.
   virtual void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,
                       const Alignment<T>& alignment) = 0;
+
+  /// Whether it can take hard paths in place of those two. It then gets each member that has one
+  /// in turn, and its cells from the last to the first, some of one row at a time.
+  [[nodiscard]] virtual bool takes_paths() const { return false; }
+  virtual void open_path(const Grid& /*grid*/, int /*member*/) {}
+  virtual void absorb_cells(const Grid& /*grid*/, int /*member*/, Index /*i*/,
+                            kernel::Window /*columns*/, T /*alignment*/) {}
 
   /// Follows the last tile.
   virtual void settle(const Grid& /*grid*/) {}

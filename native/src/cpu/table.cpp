@@ -17,7 +17,7 @@ void each_member(std::uint32_t members, const Visit& visit) {
 }  // namespace
 
 template <class T>
-Table<T>::Table(const Grid& grid, const Method<T>& method, const Source<T>& source, bool backward,
+Table<T>::Table(const Grid& grid, const Method<T>& method, const Source<T>& source, Way back,
                 const Threads& threads)
     : grid_(grid),
       method_(method),
@@ -34,8 +34,8 @@ Table<T>::Table(const Grid& grid, const Method<T>& method, const Source<T>& sour
       weights_per_tick_(3 * terms_ * grid.slots),
       plan_(grid,
             {Index{sizeof(T)} * parts_ * grid.pitch, Index{sizeof(T)} * weights_per_tick_,
-             Index{sizeof(T)} * front_size_},
-            backward, method.channels, threads.count, threads.scratch.strips) {
+             Index{sizeof(T)} * front_size_, Index{sizeof(T)} * Choices<T>::per_slot * grid.slots},
+            back, method.channels, threads.count, threads.scratch.strips) {
   threads.scratch.table.allocate([this](detail::Arena& arena) { lay_out(arena); });
 }
 
@@ -65,11 +65,13 @@ void Table<T>::lay_out(detail::Arena& arena) {
   }
 
   edges_ = arena.take<T>(plan_.edge_columns, parts_, grid_.pitch);
+  const bool by_mass = plan_.retained == Retained::weights || plan_.retained == Retained::fronts;
   if (general_) {
-    borders_.lay_out(arena, plan_.retained != Retained::nothing);
+    borders_.lay_out(arena, by_mass);
     penalty_directions_ = arena.take<T>(method_.directions, 3, grid_.lanes);
   }
-  if (plan_.retained == Retained::nothing) return;
+  if (follows_paths()) kept_ = arena.take<T>(plan_.kept, Choices<T>::per_slot, grid_.slots);
+  if (!by_mass) return;
   masses_ =
       arena.take<T>((threads_.count + 1) * plan_.widest_edge + grid_.lanes, terms_, grid_.pitch);
   kept_ = arena.take<T>(plan_.kept,
@@ -114,6 +116,26 @@ typename Table<T>::Members Table<T>::ending_in(Index s) const {
   return ending;
 }
 
+/// Some of a tile's ticks, counted from its first, in which no general path starts or ends.
+template <class T>
+inline ForwardTile<T> Table<T>::part_of(const Tile& tile, kernel::Window ticks,
+                                        TileBuffers& buffers, T* below, T* weights) const {
+  const Index done = ticks.begin;
+  return {&method_.recurrence.parameters,
+          static_cast<int>(ticks.end - done),
+          phase(tile.strip, tile.first + done),
+          buffers.front,
+          edge(tile.strip, tile.first + done),
+          below + done * parts_ * grid_.pitch,
+          buffers.costs + done * grid_.slots,
+          weights == nullptr ? nullptr : weights + done * weights_per_tick_,
+          follows_paths() ? choices().of_tile(tile.strip, tile.first) : nullptr,
+          static_cast<int>(done),
+          nullptr,
+          nullptr,
+          penalty_directions_};
+}
+
 /// Takes a thread's front over a tile, and stops to read the last cell of any member in `ending`.
 template <class T>
 void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weights,
@@ -125,12 +147,7 @@ void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weig
     each_member(ending, [&](int member) {
       if (last_tick(member) >= from) to = std::min(to, last_tick(member) + 1);
     });
-    const Index done = from - tile.first;
-    cell_.forward({&method_.recurrence.parameters, static_cast<int>(to - from),
-                   phase(tile.strip, from), buffers.front, edge(tile.strip, from),
-                   below + done * parts_ * grid_.pitch, buffers.costs + done * grid_.slots,
-                   weights == nullptr ? nullptr : weights + done * weights_per_tick_, nullptr,
-                   nullptr, nullptr});
+    cell_.forward(part_of(tile, {from - tile.first, to - tile.first}, buffers, below, weights));
     each_member(ending, [&](int member) {
       if (last_tick(member) + 1 != to) return;
       const T* state = buffers.front + last_slot(member, parts_);
@@ -143,13 +160,23 @@ void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weig
 
 template <class T>
 void Table<T>::advance_general(const Tile& tile, TileBuffers& buffers, T* below, T* weights) const {
-  const bool border = !has_every_layout(method_.directions) || borders_.touch(tile);
-  if (border) borders_.mark_starts(tile, buffers.starts);
-  (border ? cell_ : inner_cell_)
-      .forward({&method_.recurrence.parameters, tile.ticks, phase(tile.strip, tile.first),
-                buffers.front, edge(tile.strip, tile.first), below, buffers.costs, weights,
-                border ? buffers.starts : nullptr, buffers.border, penalty_directions_});
-  if (border) borders_.keep_ends(tile, buffers.border);
+  const kernel::Window inner =
+      has_inner_sweep(method_.recurrence.kind) ? borders_.inner_ticks(tile) : kernel::Window{0, 0};
+  const auto sweep_border = [&](kernel::Window ticks) {
+    if (ticks.begin == ticks.end) return;
+    const Tile own{tile.strip, tile.first + ticks.begin, static_cast<int>(ticks.end - ticks.begin)};
+    ForwardTile<T> part = part_of(tile, ticks, buffers, below, weights);
+    if (weights == nullptr && !has_bare_border(method_.recurrence.kind))
+      part.weights = buffers.weights;
+    part.starts = buffers.starts;
+    part.states = buffers.border;
+    borders_.mark_starts(own, buffers.starts);
+    cell_.forward(part);
+    borders_.keep_ends(own, buffers.border);
+  };
+  sweep_border({0, inner.begin});
+  if (inner.begin < inner.end) inner_cell_.forward(part_of(tile, inner, buffers, below, weights));
+  sweep_border({inner.end, tile.ticks});
 }
 
 template <class T>
@@ -243,12 +270,22 @@ void Table<T>::conclude(int member, bool valid, const Backward& pass) const {
     const T negligible = kernel::negligible_mass(recurrence.parameters, band, pass.shows_cells);
     borders_.choose_end(member, lowest, negligible, pass.tally, findings);
   } else {
+    findings.end = {band.n - 1, band.m - 1};
     findings.result = recurrence.result(band, last_states_ + member * parts_, 1, lowest);
   }
 }
 
 template <class T>
 void Table<T>::backward(const Backward& pass) {
+  if (follows_paths()) {
+    for (int member = 0; member < grid_.group.size; ++member) {
+      const Findings& found = pass.findings[member];
+      if (found.result.outcome != Outcome::finite) continue;
+      choices().follow(member, found.end, method_.recurrence.parameters.weights, *pass.sink);
+    }
+    return;
+  }
+
   for (int lane = 0; lane < grid_.lanes; ++lane) {
     const int shape = grid_.member(lane) < grid_.shapes() ? grid_.member(lane) : 0;
     negligible_[lane] =
@@ -364,7 +401,8 @@ Swept Table<T>::take_back(const Tile& tile, int first_fed, const T* weights,
 template <class T>
 Swept Table<T>::take_back_general(const Tile& tile, int first_fed, const T* weights, bool tally,
                                   TileBuffers& buffers) const {
-  const bool border = borders_.touch(tile);
+  const kernel::Window inner = borders_.inner_ticks(tile);
+  const bool border = inner.end - inner.begin < tile.ticks;
   if (border) borders_.feed(tile, buffers.border);
   return (border || tally ? cell_ : inner_cell_)
       .backward({tile.ticks, phase(tile.strip, tile.first), first_fed, buffers.carry,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/borders.h"
+#include "cpu/choices.h"
 #include "cpu/pipeline.h"
 #include "cpu/plan.h"
 #include "cpu/schedule.h"
@@ -30,13 +31,16 @@ class Table {
     Findings* findings;  ///< per member, to add those to
   };
 
-  Table(const Grid& grid, const Method<T>& method, const Source<T>& source, bool backward,
+  Table(const Grid& grid, const Method<T>& method, const Source<T>& source, Way back,
         const Threads& threads);
 
   void forward();
 
   /// Between the forward pass and the backward one: gives a member's findings their result.
   void conclude(int member, bool valid, const Backward& pass) const;
+
+  /// Whether the backward pass hands the sink paths, and not tiles.
+  [[nodiscard]] bool follows_paths() const { return plan_.retained == Retained::choices; }
 
   /// For the general cells.
   [[nodiscard]] const Borders<T>& borders() const { return borders_; }
@@ -73,6 +77,8 @@ class Table {
   bool backward_tile(const Tile& tile, int first_fed, const T* weights, const Backward& pass,
                      TileBuffers& buffers) const;
   void advance(const Tile& tile, TileBuffers& buffers, T* below, T* weights, Members ending) const;
+  [[nodiscard]] ForwardTile<T> part_of(const Tile& tile, kernel::Window ticks, TileBuffers& buffers,
+                                       T* below, T* weights) const;
   void advance_general(const Tile& tile, TileBuffers& buffers, T* below, T* weights) const;
   Swept take_back(const Tile& tile, int first_fed, const T* weights, TileBuffers& buffers) const;
   Swept take_back_general(const Tile& tile, int first_fed, const T* weights, bool tally,
@@ -111,6 +117,8 @@ class Table {
     const Strip& strip = plan_.strips[tile.strip];
     return kept_ + (strip.kept + tile.first - strip.first) * weights_per_tick_;
   }
+
+  [[nodiscard]] Choices<T> choices() const { return {grid_, plan_, kept_}; }
 
   [[nodiscard]] T* kept_front(Index s, Index number) const {
     return kept_ + (plan_.strips[s].kept + number) * front_size_;

@@ -27,6 +27,14 @@ class WarpSink final : public Sink<T> {
     });
   }
 
+  [[nodiscard]] bool takes_paths() const override { return true; }
+  void open_path(const Grid& grid, int member) override { clear(grid, member, Outcome::no_path); }
+  void absorb_cells(const Grid& grid, int member, Index i, kernel::Window columns,
+                    T alignment) override {
+    for (Index j = columns.end - 1; j >= columns.begin; --j)
+      add(alignment, grid.group.members[member].pair.index, i, j);
+  }
+
   void close(const Grid& grid, int member, Findings& findings) override {
     if (findings.result.outcome != Outcome::finite) clear(grid, member, findings.result.outcome);
   }

@@ -21,10 +21,15 @@ struct Outline {
   double width;        ///< the columns of a row that are inside the band
   double least_slope;  ///< the columns by which the band moves from one row to the next
   double most_slope;
+  double open_columns = 0;  ///< in which paths may start or end
 
   [[nodiscard]] Outline with(const Outline& other) const {
-    return {std::max(n, other.n), std::max(m, other.m), std::max(width, other.width),
-            std::min(least_slope, other.least_slope), std::max(most_slope, other.most_slope)};
+    return {std::max(n, other.n),
+            std::max(m, other.m),
+            std::max(width, other.width),
+            std::min(least_slope, other.least_slope),
+            std::max(most_slope, other.most_slope),
+            std::max(open_columns, other.open_columns)};
   }
 
   /// About how many columns a strip of `rows` rows has inside the band.
@@ -36,8 +41,10 @@ struct Outline {
   [[nodiscard]] double ticks(int depth) const {
     constexpr double strip_overhead = 3;
     constexpr double group_overhead = 20;
+    constexpr double border_overhead = 0.5;
     const int rows = lane_rows * depth;
-    return std::ceil(n / rows) * (columns(rows) + depth - 1 + strip_overhead) + group_overhead;
+    return std::ceil(n / rows) * (columns(rows) + depth - 1 + strip_overhead) + group_overhead +
+           border_overhead * open_columns;
   }
 };
 
@@ -54,7 +61,7 @@ struct Workload {
   Index real_bytes;
   Index channels;
   int directions;
-  bool backward;
+  bool backward;   ///< whether it sweeps back, as a hard path need not
   bool may_swap;   ///< whether x and y may change places
   bool symmetric;  ///< whether that changes no option, so that a group may have both kinds of pair
   bool ordered;    ///< whether pairs must be reported in the order in which they are taken
@@ -92,7 +99,8 @@ struct Workload {
   /// answer changes its bits, so nothing but its shape and the instruction set may count.
   [[nodiscard]] bool swaps(const kernel::Band& band) const {
     if (!may_swap || band.ranges != nullptr || band.m < 2 * band.n) return false;
-    if (!band.everything()) return true;  // a strip of a flat band has a lane or two inside it
+    if (!band.everything()) return true;   // a strip of a flat band has a lane or two inside it
+    if (band.y_slack.any()) return false;  // on its side, every strip would have a border
     if (band.m < 4 * band.n || band.n >= Index{2} * lane_rows * lanes) return false;
     constexpr double skipping = 1.15;  // on its side, the backward pass can skip most columns
     const auto n = static_cast<double>(band.n);

@@ -11,6 +11,12 @@ struct Window {
   std::int64_t end;
 };
 
+/// Of a cell.
+struct Place {
+  std::int64_t i;
+  std::int64_t j;
+};
+
 /// How many steps a path may leave out, at the beginning of a series and at its end.
 struct Margins {
   std::int32_t begin = 0;
@@ -83,6 +89,11 @@ struct Band {
   }
   [[nodiscard]] SOFTWARP_INLINE Index end_number(Index i, Index j) const {
     return i - first_row_with_end() + j - ends(i).begin;
+  }
+
+  [[nodiscard]] SOFTWARP_INLINE Place end_cell(Index number) const {
+    if (number < x_slack.end) return {first_row_with_end() + number, m - 1};
+    return {n - 1, m - end_count() + number};
   }
 
   [[nodiscard]] SOFTWARP_INLINE Window row(Index i) const {

@@ -57,6 +57,7 @@ struct SoftCell {
   static constexpr int exponent = 1;
   static constexpr bool hard = false;
   static constexpr bool general = false;
+  static constexpr bool inner_only = false;
   static constexpr bool has_factor = true;
   static constexpr bool divided = Form == Weights::divided;
 
@@ -159,6 +160,7 @@ struct HardCell {
   using Weight = Pack<V, 1>;
   static constexpr bool hard = true;
   static constexpr bool general = false;
+  static constexpr bool inner_only = false;
   static constexpr bool has_factor = false;
   static constexpr bool divided = true;
 

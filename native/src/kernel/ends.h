@@ -12,7 +12,7 @@ namespace softwarp::kernel {
 template <class T, int Terms, class Team>
 class Ends {
  public:
-  /// `states` is [end][part], in the order of Band::end_number.
+  /// `states` is [end][part], normalised, in the order of Band::end_number.
   SOFTWARP_INLINE Ends(const Recurrence<T>& recurrence, const T* states, std::int64_t count,
                        const Team& team)
       : recurrence_(recurrence),
@@ -36,6 +36,9 @@ class Ends {
     const T all[] = {static_cast<T>(lead[0] * (1 + rest_[0])), lead[1]};
     return recurrence_.result(band, all, 1, lowest);
   }
+
+  /// For the hard cell, the end of the best path.
+  [[nodiscard]] SOFTWARP_INLINE std::int64_t lead() const { return lead_; }
 
   /// Writes the masses, [end][term], with 0 for any that is negligible.
   SOFTWARP_INLINE void share_out(T* masses, T negligible) const {
@@ -71,17 +74,11 @@ class Ends {
     return states_ + end * recurrence_.cell.parts;
   }
 
-  /// Z, with its mantissa in [1, 2).
-  [[nodiscard]] SOFTWARP_INLINE Split<double> normalised(std::int64_t end) const {
-    const Split<double> parts = split<Double>(static_cast<double>(state(end)[0]));
-    return {parts.mantissa, parts.exponent + state(end)[1] * per_unit_};
-  }
-
   /// The first of the best ends. For the soft cell, any within a factor of 2 of the best will do.
   SOFTWARP_INLINE void find_lead() {
     double best = Format<double>::infinity;
     for (std::int64_t end = team_.rank(); end < count_; end += Team::size) {
-      const double own = recurrence_.cell.hard ? state(end)[0] : -normalised(end).exponent;
+      const double own = recurrence_.cell.hard ? state(end)[0] : -state(end)[1];
       if (!(own < best)) continue;
       best = own;
       lead_ = end;
@@ -89,21 +86,20 @@ class Ends {
     const bool has_best = best == team_.least(best);
     lead_ = static_cast<std::int64_t>(team_.least(static_cast<double>(has_best ? lead_ : count_)));
     if (recurrence_.cell.hard) return;
-    const Split<double> lead = normalised(lead_);
-    lead_inverse_ = 1 / lead.mantissa;
-    lead_exponent_ = lead.exponent;
+    lead_inverse_ = 1 / static_cast<double>(state(lead_)[0]);
+    lead_exponent_ = state(lead_)[1] * per_unit_;
   }
 
   /// An end's Z over the lead's, which is the exponential of a difference of jets.
   [[nodiscard]] SOFTWARP_INLINE Jet over_lead(std::int64_t end) const {
-    const Split<double> own = normalised(end);
-    Jet ratio{Double::align(own.mantissa * lead_inverse_, own.exponent, lead_exponent_)};
-    if (!(ratio[0] > 0)) return {};  // a direction may hold NaN where no path goes
+    const T* own = state(end);
+    Jet ratio{Double::align(own[0] * lead_inverse_, own[1] * per_unit_, lead_exponent_)};
+    if (Terms > 1 && !(ratio[0] > 0)) return {};  // a direction may hold NaN where no path goes
     for (int set = 1; set < Terms; ++set) {
       const int others = set & (set - 1);
       for (int part = others;; part = (part - 1) & others) {
         const int term = 1 + (set ^ part);
-        ratio[set] += ratio[part] * (static_cast<double>(state(end)[term]) - state(lead_)[term]);
+        ratio[set] += ratio[part] * (static_cast<double>(own[term]) - state(lead_)[term]);
         if (part == 0) break;
       }
     }

@@ -67,8 +67,8 @@ struct GeneralSoftCell : SoftCell<L, true, Form> {
   }
 };
 
-/// For gamma > 0 and any weights, with an exp2 for each move.
-template <class L, Weights Form = Weights::divided>
+/// For gamma > 0 and any weights, with an exp2 for each move. `Symmetric` side moves share one.
+template <class L, Weights Form = Weights::divided, bool Symmetric = false>
 struct WeightedCell : SoftCell<L, true, Form> {
   using Soft = SoftCell<L, true, Form>;
   using V = typename L::Vector;
@@ -79,6 +79,7 @@ struct WeightedCell : SoftCell<L, true, Form> {
   using Soft::mantissa;
   using Soft::parameters;
   static constexpr bool general = true;
+  static constexpr bool inner_only = Symmetric;
   static constexpr bool has_factor = false;
 
   SOFTWARP_INLINE State operator()(const PerMove<State>& from, const Cost& cost,
@@ -95,6 +96,7 @@ struct WeightedCell : SoftCell<L, true, Form> {
                      SOFTWARP_LAMBDA { return L::fma(cost, L::splat(rate), L::splat(penalty)); },
                  parameters.rates, parameters.penalty_bits);
     bits.diagonal = start > L::splat(0) ? cost * L::splat(parameters.rate) : bits.diagonal;
+    if constexpr (Symmetric) bits.left = bits.up;
     enter<Soft, L>(from.diagonal, start);
 
     const auto arrive = [](const State& state, V own_bits) SOFTWARP_LAMBDA {

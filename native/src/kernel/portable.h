@@ -19,10 +19,13 @@
 
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define SOFTWARP_UNROLL _Pragma("unroll")
+#define SOFTWARP_NO_UNROLL _Pragma("unroll 1")
 #elif defined(__CUDACC__)
 #define SOFTWARP_UNROLL
+#define SOFTWARP_NO_UNROLL
 #else
 #define SOFTWARP_UNROLL _Pragma("GCC unroll 32")
+#define SOFTWARP_NO_UNROLL _Pragma("GCC unroll 1")
 #endif
 
 namespace softwarp::kernel {

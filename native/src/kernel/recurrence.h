@@ -3,11 +3,13 @@
 #pragma once
 
 #include "kernel/band.h"
+#include "kernel/inner_cells.h"
 #include "kernel/jet.h"
 
 namespace softwarp::kernel {
 
-/// The general cells follow the others. Jets are in the order of their numbers of directions.
+/// The default cells, the general ones, and those that are `inner_only`. Jets are in the order of
+/// their numbers of directions.
 enum class CellKind : std::uint8_t {
   hard,
   single_path,
@@ -26,8 +28,12 @@ enum class CellKind : std::uint8_t {
   general_jet2,
   general_jet3,
   general_jet4,
+  monotonic_soft,
+  symmetric_weighted,
+  monotonic_hard,
+  free_traced,
 };
-inline constexpr int cell_kinds = static_cast<int>(CellKind::general_jet4) + 1;
+inline constexpr int cell_kinds = static_cast<int>(CellKind::free_traced) + 1;
 
 /// A cell of one kind, of which only the type counts.
 template <class L, CellKind Kind, Weights Form>
@@ -44,7 +50,12 @@ SOFTWARP_INLINE constexpr auto cell_of() {
   else if constexpr (Kind == CellKind::traced) return GeneralHardCell<L, Keeps::start>{};
   else if constexpr (Kind == CellKind::general_soft) return GeneralSoftCell<L, Form>{};
   else if constexpr (Kind == CellKind::weighted) return WeightedCell<L, Form>{};
-  else return JetCell<L, general, WeightedCell<L>>{};
+  else if constexpr (Kind <= CellKind::general_jet4) return JetCell<L, general, WeightedCell<L>>{};
+  else if constexpr (Kind == CellKind::monotonic_soft) return MonotonicSoftCell<L, Form>{};
+  else if constexpr (Kind == CellKind::symmetric_weighted) return WeightedCell<L, Form, true>{};
+  else if constexpr (Kind == CellKind::monotonic_hard)
+    return FreeHardCell<L, false, Keeps::nothing>{};
+  else return FreeHardCell<L, true, Keeps::start>{};
 }
 
 template <class L, CellKind Kind, Weights Form = Weights::divided>
@@ -71,6 +82,10 @@ SOFTWARP_INLINE constexpr auto with_cell(CellKind kind, const Function& function
     case CellKind::general_jet2: return function(CellOf<L, CellKind::general_jet2>{});
     case CellKind::general_jet3: return function(CellOf<L, CellKind::general_jet3>{});
     case CellKind::general_jet4: return function(CellOf<L, CellKind::general_jet4>{});
+    case CellKind::monotonic_soft: return function(CellOf<L, CellKind::monotonic_soft>{});
+    case CellKind::symmetric_weighted: return function(CellOf<L, CellKind::symmetric_weighted>{});
+    case CellKind::monotonic_hard: return function(CellOf<L, CellKind::monotonic_hard>{});
+    case CellKind::free_traced: return function(CellOf<L, CellKind::free_traced>{});
   }
   __builtin_unreachable();
 }
@@ -171,10 +186,22 @@ struct Recurrence {
 
   /// The quickest cell that has the same bits, wherever no path starts or ends.
   [[nodiscard]] SOFTWARP_INLINE CellKind inner_kind() const {
-    const PerMove<T>& penalties = parameters.penalties;
-    if (kind != CellKind::general_soft || parameters.weighting != Weighting::ones) return kind;
-    if (penalties.diagonal != 0) return kind;
-    return penalties.up == 0 && penalties.left == 0 ? CellKind::soft : CellKind::penalised;
+    const auto [diagonal, up, left] = parameters.penalties;
+    if (kind == CellKind::weighted) {
+      const bool symmetric = parameters.rates.up == parameters.rates.left &&
+                             parameters.penalty_bits.up == parameters.penalty_bits.left;
+      return symmetric ? CellKind::symmetric_weighted : kind;
+    }
+    if (parameters.weighting != Weighting::ones || diagonal != 0) return kind;
+    const bool free = up == 0 && left == 0;
+    const bool monotonic = up == Format<T>::infinity;
+    if (kind == CellKind::general_soft) {
+      if (monotonic) return CellKind::monotonic_soft;
+      return free ? CellKind::soft : CellKind::penalised;
+    }
+    if (kind == CellKind::general_hard && free) return CellKind::hard;
+    if (kind == CellKind::general_hard && monotonic && left == 0) return CellKind::monotonic_hard;
+    return kind == CellKind::traced && free ? CellKind::free_traced : kind;
   }
 
   /// Hard DTW is piecewise linear, so its derivatives past the first are 0 and need no sweep.

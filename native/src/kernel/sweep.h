@@ -29,13 +29,26 @@ struct Carry {
 /// names the same cells in every layout, so that all layouts give the same bits.
 inline constexpr int normalising_period = 8;
 
+/// Calls `visit(row)` for the rows of a lane. They are `Unrolled` so that their states can stay in
+/// registers. A large jet's cannot, and one row of it is long enough to build.
+template <bool Unrolled, class Visit>
+SOFTWARP_INLINE void each_row(const Visit& visit) {
+  if constexpr (Unrolled) {
+    SOFTWARP_UNROLL
+    for (int row = 0; row < lane_rows; ++row) visit(row);
+  } else {
+    SOFTWARP_NO_UNROLL
+    for (int row = 0; row < lane_rows; ++row) visit(row);
+  }
+}
+
 /// Advances `front` by `ticks` ticks.
 ///
 /// phase              the first tick, plus the strip's first row / lane_rows, modulo the period
 /// above, below       the edges, [tick][part][pitch], at the columns of the top and bottom lanes
 /// cost(tick, row)    gives a Cell::Cost, or the soft cell's Factor
 /// keep(tick, row, w) is handed the PerMove<Cell::Weight>
-template <class Layout, class Cell, class T, class Costs, class Keep>
+template <class Layout, bool Unrolled, class Cell, class T, class Costs, class Keep>
 SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>& front, int ticks,
                                    int phase, const T* above, T* below, const Costs& cost,
                                    const Keep& keep) {
@@ -49,15 +62,14 @@ SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>
     from.diagonal = front.above;
     front.above = from.up;
 
-    SOFTWARP_UNROLL
-    for (int row = 0; row < lane_rows; ++row) {
+    each_row<Unrolled>([&](int row) SOFTWARP_LAMBDA {
       PerMove<typename Cell::Weight> weights;
       from.left = front.rows[row];
       front.rows[row] = cell(from, cost(tick, row), weights);
       keep(tick, row, weights);
       from.diagonal = from.left;
       from.up = front.rows[row];
-    }
+    });
 
     if (((phase + tick + 1) & (normalising_period - 1)) == 0) {
       SOFTWARP_UNROLL
@@ -79,7 +91,7 @@ SOFTWARP_INLINE void sweep_forward(const Cell& cell, Front<typename Cell::State>
 /// visit(tick, row, mass)  is handed a cell's mass, to which it adds that of the paths that end
 ///                         there, and returns the PerMove<Mass> by which the cell passes it on
 /// thin(mass)              may drop the mass that rises from a lane
-template <class Layout, class Mass, class T, class Visit, class Thin>
+template <class Layout, bool Unrolled, class Mass, class T, class Visit, class Thin>
 SOFTWARP_INLINE void sweep_backward(Carry<Mass>& carry, int ticks, const T* below, T* above,
                                     const Visit& visit, const Thin& thin) {
   using L = typename Layout::Lanes;
@@ -95,13 +107,13 @@ SOFTWARP_INLINE void sweep_backward(Carry<Mass>& carry, int ticks, const T* belo
     }
 
     Mass diagonal = nothing;
-    SOFTWARP_UNROLL
-    for (int row = lane_rows - 1; row >= 0; --row) {
+    each_row<Unrolled>([&](int from_bottom) SOFTWARP_LAMBDA {
+      const int row = lane_rows - 1 - from_bottom;
       const PerMove<Mass> w = visit(tick, row, mass);
       carry.rows[row] = multiply_add<L>(mass, w.left, diagonal);
       diagonal = multiply_add<L>(mass, w.diagonal, nothing);
       mass = multiply_add<L>(mass, w.up, row > 0 ? carry.rows[row - 1] : carry.above);
-    }
+    });
     thin(mass);
     carry.above = diagonal;
     carry.rising = mass;

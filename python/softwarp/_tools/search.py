@@ -8,11 +8,12 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from softwarp._core import Array, host, settings
+from softwarp._core import Array, settings
 from softwarp._core.options import SearchOptions
 from softwarp._functions.arguments import series_call
 from softwarp._operations import PROFILE
 from softwarp._tools.host import from_host, one_pair_on_host
+from softwarp._tools.profile import profile_of
 
 
 class Matches(NamedTuple):
@@ -58,8 +59,7 @@ def search(query: Array, series: Array, k: int = 1, **options: Unpack[SearchOpti
     k, names = settings.count("search", "k", k), ("query", "series")
     keywords = SearchOptions.__optional_keys__
     adapter, call = series_call(PROFILE, "search", query, series, options, keywords, names=names)
-    outputs = host.run(one_pair_on_host(call, names))
-    profile, begins = outputs["profile"], outputs["begins"]
+    profile, begins = profile_of(one_pair_on_host(call, names))
     last = np.array(list(islice(_last_steps(profile, begins), min(k, len(profile)))), np.int64)
     found = begins[last], last + 1, profile[last], profile
     return Matches(*[from_host(adapter, array, call.first) for array in found])

@@ -77,26 +77,6 @@ void prune_tile(const Alignment<T>& alignment, const T* negligible, int ticks, T
 }
 
 template <class L, class T>
-void visited_ticks(const T* masses, int ticks, T* begin, T* end) {
-  using V = typename L::Vector;
-  const V zero = L::splat(0);
-  const V never = L::splat(tile_ticks);
-  for (int row = 0; row < lane_rows; ++row) {
-    V from = never;
-    V to = zero;
-    V now = zero;
-    for (int tick = 0; tick < ticks; ++tick) {
-      const V mass = L::load(masses + tile_offset<L>(tick, row));
-      from = L::min(from, mass > zero ? now : never);
-      now += L::splat(1);
-      to = L::max(to, mass > zero ? now : zero);
-    }
-    L::store(begin + row * L::count, from);
-    L::store(end + row * L::count, to);
-  }
-}
-
-template <class L, class T>
 void lag_tile(const T* first, int ticks, T* tile) {
   using V = typename L::Vector;
   const V start = L::load(first);

@@ -1,8 +1,8 @@
 // Builds an instruction set's table of kernels from its lanes.
 //
 // Besides what kernel/lanes.h lists, the lanes of a CPU have `registers`, their number, and `any`,
-// `reduce`, `sum_each` and `transpose`, as in vector.h. They are declared in an unnamed namespace,
-// which keeps each instantiation inside its translation unit.
+// `quiet`, `reduce`, `sum_each` and `transpose`, as in vector.h. They are declared in an unnamed
+// namespace, which keeps each instantiation inside its translation unit.
 #pragma once
 
 #include <utility>
@@ -85,7 +85,6 @@ constexpr Kernels<T> kernels_of(std::integer_sequence<int, Kinds...> /*kinds*/) 
   kernels.blend = blend_tile<L, T>;
   kernels.weigh = weigh_tile<L, T>;
   kernels.prune = prune_tile<L, T>;
-  kernels.visited = visited_ticks<L, T>;
   return kernels;
 }
 

@@ -45,8 +45,7 @@ void gather_tile(const T* const* runs, int ticks, T* tile, T* lowest) {
       SOFTWARP_UNROLL
       for (int tick = 0; tick < L::count; ++tick) {
         L::store(tile + tile_offset<L>(first + tick, row), block[tick]);
-        // Not L::max, which on NEON lets a signalling NaN through.
-        least = L::min(block[tick] > bottom ? block[tick] : bottom, least);
+        least = L::min(L::max(L::quiet(block[tick]), bottom), least);
       }
     }
   }

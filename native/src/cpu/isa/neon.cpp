@@ -35,6 +35,10 @@ struct Neon : Instructions<T> {
   using V = typename Instructions<T>::Vector;
   static constexpr int registers = 32;
 
+  static SOFTWARP_INLINE V quiet(V value) {
+    return value == value ? value : Neon::splat(kernel::Format<T>::nan);
+  }
+
   static SOFTWARP_INLINE kernel::Rounded<V> round(V value) {
     return kernel::rounded_to<Neon>(Neon::nearest(value), value);
   }

@@ -9,6 +9,7 @@ struct Scalar : kernel::ScalarArithmetic<T> {
   static constexpr int count = 1;
   static constexpr int registers = 16;
 
+  static SOFTWARP_INLINE T quiet(T value) { return value; }
   static SOFTWARP_INLINE T load(const T* from) { return *from; }
   static SOFTWARP_INLINE void store(T* to, T value) { *to = value; }
   static SOFTWARP_INLINE void store_first(T* to, T value) { *to = value; }

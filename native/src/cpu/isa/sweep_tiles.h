@@ -1,6 +1,8 @@
 // The sweeps, over tiles in memory.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu/isa/tile.h"
 #include "kernel/arrival.h"
 #include "kernel/sweep.h"
@@ -27,8 +29,52 @@ SOFTWARP_INLINE void each_pack(State& state, const Visit& visit) {
   visit(state.above);
 }
 
-/// A general cell's tile is at a `Border` if paths may start or end in it.
-template <class Layout, class Cell, bool Keep, bool Border, class T>
+/// What a forward sweep leaves for the backward pass.
+enum class Leaves : std::uint8_t { nothing, weights, choices };
+
+/// Gathers the words of cpu/choices.h.
+template <class L>
+class ChoiceWords {
+ public:
+  using T = typename L::Real;
+  using V = typename L::Vector;
+  using Bits = typename L::Bits;
+
+  SOFTWARP_INLINE explicit ChoiceWords(const ForwardTile<T>& tile)
+      : memory_(tile.choices), bit_((Bits{} + 1) << tile.ticks_done) {
+    SOFTWARP_UNROLL
+    for (int k = 0; k < 2 * lane_rows; ++k) {
+      words_[k] =
+          tile.ticks_done == 0 ? Bits{} : kernel::bit_cast<Bits>(L::load(memory_ + k * L::count));
+    }
+  }
+
+  template <class Weight>
+  SOFTWARP_INLINE void add(int row, const kernel::PerMove<Weight>& w) {
+    words_[2 * row] |= w.up[0] == V{} ? Bits{} : bit_;
+    words_[2 * row + 1] |= w.left[0] == V{} ? Bits{} : bit_;
+    if (row == lane_rows - 1) bit_ += bit_;
+  }
+
+  SOFTWARP_INLINE void store() const {
+    SOFTWARP_UNROLL
+    for (int k = 0; k < 2 * lane_rows; ++k)
+      L::store(memory_ + k * L::count, kernel::bit_cast<V>(words_[k]));
+  }
+
+ private:
+  T* memory_;
+  Bits bit_;
+  Bits words_[2 * lane_rows];
+};
+
+struct NoChoiceWords {
+  template <class T>
+  SOFTWARP_INLINE explicit NoChoiceWords(const ForwardTile<T>& /*tile*/) {}
+};
+
+/// A general cell's ticks are at a `Border` if paths may start or end in them.
+template <class Layout, class Cell, Leaves Left, bool Border, class T>
 void forward_tile(const ForwardTile<T>& tile) {
   using L = typename Layout::Lanes;
   using Weight = typename Cell::Weight;
@@ -53,12 +99,17 @@ void forward_tile(const ForwardTile<T>& tile) {
 
   const auto sweep = [&](const auto& cost) SOFTWARP_LAMBDA {
     kernel::Front<typename Cell::State> front;
+    [[maybe_unused]] std::conditional_t<Left == Leaves::choices, ChoiceWords<L>, NoChoiceWords>
+        choices(tile);
     const auto keep = [&](int tick, int row, const kernel::PerMove<Weight>& w) SOFTWARP_LAMBDA {
       if (Border) {
         T* to = states + tile_offset<L>(tick, row) * Cell::State::size;
-        store_pack<L>(front.rows[row], to);
+        auto state = front.rows[row];
+        Cell::normalise(state);
+        store_pack<L>(state, to);
       }
-      if (!Keep) return;
+      if constexpr (Left == Leaves::choices) choices.add(row, w);
+      if (Left != Leaves::weights) return;
       T* to = weights + tile_offset<L>(tick, row) * 3 * Weight::size;
       store_pack<L>(w.diagonal, to);
       store_pack<L>(w.up, to);
@@ -66,8 +117,9 @@ void forward_tile(const ForwardTile<T>& tile) {
     };
     const T* from = tile.front;
     each_pack(front, [&](auto& state) SOFTWARP_LAMBDA { load_pack<L>(state, from); });
-    kernel::sweep_forward<Layout>(cell, front, tile.ticks, tile.phase, tile.above, tile.below, cost,
-                                  keep);
+    kernel::sweep_forward<Layout, Weight::size <= 2>(cell, front, tile.ticks, tile.phase,
+                                                     tile.above, tile.below, cost, keep);
+    if constexpr (Left == Leaves::choices) choices.store();
     T* to = tile.front;
     each_pack(front, [&](const auto& state) SOFTWARP_LAMBDA { store_pack<L>(state, to); });
   };
@@ -91,27 +143,33 @@ void forward_tile(const ForwardTile<T>& tile) {
   }
 }
 
-template <class Layout, class Cell, bool Keep, class T>
-SOFTWARP_INLINE void forward_anywhere(const ForwardTile<T>& tile) {
-  if constexpr (Cell::general && Cell::Weight::size <= 2) {
-    if (tile.starts == nullptr) return forward_tile<Layout, Cell, Keep, false>(tile);
+template <class Layout, kernel::CellKind Kind, bool Border, class T>
+SOFTWARP_INLINE void forward_as_asked(const ForwardTile<T>& tile) {
+  using L = typename Layout::Lanes;
+  using Kept = kernel::CellOf<L, Kind, kernel::Weights::terms>;
+  using Unkept = kernel::CellOf<L, Kind, kernel::Weights::unused>;
+  if constexpr (Kind == kernel::CellKind::traced || Kind == kernel::CellKind::free_traced) {
+    forward_tile<Layout, Unkept, Leaves::nothing, Border>(tile);  // they have no backward pass
+  } else {
+    if constexpr (Kept::hard && Kept::State::size == 1) {
+      if (tile.choices != nullptr) return forward_tile<Layout, Kept, Leaves::choices, Border>(tile);
+    }
+    if constexpr (Kept::Weight::size <= 2 && (!Border || has_bare_border(Kind))) {
+      if (tile.weights == nullptr)
+        return forward_tile<Layout, Unkept, Leaves::nothing, Border>(tile);
+    }
+    forward_tile<Layout, Kept, Leaves::weights, Border>(tile);
   }
-  forward_tile<Layout, Cell, Keep, Cell::general>(tile);
 }
 
 template <class Layout, kernel::CellKind Kind, class T>
 void forward_tile(const ForwardTile<T>& tile) {
-  using L = typename Layout::Lanes;
-  using Kept = kernel::CellOf<L, Kind, kernel::Weights::terms>;
-  using Unkept = kernel::CellOf<L, Kind, kernel::Weights::unused>;
-  if constexpr (Kind == kernel::CellKind::traced) {  // which has no backward pass
-    forward_anywhere<Layout, Unkept, false>(tile);
-  } else {
-    if constexpr (Kept::Weight::size <= 2) {
-      if (tile.weights == nullptr) return forward_anywhere<Layout, Unkept, false>(tile);
-    }
-    forward_anywhere<Layout, Kept, true>(tile);
+  using Cell = kernel::CellOf<typename Layout::Lanes, Kind>;
+  constexpr bool has_borders = Cell::general && !Cell::inner_only;
+  if constexpr (has_borders && has_inner_sweep(Kind)) {
+    if (tile.starts == nullptr) return forward_as_asked<Layout, Kind, false>(tile);
   }
+  forward_as_asked<Layout, Kind, has_borders>(tile);
 }
 
 /// The soft cell's terms are divided here, as the backward sweep waits on its chain of
@@ -165,7 +223,8 @@ SOFTWARP_INLINE void backward_tick(const BackwardTile<T>& tile, int tick,
     }
   };
   const Index column = Index{tick} * terms * Layout::pitch;
-  kernel::sweep_backward<Layout>(carry, 1, tile.below + column, tile.above + column, visit, thin);
+  kernel::sweep_backward<Layout, terms <= (General ? 1 : 2)>(carry, 1, tile.below + column,
+                                                             tile.above + column, visit, thin);
   if (!General || tile.totals == nullptr) return;
   add_counts<L>(counts[0], 0, *tile.totals);
   if constexpr (terms > 1) add_counts<L>(counts[1], 1, *tile.totals);

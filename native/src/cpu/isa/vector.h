@@ -20,6 +20,9 @@ struct VectorLanes {
 
   static SOFTWARP_INLINE Vector splat(T value) { return value - Vector{}; }
 
+  /// Readies a user's numbers for `max`, which on some processors lets a signalling NaN through.
+  static SOFTWARP_INLINE Vector quiet(Vector value) { return value; }
+
   static SOFTWARP_INLINE Vector load(const T* from) {
     return *reinterpret_cast<const Unaligned*>(from);
   }

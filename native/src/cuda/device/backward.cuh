@@ -207,7 +207,7 @@ class BackwardSweep {
       each_cell<Ticks>([&](int tick, int row) { loaded[tick][row] = weights(tick, row); });
 #pragma unroll
     for (int tick = Ticks - 1; tick >= 0; --tick) {
-      kernel::sweep_backward<kernel::Skewed<L>, Mass, T>(
+      kernel::sweep_backward<kernel::Skewed<L>, unrolled_rows<K, General>, Mass, T>(
           carry_, 1, below + tick * terms,
           sweeper_.shared_memory.mass_above + (first + tick) * terms,
           [&](int /*tick*/, int row, Mass& mass) {

@@ -96,8 +96,7 @@ SOFTWARP_DEVICE void clear_ends_outside(const PairInfo<T>& info, T* states) {
   const kernel::Band& band = info.band;
   const int parts = info.recurrence.cell.parts;
   for (Index end = lane(); end < band.end_count(); end += warp_size) {
-    const Index i = lesser(band.first_row_with_end() + end, band.n - 1);
-    const Index j = band.ends(i).begin + end - band.end_number(i, band.ends(i).begin);
+    const auto [i, j] = band.end_cell(end);
     const kernel::Window columns = band.row(i);
     for (int part = 0; (j < columns.begin || j >= columns.end) && part < parts; ++part) {
       states[end * parts + part] = info.recurrence.boundary(false, part);

@@ -31,6 +31,10 @@ SOFTWARP_DEVICE void each_number(State& state, const Visit& visit) {
 template <class T, int K, bool General>
 inline constexpr int unrolled_ticks = K == 0 ? tile_ticks<T> / (General ? 8 : 4) : 1;
 
+/// Otherwise a front or a carry lies in local memory.
+template <int K, bool General>
+inline constexpr bool unrolled_rows = !General || K < 2;
+
 /// `K` is the number of directions. With `Weights`, a sweep leaves its weights in the buffer.
 template <class T, int K, bool General, bool Weights>
 class Sweeper {
@@ -123,15 +127,18 @@ class Sweeper {
   /// Takes the front over those costs, from the edge above to the edge below in shared memory. The
   /// forward kernel also keeps the states of the end cells.
   SOFTWARP_DEVICE void advance(Front& front, int ticks, const TileBorders& borders) const {
-    kernel::with_cell<Warp<T>>(info.recurrence.kind, [&](auto cell) {
-      using Cell = decltype(cell);
+    kernel::with_cell<Warp<T>>(info.recurrence.kind, [&](auto type) {
+      using Cell = decltype(type);
       using Traced = kernel::CellOf<Warp<T>, kernel::CellKind::traced>;
-      if constexpr (Cell::general == General && !std::is_same_v<Cell, Traced>) {
+      constexpr bool fits = Cell::hard || Cell::Weight::size == terms;
+      if constexpr (fits && Cell::general == General && !Cell::inner_only &&
+                    !std::is_same_v<Cell, Traced>) {
+        Cell cell{};
         cell.parameters = info.recurrence.parameters;
         if constexpr (Cell::Weight::size > 1)
           cell.penalty_directions = shared_memory.penalty_directions;
         if constexpr (Cell::hard) sweep_narrow(cell, front, ticks, borders);
-        else if constexpr (Cell::Weight::size == terms) sweep(cell, front, ticks, borders);
+        else sweep(cell, front, ticks, borders);
       }
     });
   }
@@ -190,9 +197,11 @@ class Sweeper {
     const auto keep = [&](int tick, int row, const kernel::PerMove<Weight>& w) {
       if constexpr (General && !Weights) {
         if (borders.is_end(first + tick, row)) {
-          T* state = borders.of_end(job.arrays.end_states, size, first + tick, row);
+          auto state = front.rows[row];
+          Cell::normalise(state);
+          T* to = borders.of_end(job.arrays.end_states, size, first + tick, row);
 #pragma unroll
-          for (int part = 0; part < size; ++part) state[part] = front.rows[row][part];
+          for (int part = 0; part < size; ++part) to[part] = state[part];
         }
       }
 #pragma unroll
@@ -206,7 +215,7 @@ class Sweeper {
     static_assert(tile_ticks<T> % kernel::normalising_period == 0, "so a tile starts at phase 0");
 #pragma unroll
     for (int tick = 0; tick < Ticks; ++tick) {
-      kernel::sweep_forward<Layout, Cell, T>(
+      kernel::sweep_forward<Layout, unrolled_rows<K, General>, Cell, T>(
           cell, front, 1, first + tick, above + tick * size,
           shared_memory.below + (first + tick) * size,
           [&](int /*tick*/, int row) { return cost(tick, row); },
