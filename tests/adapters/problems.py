@@ -1,6 +1,7 @@
 """Small differentiable problems that between them use every function and every option."""
 
 import itertools
+from math import inf
 
 import numpy as np
 
@@ -17,6 +18,12 @@ LAYOUTS = {
     "ranges": {"band": RANGES},
     "summed": {"x_lengths": [4, 3]},  # see `always_summed`
 }
+GENERAL = {
+    "open": {"moves": sw.Moves((2, 1.5, 1.5), (0.1, 0.3, 0.3)), "x_slack": 1, "y_slack": 1},
+    "lopsided": {"moves": sw.Moves((1, 0.5, 2), (0.2, -0.1, inf)), "y_slack": (0, inf)},
+    "penalised": {"moves": sw.Moves(penalties=(0.3, 0.1, inf))},
+}
+"""Each goes with ragged series."""
 DIVERGENCES = ["divergence", "sharp_divergence", "mean_cost_divergence"]
 OF_SERIES = ["soft_dtw", "alignment", "dilate", *DIVERGENCES]
 OF_COSTS = ["soft_dtw_from_cost", "alignment_from_cost", "derivative_from_cost"]
@@ -28,12 +35,17 @@ CASES = [
         *itertools.product(OF_COSTS, ["given"], list(LAYOUTS)[:-1]),
         *itertools.product(["softmin", "softmin_weights"], ["given"], ["plain"]),
         *itertools.product(["gradient", "hvp"], METRICS, ["ragged", "summed"]),
+        *itertools.product(["warp"], ["sqeuclidean"], list(LAYOUTS)[:-1]),
+        *itertools.product(["soft_dtw", "alignment", "warp", "hvp"], ["euclidean"], ["lopsided"]),
+        *itertools.product(["soft_dtw", "warp", "gradient", *DIVERGENCES], ["cosine"], ["open"]),
+        *itertools.product(OF_COSTS, ["given"], ["open", "lopsided"]),
+        ("dilate", "sqeuclidean", "penalised"),
     ]
     if not (case[0] in DIVERGENCES and case[2] == "ranges")
 ]
 # Each slow check has cases of its own. Between them they have every function, metric and layout.
 SHARES = {
-    "our checker": ["softmin-given-plain", "alignment_from_cost-given-ragged", "dilate-gak-summed"],
+    "our checker": ["softmin-given-plain", "alignment_from_cost-given-ragged", "dilate-gak-summed", "dilate-sqeuclidean-penalised"],
     "compiled third order": ["soft_dtw_from_cost-given-ranges"],
     "torch checkers": [
         "hvp-euclidean-ragged",
@@ -42,12 +54,13 @@ SHARES = {
     ],
     "torch compile": [
         "soft_dtw-cosine-ragged",
+        "warp-euclidean-lopsided",
         "gradient-sqeuclidean-ragged",
         "mean_cost_divergence-euclidean-summed",
     ],
-    "jax checker": ["alignment-cosine-plain", "soft_dtw-sqeuclidean-summed"],
+    "jax checker": ["alignment-cosine-plain", "soft_dtw-sqeuclidean-summed", "soft_dtw_from_cost-given-open"],
     "tensorflow checker": ["derivative_from_cost-given-radius", "divergence-cosine-summed"],
-    "xla": ["soft_dtw-euclidean-ranges"],
+    "xla": ["soft_dtw-euclidean-ranges", "soft_dtw-euclidean-lopsided"],
     "handler": ["soft_dtw-sqeuclidean-ragged"],
     "plain sweep": [
         "divergence-manhattan-radius",
@@ -66,7 +79,9 @@ def problem(case, library, ranges_in_numpy=True):
     """Return f and its arguments, of which the last are gamma and the warp penalty."""
     name, metric, layout = case.split("-")
     rng = np.random.default_rng(0)
-    options = {k: v if k == "band" else library.tensor(v) for k, v in LAYOUTS[layout].items()}
+    indices = LAYOUTS["ragged" if layout in GENERAL else layout]
+    options = {k: v if k == "band" else library.tensor(v) for k, v in indices.items()}
+    options |= GENERAL.get(layout, {})
     if layout == "ranges" and not ranges_in_numpy:
         options["band"] = library.tensor(RANGES)
     x, y = rng.standard_normal((2, 4, 2)), rng.standard_normal((3, 2))
@@ -80,7 +95,10 @@ def problem(case, library, ranges_in_numpy=True):
     def hvp(x, y, **options):
         return sw.soft_dtw_hvp(x, y, (x * x, y * y), **options)[0]
 
-    function = {"gradient": gradient, "hvp": hvp}.get(name) or getattr(sw, name)
+    def warp(x, y, **options):
+        return sw.warp(x, y, y[:, :1] * x[:, :3], **options)
+
+    function = {"gradient": gradient, "hvp": hvp, "warp": warp}.get(name) or getattr(sw, name)
 
     def f(*args):
         if name.startswith("softmin"):

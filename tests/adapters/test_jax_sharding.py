@@ -66,6 +66,7 @@ FUNCTIONS = {
         "soft_dtw",
         "divergence",
         "alignment",
+        "warp",
         "dilate",
         "sharp_divergence",
         "mean_cost_divergence",

@@ -29,7 +29,7 @@ def test_the_tests_have_every_metric_and_the_library_has_no_other():
 
 
 @pytest.mark.parametrize(
-    "option", [{"moves": "monotonic"}, {"x_slack": 2}, {"band": 0.5}, {"gamma": np.array(1.0)}]
+    "option", [{"moves": "monotonic"}, {"z_slack": (2, 2)}, {"band": 0.5}, {"gamma": np.array(1.0)}]
 )
 def test_an_option_that_the_library_lacks_is_refused_and_not_ignored(option):
     with pytest.raises(ValueError, match=f"^mine: the library cannot take {next(iter(option))} "):
@@ -37,8 +37,8 @@ def test_an_option_that_the_library_lacks_is_refused_and_not_ignored(option):
 
 
 def test_an_operation_that_the_library_lacks_is_refused():
-    with pytest.raises(ValueError, match=r"^mine: the library has no operation warp$"):
-        launch("warp")
+    with pytest.raises(ValueError, match=r"^mine: the library has no operation bend$"):
+        launch("bend")
 
 
 @pytest.mark.parametrize(("places", "lengths"), [("xx", [1, 1]), ("yy", [2, 2]), ("yx", [2, 1])])

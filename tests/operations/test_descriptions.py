@@ -19,6 +19,8 @@ CASES = {
     "alignment": (SERIES, {"out": (5, 6)}),
     "from_cost": ({"cost": (2, 4, 5, 6)}, PER_PAIR | {"grad_cost": (5, 6)}),
     "derivative": ({"cost": (2, 1, 5, 6), "directions[0]": (4, 5, 6)}, {"out": (5, 6)}),
+    "move_counts": ({"cost": (2, 1, 5, 6), "penalty_directions[0]": (4, 3)}, {"out": (3,)}),
+    "warp": (SERIES | {"signal": (2, 1, 6, 7)}, {"out": (5, 7)}),
     "dilate": (SERIES | {"alpha": (4,)}, MEASURE | {"grad_alpha": ()}),
     "sharp_divergence": (SERIES, MEASURE),
     "mean_cost_divergence": (SERIES, MEASURE),

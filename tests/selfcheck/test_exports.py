@@ -9,13 +9,16 @@ from softwarp._selfcheck.backends import LIBRARIES, instruction_set
 from softwarp._selfcheck.cases import cases
 
 NOT_DIFFERENTIABLE = {
+    "Moves",
     "assert_grad",
     "bands",
     "barycenter",
     "best_path",
+    "best_path_from_cost",
     "build_info",
     "check_grad",
     "get_include",
+    "search",
 }
 NO_METRIC = {"softmin", "softmin_weights"} | {name for name in cases() if "from_cost" in name}
 ISAS = sw.build_info()["available_isas"]

@@ -75,8 +75,8 @@ class PathCostDivergence(Measure):
             alignment_call(cost, options) if self._sharp else _all_paths(adapter, cost, options)
         )
         mass = result_of(adapter, alignment)
-        # A learned gamma stays in the graph, so that its gradient is 0 as on the CPU, and not missing.
-        mass = mass if self._sharp else mass * (1 + 0 * adapter.cast(options["gamma"], mass))
+        if not self._sharp:  # learned numbers stay in the graph, so no gradient of 0 goes missing
+            mass = mass * (1 + sum(0 * adapter.cast(options[k], mass) for k in DIFFERENTIABLE))
         used: Change = {"cost": mass}
         if is_general(options):
             used["penalties"] = result_of(adapter, alignment._replace(operation=MOVE_COUNTS))

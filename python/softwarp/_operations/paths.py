@@ -17,7 +17,7 @@ from softwarp._core.options import is_general
 Change: TypeAlias = Named
 """Has "cost", ``(..., n, m)``, or "penalties", ``(..., 3)``, or both. A gradient has this form too."""
 
-_PENALTIES_PER_CELL = 2
+PENALTIES_PER_CELL = 2
 _CELLS = -2, -1
 
 
@@ -36,7 +36,7 @@ def as_change(
         if is_general(options):
             parts.append({"penalties": _on_side_moves(adapter, penalty)})
         else:
-            each = _PENALTIES_PER_CELL * penalty[..., None, None]
+            each = PENALTIES_PER_CELL * penalty[..., None, None]
             parts.append({"cost": adapter.xp.zeros_like(cost) + each})
     if "gamma" in tangents:
         rate = -over_gamma(adapter, adapter.cast(tangents["gamma"], cost), options)
@@ -72,7 +72,7 @@ def all_costs(adapter: Adapter, cost: Array, options: Options) -> Change:
     xp, penalty = adapter.xp, adapter.cast(options["warp_penalty"], cost)
     finite = xp.where(xp.isfinite(cost), cost, 0)
     if not is_general(options):
-        return {"cost": finite + _PENALTIES_PER_CELL * penalty}
+        return {"cost": finite + PENALTIES_PER_CELL * penalty}
     own = [adapter.cast(a if a < math.inf else 0.0, cost) for a in penalties_of(options["moves"])]
     return {"cost": finite, "penalties": xp.stack(own) + _on_side_moves(adapter, penalty)}
 
@@ -88,7 +88,7 @@ def side_moves(adapter: Adapter, gradient: Change) -> Array:
     """Return the gradient in w. Unless the penalties are apart, that of a value lacks n + m."""
     if "penalties" in gradient:
         return adapter.xp.sum(gradient["penalties"][..., 1:], axis=-1)
-    return _PENALTIES_PER_CELL * adapter.xp.sum(gradient["cost"], axis=_CELLS)
+    return PENALTIES_PER_CELL * adapter.xp.sum(gradient["cost"], axis=_CELLS)
 
 
 def _on_side_moves(adapter: Adapter, penalty: Array) -> Array:

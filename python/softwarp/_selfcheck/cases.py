@@ -1,5 +1,6 @@
 """A check for each differentiable function that the package exports."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +12,12 @@ from softwarp._core import Array
 
 _GAMMA = 0.8
 
+GENERAL: dict[str, dict[str, Any]] = {
+    "monotonic": {"moves": "monotonic", "x_slack": math.inf},
+    "weighted": {"moves": sw.Moves((2, 1, 0.5), (0, 0.2, 0.1)), "y_slack": (3, math.inf)},
+}
+"""Moves and slack that between them take each soft cell."""
+
 
 class Case(NamedTuple):
     """A function and a point, as NumPy arrays of float64."""
@@ -21,14 +28,14 @@ class Case(NamedTuple):
     """For libraries with no autodiff. None where only a framework can differentiate it."""
 
 
-def cases(metric: str = "sqeuclidean") -> dict[str, Case]:
-    """Return the cases by the name of the function."""
+def cases(metric: str = "sqeuclidean", **others: Any) -> dict[str, Case]:
+    """Return the cases by the name of the function. Not all of them take any other options."""
     rng = np.random.default_rng(0)
     # x has more rows than one strip. All steps stay clear of each other, where metrics have kinks.
     levels = rng.permutation(np.linspace(-2, 2, 2 * 88 * 2)).reshape(2, 88, 2)
     x, y = np.split(levels, [67], axis=1)
     cost, first, second = rng.standard_normal((3, 2, 67, 21))
-    shared = {"gamma": _GAMMA, "band": 25, "warp_penalty": 0.1}
+    shared = {"gamma": _GAMMA, "band": 25, "warp_penalty": 0.1} | others
     for_costs: dict[str, Any] = shared | {"x_lengths": [67, 30], "y_lengths": [21, 17]}
     options: dict[str, Any] = for_costs | {"metric": metric}
 
@@ -50,6 +57,7 @@ def cases(metric: str = "sqeuclidean") -> dict[str, Case]:
         "divergence_value_and_grad": of_series(sw.divergence_value_and_grad, _divergence_gradients),
         "soft_dtw_hvp": Case(hessian_product, (x, y, first[..., :2], second[:, :21, :2])),
         "alignment": of_series(sw.alignment),
+        "warp": Case(partial(sw.warp, **options), (x, y, second[:, :21, :3])),
         "soft_dtw_from_cost": of_costs(sw.soft_dtw_from_cost, _value_from_cost),
         "alignment_from_cost": of_costs(sw.alignment_from_cost, _derivative),
         "derivative_from_cost": of_costs(sw.derivative_from_cost, _derivative, first, second),

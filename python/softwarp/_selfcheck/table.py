@@ -9,7 +9,7 @@ import softwarp as sw
 from softwarp._core import DEFAULTS
 from softwarp._core.options import METRIC_NAMES
 from softwarp._selfcheck.backends import LIBRARIES, Backend
-from softwarp._selfcheck.cases import cases
+from softwarp._selfcheck.cases import GENERAL, cases
 from softwarp.gradcheck import Report
 
 _ROW = "{:<15} {:<8} {:>6} {:>10} {:>7}  {}"
@@ -49,6 +49,7 @@ def _reports(backend: Backend, dtype: str) -> Iterator[tuple[str, Report]]:
         yield "soft_dtw", backend.check(everything["soft_dtw"], dtype, 1 + (dtype == "float64"))
         yield "divergence", backend.check(everything["divergence"], dtype)
         yield "soft_dtw_from_cost", backend.check(everything["soft_dtw_from_cost"], dtype)
+        yield "soft_dtw, weighted", backend.check(cases(**GENERAL["weighted"])["soft_dtw"], dtype)
         return
     for name, case in everything.items():
         if case.vjp is not None:
@@ -56,6 +57,9 @@ def _reports(backend: Backend, dtype: str) -> Iterator[tuple[str, Report]]:
     for metric in METRIC_NAMES:
         if metric != DEFAULTS["metric"]:
             yield f"soft_dtw, {metric}", backend.check(cases(metric)["soft_dtw"], dtype)
+    for kind, options in GENERAL.items():
+        for name in "soft_dtw_value_and_grad", "derivative_from_cost":
+            yield f"{name}, {kind}", backend.check(cases(**options)[name], dtype)
 
 
 def _row(backend: Backend, dtype: str) -> list[str]:
