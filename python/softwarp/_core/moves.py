@@ -39,8 +39,6 @@ class Moves:
     7.25
     """
 
-    __module__ = "softwarp"  # which pickles name
-
     weights: Triple
     penalties: Triple
 

@@ -52,7 +52,7 @@ def search(query: Array, series: Array, k: int = 1, **options: Unpack[SearchOpti
     Examples
     --------
     >>> import softwarp as sw
-    >>> found = sw.search([1, 3, 2], [0, 1, 3, 3, 2, 9, 1, 3, 1], k=2)
+    >>> found = sw.search([1, 3, 2], [0, 1, 3, 3, 2, 9, 1, 4, 2], k=2)
     >>> found.begin, found.end, found.value
     (array([1, 6]), array([5, 9]), array([0., 1.]))
     """
