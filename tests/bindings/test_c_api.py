@@ -22,6 +22,10 @@ class Array(ctypes.Structure):
     )
 
 
+class Moves(ctypes.Structure):
+    _fields_ = (("weights", ctypes.c_double * 3), ("penalties", ctypes.c_double * 3))
+
+
 class Options(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_size_t),
@@ -31,7 +35,17 @@ class Options(ctypes.Structure):
         ("metric", ctypes.c_int32),
         ("threads", ctypes.c_int32),
         ("pointers", ctypes.c_void_p * 8),
+        ("moves", ctypes.POINTER(Moves)),
+        ("x_slack", ctypes.c_int64 * 2),
+        ("y_slack", ctypes.c_int64 * 2),
     )
+
+
+MOVES_AND_SLACK = {
+    "moves": ctypes.pointer(Moves((2, 0.5, 0.5), (0.25, -0.5, -0.5))),
+    "x_slack": (2, 1),
+    "y_slack": (2, 1),
+}
 
 
 def options(**fields):
@@ -56,10 +70,10 @@ def call(name, *arguments):
 
 
 @pytest.mark.parametrize("name", ["soft_dtw", "divergence"])
-@pytest.mark.parametrize("metric", range(4))
-def test_series_gradients_pass_the_checker(name, metric, dtype, rng):
+@pytest.mark.parametrize("fields", [*({"metric": k} for k in range(4)), MOVES_AND_SLACK])
+def test_series_gradients_pass_the_checker(name, fields, dtype, rng):
     def settings(gamma, penalty):
-        return options(gamma=float(gamma), warp_penalty=float(penalty), metric=metric, band=3)
+        return options(gamma=float(gamma), warp_penalty=float(penalty), band=3, **fields)
 
     def value(x, y, gamma, penalty):
         values = np.empty(2, dtype)
@@ -84,6 +98,13 @@ def test_series_gradients_pass_the_checker(name, metric, dtype, rng):
 
     x, y = rng.normal(size=(2, 7, 3)).astype(dtype), rng.normal(size=(2, 9, 3)).astype(dtype)
     sw.assert_grad(value, x, y, np.array(0.7, dtype), np.array(0.3, dtype), vjp=vjp)
+
+
+def test_the_fields_of_slack_lie_where_the_library_reads_them():
+    x, y = np.array([1.0, 3, 2]), np.array([0, 1.5, 2.5, 3, 1.5, 4])
+    value = np.empty(1)
+    call("soft_dtw", x.reshape(1, 3, 1), y.reshape(1, 6, 1), value, options(y_slack=(0, 5)))
+    assert value[0] == pytest.approx(-0.26880764125479706, rel=1e-12)  # from ddtw 0.1.2
 
 
 def test_the_alignment_and_its_derivative_pass_the_checker(dtype, rng):

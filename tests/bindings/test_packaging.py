@@ -31,6 +31,14 @@ def check_works(environment):
     assert float(value) == pytest.approx(-0.8954437807217474, rel=1e-12)
 
 
+def check_with_options(output):
+    """The values are those of ddtw 0.1.2. Of the best paths, that one ends first."""
+    plain, weighted, inside, *path = output.splitlines()
+    wanted = [4.496754061225333, 5.065926095380565, -1.570545903584517]
+    assert [float(plain), float(weighted), float(inside)] == pytest.approx(wanted, rel=1e-12)
+    assert path == ["0 1", "1 2", "2 2"]
+
+
 def pip_install(environment, *arguments):
     run(environment / "bin/python", "-m", "pip", "install", *arguments, cwd=environment)
 
@@ -125,8 +133,13 @@ def test_the_cpp_example_builds_against_the_wheel(cmake_dir, tmp_path):
 
 def test_the_cython_example_builds_against_the_wheel(installed, tmp_path):
     project = shutil.copytree(ROOT / "examples/cython", tmp_path / "example")
+    with (project / "fit.pyx").open("a") as source:
+        source.write((ROOT / "tests/bindings/with_options.pxi").read_text())
     pip_install(installed, "--no-build-isolation", "--no-deps", project)
     check_fit(run(installed / "bin/python", "-c", "import fit; fit.main()", cwd="/"))
+    check_with_options(
+        run(installed / "bin/python", "-c", "import fit; fit.with_options()", cwd="/")
+    )
 
 
 @pytest.mark.skipif(not EVERYTHING, reason="each compiles the library; see make test-all")
