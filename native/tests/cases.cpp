@@ -28,6 +28,23 @@ void vary_cell(Problem& problem, Index turn) {
   problem.warp_penalty = std::array{0.0, 0.0, 0.5, -0.25, 0.75}[turn % 5];
 }
 
+void suit_to_kind(Problem& problem) {
+  if (problem.suits_its_kind()) return;
+  softwarp_moves& moves = problem.moves;
+  if (problem.kind == Kind::dilate) {
+    problem.x_slack = problem.y_slack = {};
+    for (int move = 0; move < 3; ++move) {
+      if (problem.allows(move)) moves.weights[move] = 1;
+    }
+    return;
+  }
+  const int kept = problem.allows(2) ? 2 : 1;
+  moves.weights[1] = moves.weights[2] = moves.weights[kept];
+  moves.penalties[1] = moves.penalties[2] = moves.penalties[kept];
+  problem.x_slack = problem.y_slack = {std::max(problem.x_slack.begin, problem.y_slack.begin),
+                                       std::max(problem.x_slack.end, problem.y_slack.end)};
+}
+
 void add_directions(Problem& problem, Index count, Random& random) {
   for (Index k = 0; k < count; ++k) problem.directions.push_back(random.block(problem.x.shape));
 }

@@ -24,6 +24,9 @@ inline constexpr std::array per_pair_kinds{
 /// Goes through the hard cell, and the soft one without a penalty, with one, and with a reward.
 void vary_cell(Problem& problem, Index turn);
 
+/// Changes the moves and the slack as little as it takes for the problem's kind to accept them.
+void suit_to_kind(Problem& problem);
+
 void add_directions(Problem& problem, Index count, Random& random);
 
 /// Gives the series and the directions of a pair these lengths, and NaN for padding. Pairs must be

@@ -3,7 +3,7 @@
 //
 //   hvp                    as the series move along their directions
 //   DILATE's second term   as the costs gain (i - j)^2 / (n * m)
-//   expected cost          as the costs and the warp penalty grow in proportion
+//   expected cost          as the costs and the penalties grow in proportion
 //   mean cost              the same, from 0
 #include <algorithm>
 #include <cmath>
@@ -31,6 +31,15 @@ void add(Solution& sum, Real factor, const Solution& term) {
   add(sum.grad_b, factor, term.grad_b);
 }
 
+/// +inf, with gradients of 0.
+Solution no_path(const Solution& like) {
+  Solution none{};
+  none.grad_a.resize(like.grad_a.size());
+  none.grad_b.resize(like.grad_b.size());
+  none.value = unreached;
+  return none;
+}
+
 /// The derivative in one part of `from`, by a difference of the fourth order. `pace` is about how
 /// fast the costs of likely paths draw apart as it changes.
 Solution rate(const Problem& problem, const Series& a, const Series& b, const Change& from,
@@ -44,7 +53,9 @@ Solution rate(const Problem& problem, const Series& a, const Series& b, const Ch
   for (const auto& [place, weight] : {std::pair<Real, Real>{-2, 1}, {2, -1}, {-1, -8}, {1, 8}}) {
     Change change = from;
     change.*part += place * step;
-    add(sum, weight / (12 * step), solve(problem, a, b, change));
+    const Solution solution = solve(problem, a, b, change);
+    if (solution.value == unreached) return no_path(solution);
+    add(sum, weight / (12 * step), solution);
   }
   return sum;
 }
@@ -53,7 +64,7 @@ Solution rate(const Problem& problem, const Series& a, const Series& b, const Ch
 Solution second_order(const Problem& problem, const Series& a, const Series& b) {
   const auto n = static_cast<Real>(a.steps);
   const auto m = static_cast<Real>(b.steps);
-  const Real path_cost = (n + m) * static_cast<Real>(a.channels());
+  const Real path_cost = (n + m) * static_cast<Real>(a.channels()) * problem.heaviest_weight();
   if (is_hvp(problem.kind)) return rate(problem, a, b, {}, &Change::along, path_cost);
   if (problem.kind == Kind::sharp_divergence) {
     return rate(problem, a, b, {}, &Change::scale, std::sqrt(n + m) * problem.gamma);
@@ -63,8 +74,10 @@ Solution second_order(const Problem& problem, const Series& a, const Series& b) 
     if (!std::isnan(mean.value)) mean.grad_gamma = 0;
     return mean;
   }
+  const Solution plain = solve(problem, a, b);
+  if (plain.value == unreached) return no_path(plain);
   Solution dilate{};
-  add(dilate, problem.alpha, solve(problem, a, b));
+  add(dilate, problem.alpha, plain);
   add(dilate, 1 - problem.alpha, rate(problem, a, b, {}, &Change::lag, std::sqrt(n + m)));
   return dilate;
 }
@@ -79,17 +92,20 @@ Solution of_pair(const Problem& problem, Index index, Block& alignment) {
   const Series y{problem.kind == Kind::from_cost ? problem.x : problem.y, problem.vy, pair.y,
                  pair.m};
   Solution solution = measure(x, y);
-  if (!has_self_terms(problem.kind)) return solution;
+  if (!has_self_terms(problem.kind) || solution.value == unreached) return solution;
 
+  const bool valid = !std::isnan(solution.value);
+  bool has_paths = true;
   const auto subtract_self = [&](const Series& series, std::vector<Real>& gradient) {
     const Solution self = measure(series, series);
+    has_paths = has_paths && self.value != unreached;
     add_numbers(solution, -0.5, self);
     add(gradient, -0.5, self.grad_a);
     add(gradient, -0.5, self.grad_b);
   };
   subtract_self(x, solution.grad_a);
   subtract_self(y, solution.grad_b);
-  return solution;
+  return valid && !has_paths ? no_path(solution) : solution;
 }
 
 void add_to_entry(Block& out, Index index, Real weight, const std::vector<Real>& gradient) {

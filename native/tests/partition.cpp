@@ -1,6 +1,7 @@
 // With costs C + sum(t[k] * direction[k]), a cell's alignment is Z(paths through it) / Z(all
-// paths), where Z sums exp(-cost of a path / gamma). The derivative along all directions is the
-// coefficient of the product of all t[k] in that ratio.
+// paths), where Z sums exp(-cost of a path / gamma), and counts a path through a cell by the weight
+// of its way into that cell. The derivative along all directions is the coefficient of the product
+// of all t[k] in that ratio.
 #include <cmath>
 
 #include "reference.h"
@@ -35,103 +36,126 @@ void add(Polynomial& sum, const Polynomial& term, Real factor = 1) {
   for (std::size_t p = 0; p < sum.size(); ++p) sum[p] += factor * term[p];
 }
 
-struct Move {
-  Index rows;
-  Index columns;
-  Real factor;
-};
-
 class Partition {
  public:
   Partition(const Problem& problem, Index index)
-      : index_(index),
+      : problem_(problem),
+        index_(index),
         n_(problem.pair(index).n),
         m_(problem.pair(index).m),
         zero_(std::size_t{1} << problem.directions.size()),
         one_(zero_),
-        factors_(n_ * m_, zero_),
-        through_(factors_) {
-    const Real gamma = problem.gamma;
-    const Real sideways = std::exp(-problem.warp_penalty / gamma);
-    moves_ = {{{1, 1, 1}, {1, 0, sideways}, {0, 1, sideways}}};
+        total_(zero_),
+        through_(n_ * m_, zero_) {
     one_[0] = 1;
+  }
+
+  void sum_forward_and_backward() {
+    // Z of the paths up to each cell, and of what may follow it.
+    std::vector<Polynomial> before(n_ * m_, zero_);
+    std::vector<Polynomial> after(n_ * m_, zero_);
     for (Index cell = 0; cell < n_ * m_; ++cell) {
-      const Index i = cell / m_;
-      const Index j = cell % m_;
-      if (!in_band(problem, n_, m_, i, j) || problem.x(index, i, j) == infinity) continue;
-      Polynomial& factor = factors_[cell];
-      factor[0] = std::exp(-problem.x(index, i, j) / gamma);
-      std::size_t known = 1;
-      for (const Block& direction : problem.directions) {
-        const Real slope = -direction(index, i, j) / gamma;
-        for (std::size_t p = 0; p < known; ++p) factor[known + p] = factor[p] * slope;
-        known *= 2;
+      for (const Way& way : ways_) {
+        if (!can_enter(cell, way)) continue;
+        const Polynomial arriving =
+            entering(cell, way, way.starts() ? one_ : before[origin(cell, way)]);
+        add(before[cell], arriving);
+        add(through_[cell], arriving, way.weight);
+      }
+      if (!ends_in(cell)) continue;
+      add(total_, before[cell]);
+      after[cell] = one_;
+    }
+    for (Index cell = n_ * m_ - 1; cell >= 0; --cell) {
+      through_[cell] = times(through_[cell], after[cell]);
+      for (const Way& way : ways_) {
+        if (way.starts() || !can_enter(cell, way)) continue;
+        add(after[origin(cell, way)], entering(cell, way, after[cell]));
       }
     }
   }
 
-  void sum_forward_and_backward() {
-    const std::vector<Polynomial> before = sweep(1);
-    const std::vector<Polynomial> after = sweep(-1);
+  void sum_each_path() {
     for (Index cell = 0; cell < n_ * m_; ++cell) {
-      through_[cell] = times(times(before[cell], factors_[cell]), after[cell]);
+      if (ends_in(cell)) extend_back(cell, one_);
     }
   }
 
-  void sum_each_path() { extend(0, 0, one_); }
-
-  [[nodiscard]] Real total() const { return through_[0][0]; }
+  [[nodiscard]] Real total() const { return total_[0]; }
 
   /// Writes the ratio's first term, which is the alignment, or else its last.
   void write(bool first_term, Block& out) const {
     for (Index cell = 0; total() > 0 && cell < n_ * m_; ++cell) {
-      const Polynomial ratio = over(through_[cell], through_[0]);
+      const Polynomial ratio = over(through_[cell], total_);
       out(index_, cell / m_, cell % m_) = static_cast<double>(first_term ? ratio[0] : ratio.back());
     }
   }
 
  private:
-  /// Z of the paths from one corner up to each cell, without that cell's own factor.
-  [[nodiscard]] std::vector<Polynomial> sweep(Index sign) const {
-    std::vector<Polynomial> sums(n_ * m_, zero_);
-    const Index corner = sign > 0 ? 0 : n_ * m_ - 1;
-    sums[corner] = one_;
-    for (Index cell = corner; cell >= 0 && cell < n_ * m_; cell += sign) {
-      const Polynomial leaving = times(sums[cell], factors_[cell]);
-      for (const Move& move : moves_) {
-        const Index i = cell / m_ + sign * move.rows;
-        const Index j = cell % m_ + sign * move.columns;
-        if (i >= 0 && i < n_ && j >= 0 && j < m_) add(sums[i * m_ + j], leaving, move.factor);
+  struct Visit {
+    Index cell;
+    Real weight;
+  };
+
+  [[nodiscard]] bool ends_in(Index cell) const {
+    return is_end(problem_, n_, m_, cell / m_, cell % m_);
+  }
+
+  [[nodiscard]] bool can_enter(Index cell, const Way& way) const {
+    const Index i = cell / m_;
+    const Index j = cell % m_;
+    if (!in_band(problem_, n_, m_, i, j) || problem_.x(index_, i, j) == infinity) return false;
+    return way.starts() ? is_start(problem_, i, j) : i >= way.rows && j >= way.columns;
+  }
+
+  [[nodiscard]] Index origin(Index cell, const Way& way) const {
+    return cell - way.rows * m_ - way.columns;
+  }
+
+  /// z, times exp(-cost of that way into the cell / gamma).
+  [[nodiscard]] Polynomial entering(Index cell, const Way& way, Polynomial z) const {
+    const auto weighed = [&](const Block& block) {
+      return way.weight * block(index_, cell / m_, cell % m_);
+    };
+    const Real factor = std::exp(-(weighed(problem_.x) + way.penalty) / problem_.gamma);
+    for (Real& term : z) term *= factor;
+    std::size_t bit = 1;
+    for (const Block& direction : problem_.directions) {
+      const Real slope = -weighed(direction) / problem_.gamma;
+      for (std::size_t p = 0; p < z.size(); ++p) {
+        if ((p & bit) == 0) z[p | bit] += z[p] * slope;
       }
+      bit *= 2;
     }
-    return sums;
+    return z;
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): n + m deep
-  void extend(Index i, Index j, const Polynomial& so_far) {
-    if (i == n_ || j == m_) return;
-    const Polynomial weight = times(so_far, factors_[i * m_ + j]);
-    path_.push_back(i * m_ + j);
-    if (path_.back() == n_ * m_ - 1) {
-      for (const Index cell : path_) add(through_[cell], weight);
+  void extend_back(Index cell, const Polynomial& rest) {
+    for (const Way& way : ways_) {
+      if (!can_enter(cell, way)) continue;
+      const Polynomial z = entering(cell, way, rest);
+      path_.push_back({cell, way.weight});
+      if (way.starts()) {
+        add(total_, z);
+        for (const Visit& visit : path_) add(through_[visit.cell], z, visit.weight);
+      } else {
+        extend_back(origin(cell, way), z);
+      }
+      path_.pop_back();
     }
-    for (const Move& move : moves_) {
-      Polynomial next = zero_;
-      add(next, weight, move.factor);
-      extend(i + move.rows, j + move.columns, next);
-    }
-    path_.pop_back();
   }
 
+  const Problem& problem_;
+  std::vector<Way> ways_ = ways_of(problem_);
   Index index_;
   Index n_;
   Index m_;
   Polynomial zero_;
   Polynomial one_;
-  std::vector<Polynomial> factors_;
+  Polynomial total_;
   std::vector<Polynomial> through_;
-  std::array<Move, 3> moves_{};
-  std::vector<Index> path_;
+  std::vector<Visit> path_;
 };
 
 }  // namespace

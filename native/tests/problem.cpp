@@ -33,6 +33,22 @@ std::vector<Index> Random::ranges(Index n, Index m) {
   return flat;
 }
 
+std::vector<Index> Random::open_ranges(Index n, Index m, Index margin) {
+  Index top = 0;
+  Index left = 0;
+  Index rows = n;
+  Index columns = m;
+  if (below(2) == 0) rows -= top = below(std::min(rows, margin + 1));
+  else columns -= left = below(std::min(columns, margin + 1));
+  if (below(2) == 0) rows -= below(std::min(rows, margin + 1));
+  else columns -= below(std::min(columns, margin + 1));
+
+  std::vector<Index> flat(2 * top, 0);
+  for (const Index column : ranges(rows, columns)) flat.push_back(left + column);
+  flat.resize(2 * n, m);
+  return flat;
+}
+
 bool has_self_terms(Kind kind) {
   return kind == Kind::divergence || kind == Kind::divergence_vjp || kind == Kind::divergence_hvp ||
          kind == Kind::sharp_divergence || kind == Kind::mean_cost_divergence;
@@ -89,7 +105,56 @@ std::string Problem::description() const {
         << directions.size() << " directions" << (ranges.empty() ? "" : ", ranges")
         << (x_lengths.empty() && y_lengths.empty() ? "" : ", lengths")
         << (pairs.empty() ? "" : ", listed pairs");
+  if (!has_usual_moves()) {
+    for (int move = 0; move < 3; ++move) {
+      words << (move == 0 ? ", moves " : " | ") << moves.weights[move] << " C + "
+            << moves.penalties[move];
+    }
+  }
+  if (has_slack()) {
+    words << ", x_slack (" << x_slack.begin << ", " << x_slack.end << "), y_slack ("
+          << y_slack.begin << ", " << y_slack.end << ")";
+  }
   return words.str();
+}
+
+bool Problem::has_usual_moves() const {
+  return std::equal(moves.weights, moves.weights + 3, usual_moves.weights) &&
+         std::equal(moves.penalties, moves.penalties + 3, usual_moves.penalties);
+}
+
+bool Problem::has_slack() const {
+  return x_slack.begin != 0 || x_slack.end != 0 || y_slack.begin != 0 || y_slack.end != 0;
+}
+
+bool Problem::has_weights() const {
+  bool any = false;
+  for (int move = 0; move < 3; ++move) any = any || (allows(move) && moves.weights[move] != 1);
+  return any;
+}
+
+double Problem::lightest_weight() const {
+  double lightest = 1;
+  for (int move = 0; move < 3; ++move) {
+    if (allows(move)) lightest = std::min(lightest, moves.weights[move]);
+  }
+  return lightest;
+}
+
+double Problem::heaviest_weight() const {
+  double heaviest = 1;
+  for (int move = 0; move < 3; ++move) {
+    if (allows(move)) heaviest = std::max(heaviest, moves.weights[move]);
+  }
+  return heaviest;
+}
+
+bool Problem::suits_its_kind() const {
+  if (kind == Kind::dilate) return !has_slack() && !has_weights();
+  if (!has_self_terms(kind)) return true;
+  return moves.penalties[1] == moves.penalties[2] &&
+         (!allows(1) || moves.weights[1] == moves.weights[2]) && x_slack.begin == y_slack.begin &&
+         x_slack.end == y_slack.end;
 }
 
 Results::Results(const Problem& problem)

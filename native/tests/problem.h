@@ -45,6 +45,9 @@ class Random {
   /// Non-decreasing [begin, end) per row, which leave a path.
   std::vector<Index> ranges(Index n, Index m);
 
+  /// Ranges for slack, which may miss either corner by up to `margin` rows or columns.
+  std::vector<Index> open_ranges(Index n, Index m, Index margin);
+
  private:
   std::uint64_t state_;
 };
@@ -69,6 +72,8 @@ bool is_hvp(Kind kind);
 /// Whether its gradients are second derivatives of Soft-DTW.
 bool is_second_order(Kind kind);
 
+inline constexpr softwarp_moves usual_moves{{1, 1, 1}, {0, 0, 0}};
+
 /// Which series a pair has, and their steps in use.
 struct Pair {
   Index x;
@@ -89,6 +94,9 @@ struct Problem {
   double gamma = 1;
   double warp_penalty = 0;
   int metric = SOFTWARP_SQEUCLIDEAN;
+  softwarp_moves moves = usual_moves;
+  softwarp_slack x_slack{};
+  softwarp_slack y_slack{};
   Index band = SOFTWARP_NO_BAND;
   std::vector<Index> ranges;  ///< these four are flat, and empty if left out
   std::vector<Index> x_lengths;
@@ -104,6 +112,20 @@ struct Problem {
   [[nodiscard]] Shape size() const;
   [[nodiscard]] Pair pair(Index index) const;
   [[nodiscard]] std::string description() const;
+
+  [[nodiscard]] bool allows(int move) const { return moves.penalties[move] != infinity; }
+  [[nodiscard]] bool has_usual_moves() const;
+  [[nodiscard]] bool has_slack() const;
+
+  /// Whether any move that is allowed has a weight other than 1.
+  [[nodiscard]] bool has_weights() const;
+
+  /// The least and the most that a path multiplies a cost by.
+  [[nodiscard]] double lightest_weight() const;
+  [[nodiscard]] double heaviest_weight() const;
+
+  /// Whether its kind of call takes its moves and slack.
+  [[nodiscard]] bool suits_its_kind() const;
 };
 
 /// A block is empty where the problem has no such result.

@@ -7,8 +7,6 @@
 namespace softwarp::testing {
 namespace {
 
-constexpr Real unreached = std::numeric_limits<Real>::infinity();
-
 /// The metric between step i of a and step j of b. Where it has no derivative at rest, it stays
 /// as it is while the series move.
 class Distance {
@@ -76,9 +74,33 @@ struct Cell {
   Index j;
   Real cost;
   Real total;
-  std::array<Real, 3> weights;  ///< of the diagonal, up and left
-  Real mass;
+  std::array<Real, 4> shares;  ///< of the ways into it
+  Real mass;                   ///< the probability of a visit
+  Real alignment;
 };
+
+/// The soft minimum of `count` options, which it replaces by their shares. `best` is the least.
+Real softmin(Real* options, std::size_t count, std::size_t best, Real gamma) {
+  const Real least = options[best];
+  const bool hard = gamma == 0 || least == unreached;
+  Real sum = 1;
+  for (std::size_t k = 0; k < count; ++k) {
+    if (k == best) options[k] = 1;
+    else if (hard || options[k] == unreached) options[k] = 0;
+    else sum += options[k] = std::exp((least - options[k]) / gamma);
+  }
+  if (hard) return least;
+  for (std::size_t k = 0; k < count; ++k) options[k] /= sum;
+  return least - gamma * std::log(sum);
+}
+
+std::size_t first_least(const Real* options, std::size_t count) {
+  return std::min_element(options, options + count) - options;
+}
+
+std::size_t first_greatest(const Real* shares, std::size_t count) {
+  return std::max_element(shares, shares + count) - shares;
+}
 
 /// One pair, solved. It stores the cells inside the band, row by row.
 class Table {
@@ -89,7 +111,7 @@ class Table {
   Real magnitude = 0;
   std::vector<Cell> cells;
 
-  /// If there is a `guide`, each cell of hard DTW makes the move that it made there.
+  /// If there is a `guide`, hard DTW makes each choice that it made there.
   Table(const Problem& problem, const Series& a, const Series& b, const Change& change,
         const Table* guide = nullptr)
       : problem_(problem), a_(a), b_(b), scale_(change.scale), guide_(guide) {
@@ -97,19 +119,20 @@ class Table {
     const bool from_cost = problem.kind == Kind::from_cost;
     bool valid = from_cost || (a.finite() && b.finite());
     for (Index i = 0, j = 0; i < a.steps; ++i) {
-      while (!in_band(problem, a.steps, b.steps, i, j)) ++j;
+      if (!problem.ranges.empty()) j = problem.ranges[2 * i];
+      while (problem.ranges.empty() && !in_band(problem, a.steps, b.steps, i, j)) ++j;
       rows_.push_back(static_cast<Index>(cells.size()) - j);
       for (Index k = j; k < b.steps && in_band(problem, a.steps, b.steps, i, k); ++k) {
         const Real cost = from_cost ? a(i, k) : Distance(problem.metric, a_, i, b_, k).cost();
         const auto lag =
             static_cast<Real>((i - k) * (i - k)) / static_cast<Real>(a.steps * b.steps);
         valid = valid && cost > -unreached;
-        cells.push_back({i, k, scale_ * cost + change.lag * lag, 0, {}, 0});
+        cells.push_back({i, k, scale_ * cost + change.lag * lag, 0, {}, 0, 0});
       }
     }
     if (!valid) return;
     for (Cell& cell : cells) forward(cell);
-    value = cells.back().total;
+    conclude();
     grad_gamma = warps = 0;
     if (value < unreached) backward();
   }
@@ -120,76 +143,90 @@ class Table {
     const Series& other = in_a ? b_ : a_;
     std::vector<Real> sums(own.steps * own.channels(), std::isnan(value) ? value : 0);
     for (const Cell& cell : cells) {
-      if (cell.mass == 0) continue;
+      if (cell.alignment == 0) continue;
       const Index step = in_a ? cell.i : cell.j;
       const Distance distance(problem_.metric, own, step, other, in_a ? cell.j : cell.i);
-      distance.add_slopes(scale_ * cell.mass, &sums[step * own.channels()]);
+      distance.add_slopes(scale_ * cell.alignment, &sums[step * own.channels()]);
     }
     return sums;
   }
 
   void write_alignment(Block& out, Index pair) const {
-    for (const Cell& cell : cells) out(pair, cell.i, cell.j) = static_cast<double>(cell.mass);
+    for (const Cell& cell : cells) out(pair, cell.i, cell.j) = static_cast<double>(cell.alignment);
     for (Index i = 0; std::isnan(value) && i < a_.steps; ++i) {
       std::fill_n(&out(pair, i, 0), b_.steps, not_a_number);
     }
   }
 
  private:
-  /// Null outside the matrix and the band.
-  Cell* predecessor(const Cell& cell, int move) {
-    const Index i = cell.i - (move == 2 ? 0 : 1);
-    const Index j = cell.j - (move == 1 ? 0 : 1);
+  /// Null outside the matrix and the band, and for starting.
+  Cell* predecessor(const Cell& cell, const Way& way) {
+    const Index i = cell.i - way.rows;
+    const Index j = cell.j - way.columns;
     const bool inside = i >= 0 && j >= 0 && in_band(problem_, a_.steps, b_.steps, i, j);
-    return inside ? &cells[rows_[i] + j] : nullptr;
+    return inside && !way.starts() ? &cells[rows_[i] + j] : nullptr;
   }
 
   void forward(Cell& cell) {
-    std::array<Real, 3> from{cell.i + cell.j == 0 ? 0 : unreached, unreached, unreached};
-    for (int move = 0; move < 3; ++move) {
-      const Cell* before = predecessor(cell, move);
-      if (before != nullptr) from[move] = before->total + (move == 0 ? 0 : penalty_);
+    for (std::size_t k = 0; k < ways_.size(); ++k) {
+      const Way& way = ways_[k];
+      Real& option = cell.shares[k];
+      option = way.starts() && is_start(problem_, cell.i, cell.j) ? 0 : unreached;
+      const Cell* before = predecessor(cell, way);
+      if (before != nullptr) option = before->total + scale_ * way.penalty;
+      if (weighted_) option += way.weight * cell.cost;
     }
-    auto best = std::min_element(from.begin(), from.end()) - from.begin();
-    if (guide_ != nullptr) {
-      const std::array<Real, 3>& taken = guide_->cells[&cell - cells.data()].weights;
-      best = std::max_element(taken.begin(), taken.end()) - taken.begin();
-    }
-    cell.total = cell.cost + from[best];
-    cell.weights[best] = 1;
-    if (gamma_ == 0 || from[best] == unreached) return;
+    const std::size_t best =
+        guide_ == nullptr
+            ? first_least(cell.shares.data(), ways_.size())
+            : first_greatest(guide_->cells[&cell - cells.data()].shares.data(), ways_.size());
+    // A cost that all ways share stays out of the choice, where its rounding would make ties.
+    cell.total = softmin(cell.shares.data(), ways_.size(), best, gamma_);
+    if (!weighted_) cell.total += cell.cost;
+  }
 
-    Real sum = 1;
-    for (int move = 0; move < 3; ++move) {
-      if (move == best) continue;
-      sum += cell.weights[move] = std::exp((from[best] - from[move]) / gamma_);
+  /// The value is the soft minimum over the end cells, and each gets its share as its mass.
+  void conclude() {
+    std::vector<Cell*> ends;
+    for (Cell& cell : cells) {
+      if (!is_end(problem_, a_.steps, b_.steps, cell.i, cell.j)) continue;
+      ends.push_back(&cell);
+      end_shares_.push_back(cell.total);
     }
-    for (Real& weight : cell.weights) weight /= sum;
-    cell.total -= gamma_ * std::log(sum);
+    value = unreached;
+    if (ends.empty()) return;
+    const std::size_t best = guide_ == nullptr
+                                 ? first_least(end_shares_.data(), ends.size())
+                                 : first_greatest(guide_->end_shares_.data(), ends.size());
+    value = softmin(end_shares_.data(), ends.size(), best, gamma_);
+    if (value == unreached) return;
+    for (std::size_t k = 0; k < ends.size(); ++k) ends[k]->mass = end_shares_[k];
   }
 
   void backward() {
-    Real visits = 0;
     Real mean_cost = 0;
     Real lowest = 0;
-    cells.back().mass = 1;
     for (auto cell = cells.rbegin(); cell != cells.rend(); ++cell) {
       lowest = std::min(lowest, cell->cost);
       if (cell->mass == 0) continue;
-      visits += cell->mass;
-      mean_cost += cell->mass * cell->cost;
-      magnitude += cell->mass * std::fabs(cell->cost);
-      for (int move = 0; move < 3; ++move) {
-        Cell* before = predecessor(*cell, move);
-        if (before != nullptr) before->mass += cell->mass * cell->weights[move];
+      for (std::size_t k = 0; k < ways_.size(); ++k) {
+        const Way& way = ways_[k];
+        const Real flow = cell->mass * cell->shares[k];
+        cell->alignment += flow * way.weight;
+        mean_cost += flow * scale_ * way.penalty;
+        if (way.warps()) warps += flow;
+        Cell* before = predecessor(*cell, way);
+        if (before != nullptr) before->mass += flow;
       }
+      mean_cost += cell->alignment * cell->cost;
+      magnitude += cell->alignment * std::fabs(cell->cost);
     }
-    const auto steps = static_cast<Real>(a_.steps + b_.steps);
-    warps = 2 * visits - steps;
-    if (gamma_ > 0) {
-      grad_gamma = (value - mean_cost - penalty_ * warps) / gamma_;
-    }
-    magnitude += steps * (gamma_ + std::fabs(penalty_) - lowest);
+    if (gamma_ > 0) grad_gamma = (value - mean_cost) / gamma_;
+
+    Real penalty = 0;
+    for (const Way& way : ways_) penalty = std::max(penalty, std::fabs(scale_ * way.penalty));
+    magnitude += static_cast<Real>(a_.steps + b_.steps) *
+                 (gamma_ + penalty - lowest * problem_.heaviest_weight());
   }
 
   const Problem& problem_;
@@ -198,7 +235,9 @@ class Table {
   Real scale_;
   const Table* guide_;
   Real gamma_ = problem_.kind == Kind::mean_cost_divergence ? 1 : problem_.gamma;
-  Real penalty_ = scale_ * problem_.warp_penalty;
+  std::vector<Way> ways_ = ways_of(problem_);
+  bool weighted_ = problem_.has_weights();
+  std::vector<Real> end_shares_;
   std::vector<Index> rows_;  ///< where column 0 of each row would lie in `cells`
 };
 
@@ -209,6 +248,26 @@ bool in_band(const Problem& problem, Index n, Index m, Index i, Index j) {
   if (problem.band < 0 || problem.band > n + m) return true;
   return 2 * std::abs(i * (m - 1) - j * (n - 1)) <=
          std::max(2 * problem.band * (std::min(n, m) - 1), std::max(n, m) - 1);
+}
+
+bool is_start(const Problem& problem, Index i, Index j) {
+  return (i == 0 && j <= problem.y_slack.begin) || (j == 0 && i <= problem.x_slack.begin);
+}
+
+bool is_end(const Problem& problem, Index n, Index m, Index i, Index j) {
+  return (i == n - 1 && m - 1 - j <= problem.y_slack.end) ||
+         (j == m - 1 && n - 1 - i <= problem.x_slack.end);
+}
+
+std::vector<Way> ways_of(const Problem& problem) {
+  std::vector<Way> ways{{0, 0, 1, 0}};
+  for (int move = 0; move < 3; ++move) {
+    if (!problem.allows(move)) continue;
+    const Real warp_penalty = move == 0 ? 0 : problem.warp_penalty;
+    ways.push_back({move == 2 ? 0 : 1, move == 1 ? 0 : 1, problem.moves.weights[move],
+                    problem.moves.penalties[move] + warp_penalty});
+  }
+  return ways;
 }
 
 bool Series::finite() const {

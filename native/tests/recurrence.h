@@ -5,6 +5,8 @@
 
 namespace softwarp::testing {
 
+inline constexpr Real unreached = std::numeric_limits<Real>::infinity();
+
 /// One series, or for costs the matrix that stands in for both.
 struct Series {
   const Block& block;
@@ -29,7 +31,7 @@ struct Series {
 /// A small change of a pair. Hard DTW keeps the path that it has without one.
 struct Change {
   Real along = 0;  ///< how far the series move along their directions
-  Real scale = 1;  ///< of the costs and the warp penalty
+  Real scale = 1;  ///< of the costs and all finite penalties
   Real lag = 0;    ///< times (i - j)^2 / (n * m), is added to each cost
 };
 

@@ -26,6 +26,24 @@ Results by_enumeration(const Problem& problem);
 /// Whether the band keeps a cell of an n x m pair.
 bool in_band(const Problem& problem, Index n, Index m, Index i, Index j);
 
+/// Whether a path may start in a cell, and whether it may end there, apart from any band.
+bool is_start(const Problem& problem, Index i, Index j);
+bool is_end(const Problem& problem, Index n, Index m, Index i, Index j);
+
+/// A way into a cell, from the cell that lies so many rows and columns before it.
+struct Way {
+  Index rows;
+  Index columns;
+  Real weight;   ///< of the cell's cost
+  Real penalty;  ///< with the warp penalty
+
+  [[nodiscard]] bool starts() const { return rows + columns == 0; }
+  [[nodiscard]] bool warps() const { return rows != columns; }
+};
+
+/// Starting, and then the moves that are allowed, in the order in which they win ties.
+std::vector<Way> ways_of(const Problem& problem);
+
 /// The part of by_recurrence that fills in `results.derivative`.
 void add_derivative(const Problem& problem, Index index, Results& results);
 

@@ -108,6 +108,14 @@ Block derivative(const Problem& problem, const Setting& setting, const Arguments
   return out.read();
 }
 
+softwarp_array first_entry(const softwarp_array& batch) {
+  return {batch.data,
+          batch.dtype,
+          2,
+          {batch.shape[1], batch.shape[2]},
+          {batch.strides[1], batch.strides[2]}};
+}
+
 [[noreturn]] void fail_at(const char* name, Index entry, const Block& got, const Block& wanted) {
   std::ostringstream words;
   words.precision(17);
@@ -153,11 +161,15 @@ Arguments::Arguments(const Problem& problem, const Setting& setting)
       pairs(problem.pairs, 2, setting.inputs),
       vx(problem.vx, 3, setting.dtype, setting.inputs),
       vy(problem.vy, 3, setting.dtype, setting.inputs),
-      weights(problem.weights, 1, setting.dtype, setting.inputs) {
+      weights(problem.weights, 1, setting.dtype, setting.inputs),
+      moves(problem.moves) {
   check_ok(softwarp_options_init(&options, sizeof options));
   options.gamma = problem.gamma;
   options.warp_penalty = problem.warp_penalty;
   options.metric = problem.metric;
+  if (!problem.has_usual_moves()) options.moves = &moves;
+  options.x_slack = problem.x_slack;
+  options.y_slack = problem.y_slack;
   options.band = problem.band;
   options.ranges = ranges.get();
   options.x_lengths = x_lengths.get();
@@ -203,6 +215,44 @@ Results compute(const Problem& problem, const Setting& setting) {
   check_same_bits(in.y.read(), y);
   out.read_into(results);
   return results;
+}
+
+softwarp_status status_of(const Problem& problem, const Setting& setting) {
+  const Arguments in(problem, setting);
+  const Outputs out(Results(problem), setting);
+  if (problem.kind != Kind::from_cost) return call_once(problem, in, out);
+  return softwarp_soft_dtw_from_cost(in.x.get(), out.value.get(), &in.options);
+}
+
+void check_best_path(const Problem& problem, const Setting& setting, const Block& hard_alignment) {
+  const auto [count, n, m] = problem.size();
+  std::vector<Index> wanted;
+  for (Index cell = 0; cell < n * m; ++cell) {
+    if (hard_alignment.data[cell] > 0) wanted.push_back(cell);
+  }
+
+  const Arguments in(problem, setting);
+  const Array path(Shape{n + m - 1, 2, 1}, 2, SOFTWARP_INT64, setting.outputs);
+  const softwarp_array x = first_entry(*in.x.get());
+  Index steps = 0;
+  softwarp_status status = SOFTWARP_OK;
+  if (problem.kind == Kind::from_cost) {
+    status = softwarp_best_path_from_cost(&x, path.get(), &steps, &in.options);
+  } else {
+    const softwarp_array y = first_entry(*in.y.get());
+    status = softwarp_best_path(&x, &y, path.get(), &steps, &in.options);
+  }
+  if (wanted.empty()) {
+    CHECK(status == SOFTWARP_INVALID_ARGUMENT);
+    return;
+  }
+  check_ok(status);
+  const Block cells = path.read();
+  std::vector<Index> got(steps);
+  for (Index k = 0; k < steps; ++k) {
+    got[k] = static_cast<Index>(cells(k, 0, 0)) * m + static_cast<Index>(cells(k, 1, 0));
+  }
+  CHECK(got == wanted);
 }
 
 void check_close(const char* name, const Block& got, const Block& wanted, double relative,

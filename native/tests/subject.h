@@ -37,6 +37,7 @@ struct Arguments {
   Array vx;
   Array vy;
   Array weights;
+  softwarp_moves moves;
   softwarp_options options{};
 
   Arguments(const Problem& problem, const Setting& setting);
@@ -58,6 +59,13 @@ Results compute_once(const Problem& problem, const Setting& setting, const Wante
 /// Soft-DTW and the divergence take several calls, each of which can go its own way through the
 /// library. Fails the test if their values differ by a bit, or if a call writes an input.
 Results compute(const Problem& problem, const Setting& setting);
+
+/// The status of the call that `compute_once` makes, or for costs of the one for their value.
+softwarp_status status_of(const Problem& problem, const Setting& setting);
+
+/// That the best path of a single pair has the cells in which its hard alignment is not 0. With no
+/// such cell, or with NaN, the call must be refused.
+void check_best_path(const Problem& problem, const Setting& setting, const Block& hard_alignment);
 
 /// Each pair of `got` is within `relative` * max(|wanted|, `floor`) of `wanted`, in the L2 norm,
 /// and has its NaNs and infinities. Does nothing if `wanted` is empty.
