@@ -56,10 +56,62 @@ Layout read_layout(Bytes& bytes) {
   return layout;
 }
 
+double read_penalty(Bytes& bytes, const Setting& setting) {
+  if (bytes.one_in(12)) return wild_number(bytes, setting);
+  return bytes.among({0.0, 0.0, 0.0, 0.5, -0.25, infinity});
+}
+
+softwarp_moves read_moves(Bytes& bytes, const Setting& setting) {
+  if (bytes.one_in(4)) {
+    return bytes.among<softwarp_moves>({{{2, 1, 1}, {0, 0, 0}}, {{1, 1, 1}, {0, infinity, 0}}});
+  }
+  const auto read_weight = [&] {
+    return bytes.one_in(12) ? std::fabs(wild_number(bytes, setting))
+                            : bytes.among({1.0, 2.0, 0.5, 0.125, 1.5});
+  };
+  softwarp_moves moves = usual_moves;
+  const Index weighting = bytes.below(3);
+  if (weighting == 1) std::fill_n(moves.weights, 3, read_weight());
+  if (weighting == 2) std::generate_n(moves.weights, 3, read_weight);
+  for (double& penalty : moves.penalties) penalty = read_penalty(bytes, setting);
+  if (std::count(moves.penalties, moves.penalties + 3, infinity) == 3) moves.penalties[0] = 0;
+  return moves;
+}
+
+void read_moves_and_slack(Bytes& bytes, const Setting& setting, Problem& problem) {
+  const Index which = bytes.below(5);
+  if (which == 2 || which == 4) problem.moves = read_moves(bytes, setting);
+  if (which < 3) return;
+  for (softwarp_slack* slack : {&problem.x_slack, &problem.y_slack}) {
+    for (Index* steps : {&slack->begin, &slack->end}) {
+      *steps = bytes.among<Index>({0, 0, 0, 1, 3, 11, 40, SOFTWARP_ANY_SLACK});
+    }
+  }
+}
+
+/// Whether no weight or penalty is wild. Their products with ordinary costs are then exact.
+bool has_ordinary_moves(const Problem& problem) {
+  const auto ordinary = [](double number) {
+    return number == infinity || (std::fabs(number) <= 2 && std::fmod(number, 0.125) == 0);
+  };
+  const softwarp_moves& moves = problem.moves;
+  return std::all_of(moves.weights, moves.weights + 3, ordinary) &&
+         std::all_of(moves.penalties, moves.penalties + 3, ordinary);
+}
+
+/// That a divergence and DILATE refuse what they cannot take. The problem then suits its kind.
+void check_unsuited_options(Problem& problem, const Setting& setting) {
+  if (problem.suits_its_kind()) return;
+  const Context what(problem.description());
+  CHECK(status_of(problem, setting) == SOFTWARP_INVALID_ARGUMENT);
+  suit_to_kind(problem);
+}
+
 void read_window(Bytes& bytes, Random& random, Problem& problem) {
   const auto [count, n, m] = problem.size();
   if (problem.kind != Kind::divergence && bytes.one_in(4)) {
-    problem.ranges = random.ranges(n, m);
+    problem.ranges = problem.has_slack() ? random.open_ranges(n, m, bytes.among<Index>({1, 3, 40}))
+                                         : random.ranges(n, m);
     return;
   }
   if (bytes.one_in(2)) problem.band = bytes.one_in(16) ? INT64_MAX : bytes.below(24);
@@ -70,7 +122,7 @@ void read_window(Bytes& bytes, Random& random, Problem& problem) {
   }
 }
 
-/// Returns whether the series or costs are all of an ordinary size.
+/// Returns whether the series or costs, and the moves, are all of an ordinary size.
 bool read_values(Bytes& bytes, const Setting& setting, Problem& problem) {
   const bool scaled = bytes.one_in(3);
   const double scale = scaled ? std::ldexp(1.0, std::ilogb(wild_number(bytes, setting)) - 2) : 1;
@@ -90,7 +142,7 @@ bool read_values(Bytes& bytes, const Setting& setting, Problem& problem) {
                                          : wild_number(bytes, setting);
     std::fill_n(&data[first], std::min(size - first, bytes.among<Index>({1, 1, 5, 90})), value);
   }
-  return !scaled && changes == 0;
+  return !scaled && changes == 0 && has_ordinary_moves(problem);
 }
 
 /// Whether a pair's results are right, as far as the conditioning of the pair lets one tell.
@@ -112,14 +164,17 @@ void check_pair(const Problem& problem, const Setting& setting, bool ordinary, c
     }
   };
 
-  // At any magnitude, NaN comes from bad data alone, and an alignment is a probability.
+  // At any magnitude, NaN comes from bad data alone, and an alignment is a mean of weights.
   CHECK(std::isnan(value) == std::isnan(truth));
-  compare("alignment", &Results::alignment, 1 + 64 * steps * precision.epsilon);
-  if (wanted.magnitude[k] > precision.largest / 64) return;
+  const Real heaviest = problem.heaviest_weight();
+  compare("alignment", &Results::alignment, heaviest * (1 + 64 * steps * precision.epsilon));
+
+  // A cost that overflows forbids its cell, however light its weight is.
+  if (wanted.magnitude[k] / problem.lightest_weight() > precision.largest / 64) return;
 
   // Denormals are flushed, and the Euclidean metric scales a pair by its largest step.
-  Real noise = wanted.magnitude[k] + steps * precision.smallest / precision.epsilon;
-  if (problem.metric == SOFTWARP_COSINE) noise += steps;
+  Real noise = wanted.magnitude[k] + heaviest * steps * precision.smallest / precision.epsilon;
+  if (problem.metric == SOFTWARP_COSINE) noise += heaviest * steps;
   if (problem.metric == SOFTWARP_EUCLIDEAN && !ordinary) return;
   noise *= 4 * (steps + static_cast<Real>(problem.y.shape[2])) * precision.epsilon;
   compare("value", &Results::value, noise);
@@ -129,11 +184,11 @@ void check_pair(const Problem& problem, const Setting& setting, bool ordinary, c
       (problem.metric == SOFTWARP_SQEUCLIDEAN || problem.metric == SOFTWARP_MANHATTAN);
   if (!exact && noise >= problem.gamma) return;
   const Real error = exact ? 0 : noise / problem.gamma;
-  compare("alignment", &Results::alignment, error);
+  compare("alignment", &Results::alignment, heaviest * error);
   compare("grad_gamma", &Results::grad_gamma, error * steps);
   compare("grad_warp_penalty", &Results::grad_warp_penalty, error * steps);
   if (!ordinary) return;
-  constexpr Real steepest = 16;
+  const Real steepest = 16 * heaviest;
   compare("grad_x", &Results::grad_x, error * steps * steepest);
   compare("grad_y", &Results::grad_y, error * steps * steepest);
 }
@@ -175,6 +230,38 @@ void check_refusal(Bytes& bytes, Problem problem, const Setting& setting) {
   CHECK(status == SOFTWARP_INVALID_ARGUMENT);
 }
 
+/// Spoils the moves or the slack of a valid call.
+void check_refusal_of_moves_or_slack(Bytes& bytes, Problem problem, const Setting& setting) {
+  const Index way = bytes.below(4);
+  const Index move = bytes.below(3);
+  if (way == 0) {
+    problem.moves.weights[move] = bytes.among({0.0, -0.0, -1.0, infinity, -infinity, not_a_number});
+  } else if (way == 1) {
+    problem.moves.penalties[move] = bytes.among({not_a_number, -infinity});
+  } else if (way == 2) {
+    std::fill_n(problem.moves.penalties, 3, infinity);
+  } else {
+    softwarp_slack& slack = bytes.one_in(2) ? problem.x_slack : problem.y_slack;
+    (bytes.one_in(2) ? slack.begin : slack.end) =
+        bytes.among<Index>({-1, INT64_MIN, -(Index{1} << 32)});
+  }
+  const Context what("spoilt to " + problem.description());
+  CHECK(status_of(problem, setting) == SOFTWARP_INVALID_ARGUMENT);
+  const auto [count, n, m] = problem.size();
+  check_best_path(only(problem, 0), setting, Block({1, n, m}));
+}
+
+/// The best path of the first pair, whatever gamma is.
+void check_path(const Problem& problem, const Setting& setting, bool ordinary) {
+  const Problem first = only(problem, 0);
+  Problem hard = first;
+  hard.gamma = 0;
+  const Context what("the path of " + hard.description());
+  const Results got = compute(hard, setting);
+  check_pair(hard, setting, ordinary, got, by_recurrence(hard), 0);
+  check_best_path(first, setting, got.alignment);
+}
+
 /// Runs the series of a problem through a vjp or a second-order call. `plain` are their results in
 /// the call that they were made for.
 void check_further_call(Bytes& bytes, Random& random, Problem problem, const Setting& setting,
@@ -183,12 +270,16 @@ void check_further_call(Bytes& bytes, Random& random, Problem problem, const Set
   problem.kind = vjp_and_second_order_kinds[bytes.below(vjp_and_second_order_kinds.size())];
   problem.alpha = bytes.among({0.25, 0.0, 1.0});
   if (has_self_terms(problem.kind)) problem.ranges.clear();
+  if (problem.kind == Kind::dilate && problem.has_slack()) problem.ranges.clear();
   if (is_vjp(problem.kind)) problem.weights = random.block({bytes.one_in(4) ? 1 : count, 1, 1});
   if (is_hvp(problem.kind) && !bytes.one_in(4)) problem.vx = random.block(problem.x.shape);
   if (is_hvp(problem.kind) && !bytes.one_in(4)) problem.vy = random.block(problem.y.shape);
 
+  check_unsuited_options(problem, setting);
+
   const Context what("then " + problem.description());
   const Results got = compute(problem, setting);
+  if (bytes.one_in(8)) check_refusal_of_moves_or_slack(bytes, problem, setting);
 
   // At any magnitude, NaN comes from bad data alone.
   for (Index k = 0; k < count; ++k) {
@@ -230,6 +321,8 @@ void check_bytes(Bytes bytes) {
   if (bytes.one_in(3)) {
     problem.warp_penalty = bytes.one_in(2) ? wild_number(bytes, setting) : bytes.among({0.5, -0.5});
   }
+  read_moves_and_slack(bytes, setting, problem);
+  check_unsuited_options(problem, setting);
   read_window(bytes, random, problem);
   const bool ordinary = read_values(bytes, setting, problem);
 
@@ -238,6 +331,8 @@ void check_bytes(Bytes bytes) {
   const Reference wanted = by_recurrence(problem);
   for (Index k = 0; k < count; ++k) check_pair(problem, setting, ordinary, got, wanted, k);
   if (bytes.one_in(4)) check_refusal(bytes, problem, setting);
+  if (bytes.one_in(8)) check_refusal_of_moves_or_slack(bytes, problem, setting);
+  if (kind != Kind::divergence && bytes.one_in(4)) check_path(problem, setting, ordinary);
   if (kind != Kind::from_cost) check_further_call(bytes, random, problem, setting, ordinary, got);
 }
 
