@@ -40,6 +40,7 @@ add_executable(softwarp_tests
   test_extremes.cpp
   test_groups.cpp
   test_long_pairs.cpp
+  test_moves_and_slack.cpp
   test_recurrence.cpp
   test_second_order.cpp
   test_summed_gradients.cpp)
