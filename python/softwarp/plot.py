@@ -56,7 +56,7 @@ def alignment(
     title : str, optional
         Goes above the top margin.
     cmap : str or matplotlib.colors.Colormap
-        The colours, for probabilities from 0 to 1. If moves have weights, they go up to the largest.
+        The colours, for probabilities from 0 to 1, or up to the largest weight of a move.
     **options
         Those of `softwarp.soft_dtw`.
 
@@ -202,7 +202,7 @@ def matches(
     upper, lower = pair.x[:, channel], pair.y[:, channel]
     gap = 0.4 * max(np.ptp(upper), np.ptp(lower)) or 1.0
     upper = upper - upper.min() + lower.max() + gap
-    mass = pair.matches.mass
+    mass = (pair.matches.mass / pair.matches.most).clip(0, 1)
     if len(upper) >= len(lower):
         i, j = _visible(mass, max_steps)
     else:
@@ -210,7 +210,7 @@ def matches(
     ends = np.stack([i, upper[i], j, lower[j]], axis=1).reshape(-1, 2, 2)
 
     ax = _axes(caller, ax, labels, (8, 4))
-    opacity = (mass[i, j] / pair.matches.most).clip(0, 1)
+    opacity = mass[i, j]
     ax.add_collection(LineCollection(ends, colors="0.3", linewidths=0.7, alpha=opacity, zorder=1))
     for series, label, colour in zip((upper, lower), labels, _COLOURS, strict=True):
         ax.plot(series, color=colour, label=label, marker="." if len(series) <= 40 else None)
@@ -226,7 +226,7 @@ class _Matches(NamedTuple):
     mass: NDArray[Any]
     """Of the steps in use."""
     most: float
-    """What a cell can have."""
+    """What a move can give a cell. A start gives 1, on whose scale small weights would fade."""
     meaning: str
 
 
@@ -265,7 +265,7 @@ def _matches_of(adapter: Adapter, call: Call) -> _Matches:
         raise ValueError(f"{caller}: the cost of every path overflows; scale the series down")
     meaning = "probability" if weights == weights_of(None) else "mean weight"
     in_use = mass[_in_use(call, "x"), _in_use(call, "y")]
-    return _Matches(in_use, max(1, *weights), f"{meaning} of a match")
+    return _Matches(in_use, max(weights), f"{meaning} of a match")
 
 
 def _heat_map(ax: Axes, cells: NDArray[Any], **colours: Any) -> Any:

@@ -1,10 +1,12 @@
+from math import inf
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
-from reference import textbook
-from softwarp import plot
+from reference import textbook, textbook_from_cost
+from softwarp import Moves, plot
 
 A, B = [1, 2, 2, 3], [1, 2, 3, 4, 4]
 
@@ -93,4 +95,99 @@ def test_padding_is_left_out_and_a_channel_chosen(rng):
 def test_bad_arguments_are_named_before_a_figure_is_made(x, arguments, message):
     with pytest.raises((ValueError, TypeError), match=f"^plot.matches: {message}"):
         plot.matches(x, B, **arguments)
+    assert pyplot.get_fignums() == []
+
+
+GENERAL = [
+    ({"moves": "monotonic"}, 1, "probability of a match"),
+    ({"y_slack": inf}, 1, "probability of a match"),
+    ({"moves": "symmetric2", "x_slack": 1}, 2, "mean weight of a match"),
+    ({"moves": Moves(weights=(0.2, 0.1, 0.1))}, 0.2, "mean weight of a match"),
+]
+
+
+@pytest.mark.parametrize(("options", "most", "meaning"), GENERAL, ids=str)
+def test_the_colours_reach_the_largest_weight_and_the_bar_says_what_they_mean(
+    options, most, meaning
+):
+    expected = textbook(A, B, **options).alignment.astype(float)
+    cost = np.subtract.outer(A, B) ** 2
+    for ax in plot.alignment(A, B, **options), plot.alignment_from_cost(cost, **options):
+        image = ax.images[-1]
+        assert_allclose(image.get_array(), expected, atol=1e-12)
+        assert image.get_clim() == (0, most)
+        assert image.colorbar.ax.get_ylabel() == meaning
+
+
+def matched_steps(ax):
+    return np.array(ax.collections[0].get_segments())[:, :, 0].astype(int).tolist()
+
+
+def test_all_the_lines_of_an_open_ended_match_go_to_the_steps_that_it_uses():
+    query = np.arange(1.0, 11)
+    series = np.r_[np.full(700, -9), query, np.full(300, -9)]
+    ax = plot.matches(query, series, gamma=0, y_slack=inf, max_steps=10)
+    assert matched_steps(ax) == [[i, 700 + i] for i in range(10)]
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 20])
+def test_lines_are_as_dark_as_their_moves_are_heavy(scale):
+    moves = Moves(weights=(2 * scale, scale, scale))
+    ax = plot.matches([1, 2, 2, 3], [1, 2, 3], gamma=0, moves=moves)
+    assert matched_steps(ax)[1:] == [[1, 1], [2, 1], [3, 2]]
+    assert_allclose(ax.collections[0].get_alpha()[1:], [1, 0.5, 1])
+
+
+def test_given_costs_are_drawn_without_padding_and_black_where_forbidden(rng):
+    cost = rng.uniform(1, 2, (5, 8))
+    cost[1, 2:4] = inf
+    padded = np.pad(cost, ((0, 2), (0, 3)), constant_values=np.nan)
+    names = {"labels": ("text", "speech"), "title": "Take 1", "color": "blue"}
+    ax = plot.alignment_from_cost(padded, x_lengths=5, y_lengths=8, moves="monotonic", **names)
+    costs, matches = ax.images
+    expected = textbook_from_cost(cost, moves="monotonic").alignment.astype(float)
+    assert_allclose(matches.get_array(), expected, atol=1e-12)
+    assert matches.to_rgba(np.array([0, 1.0])).tolist() == [[0, 0, 1, 0], [0, 0, 1, 1]]
+
+    brightness = costs.to_rgba(costs.get_array())[..., 0]
+    assert (brightness[1, 2:4] == 0).all()
+    by_cost = brightness.ravel()[cost.argsort(None)]
+    assert by_cost[0] == 1
+    assert (np.diff(by_cost) <= 0).all()
+    assert (ax.get_xlim(), ax.get_ylim()) == ((-0.5, 7.5), (4.5, -0.5))
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("step of text", "step of speech")
+    assert ax.get_title() == "Take 1"
+
+
+@pytest.mark.parametrize("level", [0, -3, 1e20])
+def test_equal_costs_are_white_beside_a_forbidden_cell(level):
+    given = pyplot.subplots()[1]
+    assert plot.alignment_from_cost([[level, inf], [level, level]], ax=given) is given
+    costs = given.images[0]
+    assert costs.to_rgba(costs.get_array())[..., 0].tolist() == [[1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("cost", "arguments", "message"),
+    [
+        (np.ones((2, 3, 4)), {}, r"cost has shape \(2, 3, 4\), and must be one matrix"),
+        ([1, 2], {}, r"cost must have shape \(..., n, m\)"),
+        ([[1, np.nan]], {}, "cost holds NaN or -inf; if that is padding, pass its lengths"),
+        ([[1, -inf]], {}, "cost holds NaN or -inf"),
+        ([[1, inf]], {}, "the moves, slack and band leave no path"),
+        ([[1], [2]], {"moves": "monotonic"}, "the moves, slack and band leave no path"),
+        ([[1]], {"metric": "cosine"}, "unexpected keyword argument 'metric'"),
+        ([[1]], {"labels": "xy"}, "labels must be two names"),
+    ],
+)
+def test_bad_costs_are_named_before_a_figure_is_made(cost, arguments, message):
+    with pytest.raises((ValueError, TypeError), match=f"^plot.alignment_from_cost: {message}"):
+        plot.alignment_from_cost(cost, **arguments)
+    assert pyplot.get_fignums() == []
+
+
+@pytest.mark.parametrize("draw", [plot.alignment, plot.matches])
+def test_series_with_no_path_are_refused(draw):
+    with pytest.raises(ValueError, match=f"^plot.{draw.__name__}: the moves, slack and band leave"):
+        draw(B, A, moves="monotonic")
     assert pyplot.get_fignums() == []
