@@ -1,4 +1,5 @@
 import itertools
+from math import inf
 
 import numpy as np
 import pytest
@@ -162,3 +163,42 @@ def test_it_warns_when_it_runs_out_of_iterations(ragged):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=f"^barycenter: {message}"):
         sw.barycenter([[1, 2], [3, 4]], **arguments)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"moves": "symmetric2"},
+        {"moves": "monotonic"},
+        {"moves": sw.Moves((1, 0.2, 3), (0.1, 0, 0.5)), "gamma": 0.1},
+        {"y_slack": inf},
+        {"moves": "monotonic", "x_slack": (0, 2), "gamma": 0},
+        {"moves": "symmetric2", "x_slack": 1, "y_slack": 1, "divergence": True},
+    ],
+    ids=str,
+)
+def test_it_descends_to_a_level_point_of_the_objective_with_moves_and_slack(ragged, rng, options):
+    X, init = [series for series in ragged if len(series) >= 4], rng.normal(size=(4, 2))
+    value, gradient = objective(sw.barycenter(X, init=init, tol=1e-13, **options), X, **options)
+    assert value < objective(init, X, **options)[0] - 0.1
+    assert np.abs(gradient).max() < 1e-5
+
+
+def test_slack_finds_the_shape_that_the_series_share():
+    X = [[9, 9, 1, 4, 2], [1, 4, 2, -7], [-5, 8, 1, 4, 2, 6, 6]]
+    z = sw.barycenter(X, init=[1.5, 3.5, 2.5], y_slack=inf, moves="monotonic", gamma=0.01)
+    assert_allclose(z, [1, 4, 2], atol=1e-3)
+
+
+def test_a_length_that_leaves_no_path_is_named():
+    X = [np.zeros(n) for n in (3, 6, 8)]
+    message = "^barycenter: the moves.* no path .* a series of 6 steps .*; choose another length"
+    with pytest.raises(ValueError, match=message):
+        sw.barycenter(X, moves="monotonic")
+    assert_array_equal(sw.barycenter(X, length=3, moves="monotonic"), np.zeros(3))
+
+
+@pytest.mark.parametrize("options", [{"moves": "monotonic"}, {"y_slack": 1}], ids=str)
+def test_a_lopsided_divergence_is_refused(ragged, options):
+    with pytest.raises(ValueError, match=r"^barycenter: a divergence must treat x and y alike"):
+        sw.barycenter(ragged, divergence=True, **options)

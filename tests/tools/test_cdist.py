@@ -1,5 +1,6 @@
 import itertools
 import tracemalloc
+from math import inf
 
 import numpy as np
 import pytest
@@ -179,3 +180,58 @@ def test_near_copies_give_distances_that_scikit_learn_takes(rng, dtype):
     labels = DBSCAN(metric="precomputed").fit_predict(distances)
     assert labels.tolist() == [0] * 20 + [1] * 20
     assert silhouette_score(distances, labels, metric="precomputed") == pytest.approx(1)
+
+
+ALIKE = [
+    {"moves": "symmetric2"},
+    {"moves": sw.Moves(weights=(1, 0.5, 0.5), penalties=(0.2, 0.4, 0.4)), "band": 2},
+    {"x_slack": (1, 2), "y_slack": (1, 2)},
+    {"moves": "symmetric2", "x_slack": inf, "y_slack": inf, "gamma": 0},
+]
+LOPSIDED = [
+    {"moves": "monotonic"},
+    {"moves": sw.Moves(weights=(1, 0.5, 2))},
+    {"moves": sw.Moves(penalties=(0, 0.3, 0))},
+    {"y_slack": inf},
+    {"x_slack": (2, 0), "y_slack": (0, 2), "gamma": 0},
+]
+
+
+def textbook_matrix(X, solve=textbook, **options):
+    return np.array([[solve(x, y, **options).value for y in X] for x in X], float)
+
+
+@pytest.mark.parametrize("options", ALIKE, ids=str)
+@pytest.mark.parametrize("divergence", [False, True])
+def test_moves_and_slack_that_treat_x_and_y_alike_are_mirrored(ragged, capsys, divergence, options):
+    X = ragged[:4]
+    expected = textbook_matrix(X, textbook_divergence if divergence else textbook, **options)
+    got = sw.cdist(X, divergence=divergence, progress=True, **options)
+    assert_allclose(got, expected, atol=1e-11)
+    assert "10/10" in capsys.readouterr().err
+    assert_allclose(sw.cdist(X[:2], X, divergence=divergence, **options), expected[:2], atol=1e-11)
+
+
+@pytest.mark.parametrize("options", LOPSIDED, ids=str)
+def test_lopsided_moves_and_slack_are_not_mirrored(ragged, nan_padded, options):
+    X = ragged[:5]
+    expected = textbook_matrix(X, **options)
+    assert not np.allclose(expected, expected.T)
+    assert_allclose(sw.cdist(X, **options), expected, atol=1e-11)
+    assert_allclose(sw.cdist(nan_padded(X, extra=2), **options), expected, atol=1e-11)
+    assert_allclose(sw.cdist(X[:2], X, **options), expected[:2], atol=1e-11)
+
+
+def test_lopsided_options_are_not_mirrored_for_tensors(ragged):
+    import torch
+
+    X, options = ragged[:4], {"moves": "monotonic", "y_slack": (0, 2)}
+    got = sw.cdist([torch.tensor(x) for x in X], **options)
+    assert_allclose(got, textbook_matrix(X, **options), atol=1e-11)
+
+
+@pytest.mark.parametrize("options", LOPSIDED, ids=str)
+def test_a_lopsided_divergence_is_refused(ragged, options):
+    for sets in (ragged,), (ragged, ragged[:2]), ([],):
+        with pytest.raises(ValueError, match=r"^cdist: a divergence must treat x and y alike"):
+            sw.cdist(*sets, divergence=True, **options)
