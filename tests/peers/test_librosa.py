@@ -3,6 +3,7 @@
 All calls have arguments of the same types, so that numba compiles each function once.
 """
 
+import functools
 from math import inf
 
 import numpy as np
@@ -19,6 +20,25 @@ MOVES = {
     "both": sw.Moves(weights=(1.5, 2, 1), penalties=(0, 0.25, 0.75)),
     "monotonic": sw.Moves(penalties=(0, inf, 0)),
 }
+
+
+def on_first_call(compiler, *signatures, **settings):
+    def decorate(function):
+        compiled = functools.cache(lambda: compiler(*signatures, **settings)(function))
+        return lambda *arguments, **keywords: compiled()(*arguments, **keywords)
+
+    return decorate
+
+
+@pytest.fixture(scope="module", autouse=True)
+def import_without_compiling_ufuncs():
+    """On a new machine the import would spend 15 seconds on ufuncs that DTW does not call."""
+    import numba
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "vectorize", "guvectorize":
+            patch.setattr(numba, name, functools.partial(on_first_call, getattr(numba, name)))
+        import librosa.sequence  # noqa: F401
 
 
 def dtw(x, y, moves=MOVES["default"], metric="euclidean", subseq=False):
