@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24...4.0)
-project(softwarp VERSION 0.1.0 LANGUAGES CXX)
+project(softwarp VERSION 0.2.0 LANGUAGES CXX)
 
 option(SOFTWARP_PYTHON "Build the Python bindings, and install as a wheel wants it" OFF)
 option(SOFTWARP_TESTS "Build the C++ tests" OFF)

@@ -11,5 +11,5 @@ install(EXPORT softwarp NAMESPACE softwarp:: FILE softwarp-targets.cmake DESTINA
 
 configure_file(cmake/softwarp-config.cmake.in package/softwarp-config.cmake @ONLY)
 write_basic_package_version_file(package/softwarp-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})

@@ -6,6 +6,7 @@
 
 #include "cases.h"
 #include "runner.h"
+#include "softwarp/options.h"
 
 namespace softwarp::testing {
 namespace {
@@ -66,8 +67,9 @@ softwarp_moves read_moves(Bytes& bytes, const Setting& setting) {
     return bytes.among<softwarp_moves>({{{2, 1, 1}, {0, 0, 0}}, {{1, 1, 1}, {0, infinity, 0}}});
   }
   const auto read_weight = [&] {
-    return bytes.one_in(12) ? std::fabs(wild_number(bytes, setting))
-                            : bytes.among({1.0, 2.0, 0.5, 0.125, 1.5});
+    return bytes.one_in(12)
+               ? std::clamp(std::fabs(wild_number(bytes, setting)), 1 / max_weight, max_weight)
+               : bytes.among({1.0, 2.0, 0.5, 0.125, 1.5});
   };
   softwarp_moves moves = usual_moves;
   const Index weighting = bytes.below(3);

@@ -249,14 +249,15 @@ TEST(moves_and_slack_give_no_gradient_to_left_out_steps_of_many_channels) {
   }
 }
 
-TEST(moves_and_slack_give_the_value_where_a_weight_over_gamma_is_out_of_range) {
+TEST(moves_and_slack_give_the_value_at_the_ends_of_the_range_of_weights) {
   struct Case {
     double weight;
     double gamma;
     double cost;
   };
   Random random(116);
-  for (const Case& extreme : {Case{0x1p100, 0x1p-40, 0x1p-100}, {0x1p-100, 0x1p40, 0x1p120}}) {
+  for (const Case& extreme :
+       {Case{max_weight, 0x1p-40, 0x1p-60}, {1 / max_weight, 0x1p40, 0x1p120}}) {
     Problem problem(Kind::from_cost, {1, 2, 2}, random);
     problem.x.data = {0, 0, 0, extreme.cost};
     problem.gamma = extreme.gamma;
@@ -274,7 +275,7 @@ TEST(moves_and_slack_give_no_nan_with_the_largest_weights) {
   problem.y.data = {0, 0};
   problem.gamma = 1e20;
   for (const Setting& setting : settings_to_test()) {
-    std::fill_n(problem.moves.weights, 3, setting.single() ? FLT_MAX : DBL_MAX);
+    std::fill_n(problem.moves.weights, 3, max_weight);
     const Context what(problem.description() + ", " + setting.description());
     const Results got = compute(problem, setting);
     for (const auto block : result_blocks) {

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 version: str
 max_directions: int
 max_length: int
+max_weight: float
 divergence_rounding: float
 
 def run(

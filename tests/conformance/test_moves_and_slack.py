@@ -108,6 +108,15 @@ def test_every_option_agrees_with_the_textbook(backend, dtype, case):
         assert_solved(backend, x.astype(dtype), y.astype(dtype), options, expected)
 
 
+@pytest.mark.parametrize("shape", [(150, 9, 17), (9, 150, 17), (40, 60, 200)], ids=str)
+def test_steps_of_many_channels_that_are_left_out_get_no_gradient(backend, shape):
+    n, m, channels = shape
+    x, y = normal(4, (n, channels), (m, channels))
+    options = {"gamma": 0.05, "x_slack": inf, "y_slack": (3, inf), "moves": "symmetric2"}
+    backend.soft_dtw_value_and_grad(x, y)  # which leaves gradients in any memory that is reused
+    assert_solution(backend, x, y, options, reference.textbook(x, y, **options))
+
+
 @functools.cache
 def cumulants(count, moves, slack):
     rng = np.random.default_rng(count)

@@ -88,5 +88,5 @@ def test_a_pair_with_no_path_is_named(backend):
     with pytest.raises(ValueError, match=r"in the pair at index \(1, 2\), there is no path"):
         backend.best_path_from_cost(cost, moves="monotonic", y_lengths=[[4, 4, 4], [4, 4, 3]])
     cost[0, 1, 2, 2] = np.nan
-    with pytest.raises(ValueError, match=r"in the pair at index 1, cost holds NaN"):
+    with pytest.raises(ValueError, match=r"in the pair at index 1, (cost|an argument) holds NaN"):
         backend.best_path_from_cost(cost[0])

@@ -15,9 +15,9 @@ _current = types.SimpleNamespace(device=0, streams={})
 
 _FUNCTIONS = """
 abs all amax any arange broadcast_to concatenate expm1 full isfinite isnan log1p maximum moveaxis
-ones reshape sign sqrt stack sum where zeros zeros_like
+ones ones_like reshape sign sqrt stack sum where zeros zeros_like
 """.split()  # noqa: SIM905
-_METHODS = "all", "any", "astype", "copy", "max", "reshape", "sum", "transpose"
+_METHODS = "all", "any", "astype", "copy", "max", "ravel", "reshape", "sum", "transpose"
 
 
 class Device:
@@ -100,6 +100,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         global waits
         waits += 1
         return self.host.copy()
+
+    def tolist(self):
+        return self.get().tolist()
 
     def __bool__(self):
         return bool(self.get())

@@ -36,7 +36,8 @@ def results(backend, n=135, m=40):
     value, gradients = backend.soft_dtw_value_and_grad(x[..., :2], y[..., :2], metric="euclidean")
     gradients += backend.soft_dtw_value_and_grad(x, y, metric="euclidean")[1]  # in stored tiles
     alignment = backend.alignment_from_cost(rng.random((n, m), np.float32))
-    return np.concatenate([array.ravel() for array in (value, *gradients, alignment)])
+    open_ended = backend.alignment(x[0, :9, :1], y[0, :, :1], y_slack=np.inf)
+    return np.concatenate([array.ravel() for array in (value, *gradients, open_ended, alignment)])
 
 
 @pytest.mark.parametrize("order", ORDERS, ids=lambda order: order.name)

@@ -40,6 +40,9 @@ def test_a_staircase_of_ranges_crosses_the_strips(backend, rng):
     )
 
 
+GENERAL = {"moves": sw.Moves((2, 1, 0.5), (0, 0.1, 0)), "x_slack": 140, "y_slack": (3, 20)}
+
+
 def work(backend, x, y, cost):
     lengths = [x.shape[1], 130, 7]
     value, gradients = backend.divergence_value_and_grad(x, y[:1], x_lengths=lengths)
@@ -49,6 +52,8 @@ def work(backend, x, y, cost):
         *backend.soft_dtw_value_and_grad(x, y, band=12)[1],
         backend.best_path(x[0], y[0]),
         backend.derivative_from_cost(cost, cost),
+        *backend.soft_dtw_value_and_grad(x, y, x_lengths=lengths, **GENERAL)[1],
+        *backend.best_path_from_cost(cost, band=150, **GENERAL),
     ]
 
 

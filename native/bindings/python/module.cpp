@@ -50,6 +50,7 @@ PYBIND11_MODULE(_native, module) {
   module.attr("max_directions") = max_directions;
   module.attr("divergence_rounding") = kernel::divergence_rounding;
   module.attr("max_length") = max_length;
+  module.attr("max_weight") = max_weight;
   module.def("run", run);
   module.def("check_indices", check_indices);
   module.def("active_isa", [] { return active_isa(Machine().options); });

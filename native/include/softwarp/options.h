@@ -18,6 +18,9 @@ inline constexpr Index max_length = (Index{1} << 30) - 1;
 /// The most directions that derivative_from_cost takes, which gives the fifth derivative.
 inline constexpr int max_directions = 4;
 
+/// The largest weight of a move. A float holds its product with the slope of any finite cost.
+inline constexpr double max_weight = 1e18;
+
 /// The cost of matching two steps. Where a metric has no derivative, its gradient is 0.
 enum class Metric : std::uint8_t {
   sqeuclidean,  ///< not halved
@@ -30,7 +33,7 @@ enum class Metric : std::uint8_t {
 /// What each move costs as it enters (i, j): its weight times C(i, j), plus its penalty. They are
 /// in the order diagonal, x alone, y alone. The cell in which a path starts costs C(i, j) once.
 struct Moves {
-  /// Positive and finite.
+  /// From 1 / max_weight to max_weight.
   std::array<double, 3> weights{1, 1, 1};
 
   /// +inf forbids a move.
@@ -54,7 +57,9 @@ struct Slack {
   static constexpr Index any = std::numeric_limits<Index>::max();
 };
 
-struct Options {
+/// The tag is the version in which it last grew. It is in the symbol of each function that takes
+/// options, so a program that was compiled with fewer fields fails to load, and is not misread.
+struct [[gnu::abi_tag("v0_2")]] Options {
   /// The smoothing: finite and not negative. 0 gives hard DTW.
   double gamma = 1.0;
 
@@ -93,10 +98,12 @@ struct Options {
   /// the environment variable SOFTWARP_ISA as it stood at the first call.
   const char* isa = nullptr;
 
+  // NOLINTBEGIN(readability-redundant-member-init): or -Wextra warns where they are left out
   /// If these leave no path, the value is +inf. A divergence needs them to treat x and y alike.
   Moves moves{};
   Slack x_slack{};
   Slack y_slack{};  ///< {Slack::any, Slack::any} finds x inside y
+  // NOLINTEND(readability-redundant-member-init)
 };
 
 /// Where the derivatives of each pair's value go. Only those that are given are computed.

@@ -63,6 +63,10 @@ kernel::MoveCosts Checks::moves(const Moves& given) const {
       refuse("moves.weights[", k, "] must be positive and finite, got ", given.weights[k],
              "; to forbid a move, give it a penalty of +inf");
     }
+    if (given.weights[k] > max_weight || given.weights[k] < 1 / max_weight) {
+      refuse("moves.weights[", k, "] must be from ", 1 / max_weight, " to ", max_weight, ", got ",
+             given.weights[k], "; to forbid a move, give it a penalty of +inf");
+    }
     if (!(given.penalties[k] > -HUGE_VAL)) {
       refuse("moves.penalties[", k, "] must be finite, or +inf to forbid its move, got ",
              given.penalties[k]);

@@ -49,6 +49,7 @@ struct Grid {
   Index first_row_with_end = INT64_MAX;  ///< the least of any member
   bool ragged = false;
   bool banded = false;
+  bool spare_rows = false;  ///< whether a path may leave out some
   bool across;
   int lanes;
   int slots;
@@ -71,6 +72,7 @@ struct Grid {
       first_row_with_end = std::min(first_row_with_end, band(member).first_row_with_end());
       ragged = ragged || band(member).n != band(0).n || band(member).m != band(0).m;
       banded = banded || !band(member).everything();
+      spare_rows = spare_rows || band(member).x_slack.any();
     }
     strips = strip_of(n - 1) + 1;
   }

@@ -47,7 +47,9 @@ class Solver {
   /// It is the same for a pair that is swapped.
   [[nodiscard]] CellKind cell_for(const Member& member) const {
     if (task_.profile.given()) return CellKind::traced;
-    return kernel::cell_for(parameters_, member.band, task_.direction_count);
+    // A value must not depend on whether its gradients are wanted, which may take jets.
+    const bool like_jets = task_.second_order() && task_.measure != detail::Measure::mean_cost;
+    return kernel::cell_for(parameters_, member.band, task_.direction_count, like_jets);
   }
 
   /// Reports nothing, and returns false, if any member overflows.

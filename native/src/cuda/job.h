@@ -22,8 +22,16 @@ struct PairInfo {
   kernel::Recurrence<T> recurrence;
   T scale;  ///< of the packed series
   Outcome outcome;
-  double end_entropy;  ///< of the choice among its end cells
+  struct {
+    kernel::Result result;
+    double entropy;
+  } ending;  ///< of the choice among its end cells, if the task is general
 };
+
+template <class T>
+SOFTWARP_INLINE bool awaits_sweep(const PairInfo<T>& info) {
+  return info.outcome == Outcome::pending || info.outcome == Outcome::overflowed;
+}
 
 /// The sizes, in numbers, of what a sweep with some directions works on, whichever cell it gets.
 template <class T>
@@ -57,6 +65,7 @@ struct Arrays {
   Index strip_tiles = 0;  ///< the most that a strip can have
   Index x_stride = 0;     ///< from one plane to the next
   Index y_stride = 0;
+  Index most_ends = 0;
 
   PairInfo<T>* info = nullptr;
   T* x = nullptr;   ///< [plane][strip][slot]: the channels, and then the tags

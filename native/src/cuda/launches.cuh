@@ -73,7 +73,7 @@ struct Sweeps {
 
   void read_values() const {
     if constexpr (General) launch(queue, "ends", ends_kernel<T, K>, {job.pairs, warp_size, 0}, job);
-    else launch_items<ReadValue>(queue, job);
+    launch_items<ReadValue>(queue, job);
   }
 
   void backward(kernel::Window strips) const {
@@ -93,10 +93,12 @@ struct Sweeps {
     const Index panel = plan.panel_strips();
     const Index last_panel = (strips - 1) / panel * panel;
     const Index first_kept = job.task.backward() ? last_panel : strips;
+    if constexpr (General) launch_items<BlankEnds>(queue, job);
     forward({0, strips}, Outcome::pending, first_kept);
     read_values();
 
     // Overflow is rare, so it gets one launch and not another round of waves: one warp a pair.
+    if constexpr (General) launch_items<BlankEnds>(queue, job);
     forward(
         {{0, 1, 0, plan.whole_span()}, Outcome::overflowed, static_cast<int>(strips), first_kept});
     read_values();

@@ -111,12 +111,12 @@ Arrays<T> Plan<T>::lay_out(detail::Arena& arena, Index panel_strips) const {
   arrays.fronts = arena.take<T>(strips_, sizes.front);
   arrays.lowest = arena.take<T>(strips_);
   const detail::Batch& batch = task_.batch;
-  const Index ends =
+  arrays.most_ends =
       Index{1} + batch.x_slack.within(batch.n).end + batch.y_slack.within(batch.m).end;
-  if (task_.general) arrays.end_states = arena.take<T>(ends, sizes.parts);
+  if (task_.general) arrays.end_states = arena.take<T>(arrays.most_ends, sizes.parts);
   if (!task_.backward()) return arrays;
 
-  if (task_.general) arrays.end_masses = arena.take<T>(ends, sizes.terms);
+  if (task_.general) arrays.end_masses = arena.take<T>(arrays.most_ends, sizes.terms);
   if (task_.gradients.x.given()) arrays.gx = arena.take<T>(task_.channels(), arrays.x_stride);
   if (task_.gradients.y.given()) arrays.gy = arena.take<T>(task_.channels(), arrays.y_stride);
   if (task_.wants_tally()) arrays.tallies = arena.take<Tally>(strips_, warp_size);

@@ -38,9 +38,7 @@ struct Parameters {
     made.bits_per_cost = -1;
     made.gamma = gamma;
     made.penalties = per_move([](double penalty) { return narrowed(penalty); }, penalties);
-    made.weights =
-        per_move([](double weight) { return narrowed(weight > smallest ? weight : smallest); },
-                 moves.weights);
+    made.weights = per_move([](double weight) { return static_cast<T>(weight); }, moves.weights);
     made.weighting = moves.weighting();
     made.general = general;
     if (!(gamma > 2 / largest)) return made;

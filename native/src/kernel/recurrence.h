@@ -142,10 +142,10 @@ SOFTWARP_INLINE double longest_path_in(const Band& band) {
   return static_cast<double>(band.n + band.m + overrun_cells);
 }
 
-/// The cell that sweeps a pair.
+/// The cell that sweeps a pair. One that is `like_jets` has their bits, even with no direction.
 template <class T>
-SOFTWARP_INLINE CellKind cell_for(const Parameters<T>& parameters, const Band& band,
-                                  int directions) {
+SOFTWARP_INLINE CellKind cell_for(const Parameters<T>& parameters, const Band& band, int directions,
+                                  bool like_jets = false) {
   // With one path the value is a plain sum, to which the soft cell only comes close.
   const bool soft = parameters.admits(0, longest_path_in(band));
   if (!parameters.general) {
@@ -164,7 +164,7 @@ SOFTWARP_INLINE CellKind cell_for(const Parameters<T>& parameters, const Band& b
   const bool one_start = band.x_slack.begin == 0 && band.y_slack.begin == 0;
   const bool alike = parameters.weighting == Weighting::ones ||
                      (parameters.weighting == Weighting::equal && one_start);
-  if (directions == 0 && alike) return CellKind::general_soft;
+  if (directions == 0 && alike && !like_jets) return CellKind::general_soft;
   return static_cast<CellKind>(static_cast<int>(CellKind::weighted) + directions);
 }
 

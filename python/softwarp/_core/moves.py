@@ -17,6 +17,9 @@ Numbers: TypeAlias = tuple[float, ...]
 """A checked option of several numbers. It is None for the default."""
 
 
+_MAX_WEIGHT = _native.max_weight
+
+
 @dataclasses.dataclass(frozen=True, init=False)
 class Moves:
     """What each move costs as it enters ``(i, j)``: ``weight * cost[i, j] + penalty``.
@@ -27,7 +30,7 @@ class Moves:
     Parameters
     ----------
     weights : three floats, default (1, 1, 1)
-        Positive and finite.
+        Positive, from 1e-18 to 1e18.
     penalties : three floats, default (0, 0, 0)
         ``math.inf`` forbids a move. They are constants; ``warp_penalty`` can be learned.
 
@@ -51,6 +54,11 @@ class Moves:
             raise ValueError(
                 f"Moves: weights must be positive and finite, got {self.weights}; to forbid a "
                 "move, give it a penalty of math.inf"
+            )
+        if not all(1 / _MAX_WEIGHT <= weight <= _MAX_WEIGHT for weight in self.weights):
+            raise ValueError(
+                f"Moves: weights must be from {1 / _MAX_WEIGHT} to {_MAX_WEIGHT}, got "
+                f"{self.weights}; to forbid a move, give it a penalty of math.inf"
             )
         if not all(penalty > -math.inf for penalty in self.penalties):
             raise ValueError(

@@ -10,6 +10,8 @@ from softwarp._core.arrays import DOUBLE, INDEX
 from softwarp._core.options import is_general
 from softwarp._operations.sources import OnCosts, OnSeries
 
+_BAD_ON_DEVICE = "an argument holds NaN, an infinity, or a length or range that is not possible"
+
 
 class _Paths(Operation):
     """The library writes each path into the first "steps" rows of an array that any path fits.
@@ -49,7 +51,7 @@ class _Paths(Operation):
     def _cause(self, call: Call, value: float) -> str:
         if math.isnan(value):
             unchecked = not isinstance(call.first, np.ndarray)  # a device cannot raise
-            return self.bad_data + ", or a length or range is not possible" * unchecked
+            return _BAD_ON_DEVICE if unchecked else self.bad_data
         if is_general(call.options) or "cost" in call.arrays:
             return "there is no path: the moves, slack and band leave none that has a finite cost"
         return "the cost of every path from x to y overflows"

@@ -7,8 +7,11 @@ namespace {
 constexpr Index short_partner = 128;
 constexpr double most_shared_bytes = 256 << 20;
 
-/// With one tile to a strip, a row is in one patch. It is in no fewer, as every row has mass.
-bool has_whole_rows(const Grid& grid) { return grid.m + grid.skew <= tile_ticks; }
+/// With one tile to a strip, a row is in one patch. It is in no fewer if it has mass, as every row
+/// has unless slack may leave it out.
+bool has_whole_rows(const Grid& grid) {
+  return grid.m + grid.skew <= tile_ticks && !grid.spare_rows;
+}
 
 template <class T>
 Both<const T> for_reading(Both<T> both) {

@@ -90,43 +90,43 @@ struct WholeWarp {
   }
 };
 
-/// No sweep need have come to an end cell that is outside the band.
-template <class T>
-SOFTWARP_DEVICE void clear_ends_outside(const PairInfo<T>& info, T* states) {
-  const kernel::Band& band = info.band;
-  const int parts = info.recurrence.cell.parts;
-  for (Index end = lane(); end < band.end_count(); end += warp_size) {
-    const auto [i, j] = band.end_cell(end);
-    const kernel::Window columns = band.row(i);
-    for (int part = 0; (j < columns.begin || j >= columns.end) && part < parts; ++part) {
-      states[end * parts + part] = info.recurrence.boundary(false, part);
-    }
-  }
-  __syncwarp();
-}
+/// Before a forward sweep, which may not come to the end cells that are outside a band.
+struct BlankEnds {
+  static constexpr const char* name = "blank ends";
 
-/// In the place of ReadValue. One warp for each pair chooses among its end cells.
+  template <class T>
+  static Index count(const Job<T>& job) {
+    const detail::Batch& batch = job.task.batch;
+    return batch.radius >= 0 || batch.ranges.given() ? job.pairs * job.arrays.most_ends : 0;
+  }
+
+  template <class T>
+  static SOFTWARP_DEVICE void run(const Job<T>& job, Index item) {
+    const Index member = item / job.arrays.most_ends;
+    const PairInfo<T>& info = job.info(member);
+    if (!awaits_sweep(info)) return;
+    const int parts = info.recurrence.cell.parts;
+    T* state = job.at(member, job.arrays.end_states) + item % job.arrays.most_ends * parts;
+    for (int part = 0; part < parts; ++part) state[part] = info.recurrence.boundary(false, part);
+  }
+};
+
+/// After it, one warp for each pair chooses among its end cells, and leaves ReadValue the result.
 template <class T, int K>
 __global__ void __launch_bounds__(warp_size, 1) ends_kernel(const __grid_constant__ Job<T> job) {
   const Index member = blockIdx.x;
   PairInfo<T>& info = job.info(member);
-  if (info.outcome == Outcome::finite || info.outcome == Outcome::no_path) return;
+  if (!awaits_sweep(info)) return;
 
-  kernel::Result result;
-  if (info.outcome != Outcome::invalid) {
-    T* const states = job.at(member, job.arrays.end_states);
-    clear_ends_outside(info, states);
-    const kernel::Ends<T, 1 << K, WholeWarp> ends(info.recurrence, states, info.band.end_count(),
-                                                  {});
-    result = ends.result(info.band, lowest_cost(job, member));
-    if (result.outcome == Outcome::finite && job.arrays.end_masses != nullptr) {
-      ends.share_out(job.at(member, job.arrays.end_masses), negligible_mass(job, info));
-      const double entropy = K == 0 && job.task.wants_tally() ? ends.entropy()[0] : 0;
-      if (lane() == 0) info.end_entropy = entropy;
-    }
+  const kernel::Ends<T, 1 << K, WholeWarp> ends(
+      info.recurrence, job.at(member, job.arrays.end_states), info.band.end_count(), {});
+  const kernel::Result result = ends.result(info.band, lowest_cost(job, member));
+  double entropy = 0;
+  if (result.outcome == Outcome::finite && job.arrays.end_masses != nullptr) {
+    ends.share_out(job.at(member, job.arrays.end_masses), negligible_mass(job, info));
+    if (K == 0 && job.task.wants_tally()) entropy = ends.entropy()[0];
   }
-  __syncwarp();  // all have read the outcome and the recurrence
-  if (lane() == 0) conclude(job, info, result);
+  if (lane() == 0) info.ending = {result, entropy};
 }
 
 }  // namespace softwarp::cuda

@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(most_prepare_threads, 1)
   const bool found = find_pair(task.batch, job.first_pair + blockIdx.x, pair);
   const kernel::Band band = task.batch.band(pair);
   PairInfo<T>& info = job.info(blockIdx.x);
-  if (threadIdx.x == 0) info = {pair, band, {}, 0, Outcome::invalid, 0};
+  if (threadIdx.x == 0) info = {pair, band, {}, 0, Outcome::invalid, {}};
 
   // Any fault is passed on as an infinite magnitude.
   T largest = 0;

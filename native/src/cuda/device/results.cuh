@@ -22,17 +22,7 @@ SOFTWARP_DEVICE T lowest_cost(const Job<T>& job, Index member) {
   return lowest;
 }
 
-/// Writes a pair's value, or hands the pair to the hard cell.
-template <class T>
-SOFTWARP_DEVICE void conclude(const Job<T>& job, PairInfo<T>& info, const kernel::Result& result) {
-  info.outcome = result.outcome;
-  if (result.outcome != Outcome::overflowed)
-    return job.task.values.set(info.pair.index, result.value);
-  info.recurrence.kind = kernel::cell_after_overflow(info.recurrence.parameters);
-  info.recurrence.cell = kernel::CellTraits::of(info.recurrence.kind);
-}
-
-/// Reads a pair's value off its last cell.
+/// Reads a pair's value off its last cell or its ending, or hands the pair to the hard cell.
 struct ReadValue : ItemPerPair {
   static constexpr const char* name = "value";
 
@@ -40,13 +30,20 @@ struct ReadValue : ItemPerPair {
   static SOFTWARP_DEVICE void run(const Job<T>& job, Index member) {
     PairInfo<T>& info = job.info(member);
     if (info.outcome == Outcome::finite || info.outcome == Outcome::no_path) return;
-    conclude(job, info, info.outcome == Outcome::invalid ? kernel::Result{} : read(job, member));
+    const kernel::Result result =
+        info.outcome == Outcome::invalid ? kernel::Result{} : read(job, member);
+    info.outcome = result.outcome;
+    if (result.outcome != Outcome::overflowed)
+      return job.task.values.set(info.pair.index, result.value);
+    info.recurrence.kind = kernel::cell_after_overflow(info.recurrence.parameters);
+    info.recurrence.cell = kernel::CellTraits::of(info.recurrence.kind);
   }
 
  private:
   template <class T>
   static SOFTWARP_DEVICE kernel::Result read(const Job<T>& job, Index member) {
     const PairInfo<T>& info = job.info(member);
+    if (job.task.general) return info.ending.result;
     const Sizes<T> sizes(job.task.direction_count);
     const int slot = slot_of_row(info.band.n - 1);
     const T* state = job.at(member, job.arrays.fronts) +
@@ -88,7 +85,7 @@ struct SumTallies : ItemPerPair {
     const bool swept =
         info.outcome == Outcome::finite && info.recurrence.has_derivative(job.task.direction_count);
     const Index lanes = swept ? strips_of(info.band.n) * warp_size : 0;
-    Tally total{info.end_entropy, 0};
+    Tally total{info.ending.entropy, 0};
     for (Index k = 0; k < lanes; ++k) total.add(job.at(member, job.arrays.tallies)[k]);
     job.task.report(info.pair.index, info.outcome, total);
     job.task.report_moves(info.pair.index, info.outcome, total.moves,
