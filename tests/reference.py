@@ -96,7 +96,7 @@ def textbook_from_cost(cost, gamma=1.0, band=None, warp_penalty=0.0, moves=None,
     # The ways into a cell: starting, and then the moves.
     weights, penalties = weights_and_penalties(moves)
     weights = np.longdouble([1, *weights])[:, None]
-    penalties = (np.longdouble([0, *penalties]) + [0, 0, warp_penalty, warp_penalty])[:, None]
+    penalties = np.add(np.longdouble([0, *penalties]), [0, 0, warp_penalty, warp_penalty])[:, None]
     r = np.full((n + 1, m + 1), np.inf, np.longdouble)
     steps = []
     for k in range(n + m - 1):

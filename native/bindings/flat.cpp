@@ -98,12 +98,13 @@ struct Batches {
     if (!apart) x = y = pairs;
   }
 
-  /// Without a list, the operations take one series for each pair, or one for all.
+  /// Without a list, the operations take one series for each pair, or one of them for all.
   [[nodiscard]] bool need_a_list() const {
     const auto fits = [&](const Shape& own) {
       return product(own) == 1 || product(own) == product(pairs);
     };
-    return !fits(x) || !fits(y);
+    const bool one_meeting = product(x) == 1 && product(y) == 1;
+    return !fits(x) || !fits(y) || (one_meeting && product(pairs) != 1);
   }
 };
 

@@ -249,7 +249,7 @@ TEST(moves_and_slack_give_no_gradient_to_left_out_steps_of_many_channels) {
   }
 }
 
-TEST(moves_and_slack_give_the_value_at_the_ends_of_the_range_of_weights) {
+TEST(moves_and_slack_give_the_value_where_a_weight_over_gamma_is_out_of_range) {
   struct Case {
     double weight;
     double gamma;
@@ -257,7 +257,7 @@ TEST(moves_and_slack_give_the_value_at_the_ends_of_the_range_of_weights) {
   };
   Random random(116);
   for (const Case& extreme :
-       {Case{max_weight, 0x1p-40, 0x1p-60}, {1 / max_weight, 0x1p40, 0x1p120}}) {
+       {Case{max_weight, 0x1p-90, 0x1p-120}, {1 / max_weight, 0x1p80, 0x1p127}}) {
     Problem problem(Kind::from_cost, {1, 2, 2}, random);
     problem.x.data = {0, 0, 0, extreme.cost};
     problem.gamma = extreme.gamma;

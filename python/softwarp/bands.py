@@ -1,7 +1,7 @@
 """Windows for the ``band`` option.
 
-Each is an ``(n, 2)`` array of ``[begin, end)`` columns per row. `sakoe_chiba` and `itakura` have the
-same cells as tslearn's.
+Each is an ``(n, 2)`` array of ``[begin, end)`` columns per row. `sakoe_chiba` and `itakura` have
+the same cells as tslearn's.
 """
 
 import math
@@ -89,7 +89,8 @@ def multiscale(
     x, y : array
         One series each, ``(n,)`` or ``(n, d)``, of any array library.
     radius : int, default 16
-        The steps to add on each side of the path, at each scale. At least 1.
+        The steps to add on each side of the path, at each scale. At least 1, and taken as
+        at least 2 where slack meets a forbidden move, which could otherwise leave no path.
     **options
         The `metric`, `moves`, slack, `warp_penalty` and `threads` of `softwarp.soft_dtw`. Give the
         same ones to the function that gets the band.

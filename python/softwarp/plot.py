@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from softwarp._core import LENGTHS, Adapter, Array, Call, SeriesOptions, needs, result_of, settings
 from softwarp._core.moves import weights_of
-from softwarp._core.options import CostOptions, is_general
+from softwarp._core.options import CostOptions, has_slack, is_general
 from softwarp._functions.arguments import check_one_pair, cost_call, series_call
 from softwarp._operations import ALIGNMENT, DERIVATIVE
 from softwarp._tools.host import check_finite, to_host
@@ -27,7 +27,9 @@ _FAINTEST = 0.01
 _PIXELS_PER_CELL = 1.5
 """Leaves the layout room to shrink the heat map without losing a cell."""
 _COST_RANGE = 2, 98
-"""The percentiles of the costs that get black and white, so that a few do not flatten the rest."""
+"""The percentiles of the costs that get white and dark grey, so that a few do not flatten the rest."""
+_BEYOND_COSTS = 0.4
+"""How far past that range black lies, which is for forbidden cells."""
 
 
 def alignment(
@@ -143,8 +145,9 @@ def alignment_from_cost(
     high = high if high > low else low + max(abs(low), 1)
 
     ax = _axes(caller, ax, labels, (8, 4.4))
-    shades = np.where(finite, -costs.clip(low, high), -high)  # pooling keeps the cheapest
-    _heat_map(ax, shades, cmap="gray", vmin=-high, vmax=-low)
+    black = high + (high - low) * _BEYOND_COSTS
+    shades = np.where(finite, -costs.clip(low, high), -black)  # pooling keeps the cheapest
+    _heat_map(ax, shades, cmap="gray", vmin=-black, vmax=-low)
     fading = LinearSegmentedColormap.from_list("match", [to_rgba(color, 0), to_rgba(color, 1)])
     image = _heat_map(ax, found.mass, cmap=fading, vmin=0, vmax=found.most)
     ax.figure.colorbar(image, ax=ax, label=found.meaning)
@@ -168,6 +171,8 @@ def matches(
     **options: Unpack[SeriesOptions],
 ) -> Axes:
     """Draw x above y, and a line between matched steps that is as dark as the match is likely.
+
+    With slack, one series is moved to the right until the matched steps lie over each other.
 
     Parameters
     ----------
@@ -207,13 +212,20 @@ def matches(
         i, j = _visible(mass, max_steps)
     else:
         j, i = _visible(mass.T, max_steps)
-    ends = np.stack([i, upper[i], j, lower[j]], axis=1).reshape(-1, 2, 2)
+    shifts = _shifts(mass) if pair.open_ended else (0, 0)
+    ends = np.stack([i + shifts[0], upper[i], j + shifts[1], lower[j]], axis=1).reshape(-1, 2, 2)
 
     ax = _axes(caller, ax, labels, (8, 4))
     opacity = mass[i, j]
     ax.add_collection(LineCollection(ends, colors="0.3", linewidths=0.7, alpha=opacity, zorder=1))
-    for series, label, colour in zip((upper, lower), labels, _COLOURS, strict=True):
-        ax.plot(series, color=colour, label=label, marker="." if len(series) <= 40 else None)
+    for series, shift, label, colour in zip((upper, lower), shifts, labels, _COLOURS, strict=True):
+        ax.plot(
+            np.arange(len(series)) + shift,
+            series,
+            color=colour,
+            label=label,
+            marker="." if len(series) <= 40 else None,
+        )
     ax.set_xlabel("step")
     ax.xaxis.set_major_locator(_whole_steps())
     ax.set_yticks([upper[0], lower[0]], labels)  # x is lifted clear of y, so no scale fits both
@@ -234,6 +246,7 @@ class _Pair(NamedTuple):
     x: NDArray[np.float64]
     y: NDArray[np.float64]
     matches: _Matches
+    open_ended: bool
 
 
 def _aligned(caller: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
@@ -244,7 +257,7 @@ def _aligned(caller: str, x: Array, y: Array, given: SeriesOptions) -> _Pair:
     for name, series in call.arrays.items():
         used[name] = to_host(caller, name, series)[_in_use(call, name)].astype(np.float64)
         check_finite(caller, name, used[name], f"; if that is padding, pass {name}_lengths")
-    return _Pair(used["x"], used["y"], _matches_of(adapter, call))
+    return _Pair(used["x"], used["y"], _matches_of(adapter, call), has_slack(call.options))
 
 
 def _in_use(call: Call, series: str) -> slice:
@@ -320,6 +333,12 @@ def _margins(ax: Axes) -> tuple[Axes, Axes, Axes]:
 
 def _whole_steps() -> MaxNLocator:
     return MaxNLocator("auto", integer=True, min_n_ticks=1, steps=(1, 2, 5, 10))
+
+
+def _shifts(mass: NDArray[Any]) -> tuple[int, int]:
+    """Return the steps by which to move x and y, so that the centres of their matches meet."""
+    i, j = (np.average(range(len(sums)), weights=sums) for sums in (mass.sum(1), mass.sum(0)))
+    return max(round(j - i), 0), max(round(i - j), 0)
 
 
 def _visible(mass: NDArray[Any], most_rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

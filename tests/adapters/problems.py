@@ -45,7 +45,12 @@ CASES = [
 ]
 # Each slow check has cases of its own. Between them they have every function, metric and layout.
 SHARES = {
-    "our checker": ["softmin-given-plain", "alignment_from_cost-given-ragged", "dilate-gak-summed", "dilate-sqeuclidean-penalised"],
+    "our checker": [
+        "softmin-given-plain",
+        "alignment_from_cost-given-ragged",
+        "dilate-gak-summed",
+        "dilate-sqeuclidean-penalised",
+    ],
     "compiled third order": ["soft_dtw_from_cost-given-ranges"],
     "torch checkers": [
         "hvp-euclidean-ragged",
@@ -58,7 +63,11 @@ SHARES = {
         "gradient-sqeuclidean-ragged",
         "mean_cost_divergence-euclidean-summed",
     ],
-    "jax checker": ["alignment-cosine-plain", "soft_dtw-sqeuclidean-summed", "soft_dtw_from_cost-given-open"],
+    "jax checker": [
+        "alignment-cosine-plain",
+        "soft_dtw-sqeuclidean-summed",
+        "soft_dtw_from_cost-given-open",
+    ],
     "tensorflow checker": ["derivative_from_cost-given-radius", "divergence-cosine-summed"],
     "xla": ["soft_dtw-euclidean-ranges", "soft_dtw-euclidean-lopsided"],
     "handler": ["soft_dtw-sqeuclidean-ragged"],

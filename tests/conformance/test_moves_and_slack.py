@@ -42,7 +42,8 @@ def options_of(moves, slack, **others):
 
 def assert_solved(backend, x, y, options, expected):
     if expected.value < inf:
-        return assert_solution(backend, x, y, options, expected)
+        assert_solution(backend, x, y, options, expected)
+        return
     value, gradients = backend.soft_dtw_value_and_grad(x, y, **options)
     assert value == inf
     assert not any(a.any() for a in (*gradients, backend.alignment(x, y, **options)))
@@ -282,11 +283,13 @@ def test_hessian_product_is_the_slope_of_the_textbook_gradient(backend, rng, cas
     assert_gradient(got, slope(gradients, 1e-5))
 
 
+ALIKE = "default", "symmetric2", "doubled", "no_diagonal"
 SYMMETRIC = [
-    {"moves": MOVES[moves], "x_slack": slack, "y_slack": slack}
-    for moves in ("default", "symmetric2", "doubled", "no_diagonal")
+    {"moves": moves, "x_slack": slack, "y_slack": slack}
+    for moves in (Moves(penalties=(0.7, -0.1, -0.1)), *map(MOVES.get, ALIKE))
     for slack in (0, (1, 2))
-][1:] + [{"moves": Moves(penalties=(0.7, -0.1, -0.1))}]
+    if moves or slack
+]
 
 
 @pytest.mark.parametrize("options", sample(SYMMETRIC, 3), ids=str)

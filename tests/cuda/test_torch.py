@@ -54,6 +54,7 @@ def options(gamma, penalty, lengths):
     return {"gamma": gamma, "warp_penalty": penalty, "x_lengths": lengths, "band": 4}
 
 
+GENERAL = {"moves": sw.Moves((2, 1, 0.5), (0.1, 0, 0.3)), "x_slack": (0, 1), "y_slack": 2}
 FUNCTIONS = {
     "soft_dtw": lambda x, y, *rest: sw.soft_dtw(x, y, metric="cosine", **options(*rest)),
     "divergence": lambda x, y, *rest: sw.divergence(x, y, **options(*rest)),
@@ -66,6 +67,9 @@ FUNCTIONS = {
         x, y, **options(gamma.double(), penalty.double(), lengths)
     ),
     "from_cost": lambda x, y, *rest: sw.soft_dtw_from_cost(x @ y.mT, **options(*rest)),
+    "general": lambda x, y, gamma, penalty, lengths: sw.warp(
+        x, y, **options(gamma.double(), penalty.double(), lengths), **GENERAL
+    ),
 }
 
 
@@ -95,6 +99,19 @@ def test_a_program_that_was_exported_on_the_cpu_runs_what_only_that_fuses(cuda, 
     with context():
         got = moved(x.to(where), y.to(where))
     torch.testing.assert_close(got.cpu(), sw.dilate(x, y))
+
+
+@pytest.mark.parametrize("gamma", [0.0, 2.0])
+def test_two_orders_in_the_numbers_of_open_pairs_across_strips_agree_with_the_cpu(cuda, rng, gamma):
+    def loss(cost, gamma, penalty):
+        return sw.soft_dtw_from_cost(cost, gamma=gamma, warp_penalty=penalty, **general)
+
+    (context, where), general = cuda, GENERAL | {"x_slack": 200, "y_slack": 9}
+    arrays = rng.standard_normal((2, 140, 20)), np.array(gamma), np.array(0.25)
+    with context():
+        got = two_orders(loss, arrays, where)
+    for result, expected in zip(got, two_orders(loss, arrays, "cpu"), strict=True):
+        torch.testing.assert_close(result.cpu(), expected)
 
 
 def test_tallies_of_several_strips_agree_with_the_cpu(cuda, rng):

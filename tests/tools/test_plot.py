@@ -123,11 +123,12 @@ def matched_steps(ax):
     return np.array(ax.collections[0].get_segments())[:, :, 0].astype(int).tolist()
 
 
-def test_all_the_lines_of_an_open_ended_match_go_to_the_steps_that_it_uses():
+def test_a_query_is_drawn_over_its_match_and_gets_all_the_lines():
     query = np.arange(1.0, 11)
     series = np.r_[np.full(700, -9), query, np.full(300, -9)]
     ax = plot.matches(query, series, gamma=0, y_slack=inf, max_steps=10)
-    assert matched_steps(ax) == [[i, 700 + i] for i in range(10)]
+    assert matched_steps(ax) == [[700 + i, 700 + i] for i in range(10)]
+    assert [line.get_xdata()[0] for line in ax.lines] == [700, 0]
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1, 20])

@@ -91,11 +91,12 @@ struct WeightedCell : SoftCell<L, true, Form> {
 
   SOFTWARP_INLINE State unmarked(PerMove<State> from, V cost, V start,
                                  PerMove<Weight>& weights) const {
+    cost *= L::splat(parameters.cost_scale);
     PerMove<V> bits =
         per_move([&](auto rate, auto penalty)
                      SOFTWARP_LAMBDA { return L::fma(cost, L::splat(rate), L::splat(penalty)); },
                  parameters.rates, parameters.penalty_bits);
-    bits.diagonal = start > L::splat(0) ? cost * L::splat(parameters.rate) : bits.diagonal;
+    bits.diagonal = start > L::splat(0) ? cost * L::splat(parameters.start_rate) : bits.diagonal;
     if constexpr (Symmetric) bits.left = bits.up;
     enter<Soft, L>(from.diagonal, start);
 

@@ -16,7 +16,9 @@ struct Parameters {
   PerMove<T> penalties;               ///< those of the side moves include w
   PerMove<Split<T>> penalty_factors;  ///< exp(-penalty / gamma) = mantissa * 2^(exponent / unit)
   PerMove<T> weights;
-  PerMove<T> rates;         ///< the rate, times each weight
+  PerMove<T> rates;         ///< the rate, times each weight, over the `cost_scale`
+  T start_rate;             ///< the same for a weight of 1
+  T cost_scale;             ///< a power of two, which is 1 unless those would not fit in a T
   PerMove<T> penalty_bits;  ///< the rate, times each penalty
   Weighting weighting;
   bool general;  ///< whether it takes the cells of general_cells.h
@@ -50,7 +52,11 @@ struct Parameters {
     const double exact = -M_LOG2E / gamma;
     made.rate = as_rate(exact);
     const double bits = made.bits_per_cost = exact < -smallest ? made.rate : exact;
-    made.rates = per_move([=](double weight) { return as_rate(weight * bits); }, moves.weights);
+    const int shift = made.weighting == Weighting::ones ? 0 : made.shift_of_rates();
+    const double scaled = shift == 0 ? bits : ::ldexp(bits, -shift);
+    made.cost_scale = shift == 0 ? 1 : static_cast<T>(::ldexp(1.0, shift));
+    made.start_rate = as_rate(scaled);
+    made.rates = per_move([=](double weight) { return as_rate(weight * scaled); }, moves.weights);
     made.penalty_bits = per_move([=](double cost) { return narrowed(cost * bits); }, penalties);
     made.penalty_factors =
         per_move([=](double cost) { return power_of_two(cost * bits, unit); }, penalties);
@@ -96,6 +102,15 @@ struct Parameters {
 
  private:
   using Scalar = ScalarArithmetic<T>;
+
+  [[nodiscard]] SOFTWARP_INLINE int shift_of_rates() const {
+    constexpr int room = Format<T>::bias - 3;
+    const int size = ::ilogb(::fmax(-bits_per_cost, DBL_MIN));
+    const int over = size + ::ilogb(static_cast<double>(heaviest())) - room;
+    const int under = size + ::ilogb(static_cast<double>(lightest())) + room;
+    if (over > 0 || under >= 0) return over > 0 ? over : 0;
+    return under > -room ? under : -room;
+  }
 
   static SOFTWARP_INLINE T least(const PerMove<T>& numbers) {
     return Scalar::min(numbers.diagonal, Scalar::min(numbers.up, numbers.left));

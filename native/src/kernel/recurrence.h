@@ -162,8 +162,9 @@ SOFTWARP_INLINE CellKind cell_for(const Parameters<T>& parameters, const Band& b
   if (!soft) return CellKind::general_hard;
   // Starting weighs a cost by 1, and with slack it competes with the moves.
   const bool one_start = band.x_slack.begin == 0 && band.y_slack.begin == 0;
-  const bool alike = parameters.weighting == Weighting::ones ||
-                     (parameters.weighting == Weighting::equal && one_start);
+  const bool alike =
+      parameters.weighting == Weighting::ones ||
+      (parameters.weighting == Weighting::equal && one_start && parameters.cost_scale == 1);
   if (directions == 0 && alike && !like_jets) return CellKind::general_soft;
   return static_cast<CellKind>(static_cast<int>(CellKind::weighted) + directions);
 }

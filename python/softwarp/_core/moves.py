@@ -84,7 +84,10 @@ def _triple(name: str, given: Any) -> Triple:
         raise TypeError(f"{wanted}, and no tensor; got {given!r:.60}")
     if len(items) != 3:
         raise ValueError(f"{wanted}; got {len(items)}")
-    return float(items[0]), float(items[1]), float(items[2])
+    try:
+        return float(items[0]), float(items[1]), float(items[2])
+    except OverflowError:
+        raise ValueError(f"{wanted}; got one that is too large for a float") from None
 
 
 MovesName: TypeAlias = Literal["symmetric2", "monotonic"]

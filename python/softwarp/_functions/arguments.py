@@ -104,7 +104,8 @@ def check_one_pair(call: Call, names: Sequence[str] = ("x", "y")) -> None:
         if len(array.shape) > 2:
             one = "one matrix, (n, m)" if name == "cost" else "one series, (n,) or (n, d)"
             raise ValueError(
-                f"{call.options['caller']}: {name} has shape {tuple(array.shape)}, and must be {one}"
+                f"{call.options['caller']}: {name} has shape {tuple(array.shape)}, and must be "
+                f"{one}"
             )
 
 

@@ -36,8 +36,8 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     warp_penalty : float, default 0.0
         Added for each move that is not diagonal.
     moves : {"symmetric2", "monotonic"} or Moves, optional
-        What each move costs. "symmetric2" counts the diagonal twice. Under "monotonic" x never moves
-        alone, so each step of y is matched with one step of x.
+        What each move costs. "symmetric2" counts the diagonal twice. Under "monotonic" x never
+        moves alone, so each step of y is matched with one step of x.
     x_slack, y_slack : int or (int, int), default 0
         How many steps of that series a path may leave out at each end, or ``(begin, end)``.
         ``math.inf`` is any number, so ``y_slack=math.inf`` finds x inside y.

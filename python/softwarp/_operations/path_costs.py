@@ -118,7 +118,8 @@ def _all_paths(adapter: Adapter, cost: Array, options: Options) -> Call:
 def _has_mirrored_ties(options: Options) -> bool:
     """Whether equal series may have two hard paths that mirror each other.
 
-    That takes a reward for warping, other moves or slack. A tie then goes to one of them, and only the mean over both orders of the pair has gradient 0.
+    That takes a reward for warping, other moves or slack. A tie then goes to one of them, and only
+    the mean over both orders of the pair has gradient 0.
     """
     soft = type(options["gamma"]) is float and options["gamma"] > 0
     unrewarded = type(options["warp_penalty"]) is float and options["warp_penalty"] >= 0

@@ -15,14 +15,14 @@ from softwarp._core.moves import penalties_of
 from softwarp._core.options import is_general
 
 Change: TypeAlias = Named
-"""Has "cost", ``(..., n, m)``, or "penalties", ``(..., 3)``, or both. A gradient has this form too."""
+"""Has "cost", ``(..., n, m)``, or "penalties", ``(..., 3)``, or both. So has a gradient."""
 
 PENALTIES_PER_CELL = 2
 _CELLS = -2, -1
 
 
 def total_mass(adapter: Adapter, alignment: Array) -> Array:
-    """Return 0 for a pair with no path, more for one with some and NaN for bad data: (..., 1, 1)."""
+    """Return 0 for a pair with no path, NaN for bad data, and else more: ``(..., 1, 1)``."""
     return adapter.xp.sum(alignment, axis=_CELLS, keepdims=True)
 
 

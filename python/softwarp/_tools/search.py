@@ -30,9 +30,9 @@ def search(query: Array, series: Array, k: int = 1, **options: Unpack[SearchOpti
     """Find the k best matches of a query in a series that do not overlap, by hard DTW.
 
     Each step of the series is the last of one candidate: the best match that ends there. Candidates
-    are taken by increasing value, the earlier first, unless they overlap one that is taken. It needs
-    memory for the steps alone. It runs on the CPU, and is not differentiable; ``soft_dtw`` with
-    ``y_slack=math.inf`` is the loss that goes with it.
+    are taken by increasing value, the earlier first, unless they overlap one that is taken. It
+    needs memory for the steps alone. It runs on the CPU, and is not differentiable; ``soft_dtw``
+    with ``y_slack=math.inf`` is the loss that goes with it.
 
     Parameters
     ----------

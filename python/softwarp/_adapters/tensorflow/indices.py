@@ -48,7 +48,7 @@ def safe_lengths(lengths: Array, most: Array) -> tuple[Array, Array]:
 
 
 def safe_ranges(ranges: Array, n: Array, m: Array, slack: bool = False) -> tuple[Array, Array]:
-    """Return them or else whole rows, and whether they have no fault by native/src/kernel/band.h."""
+    """Return them or else whole rows, and whether native/src/kernel/band.h finds no fault."""
     # Their shape may be known only now, and one row would broadcast.
     fits = tf.reduce_all(tf.equal(tf.shape(ranges, tf.int64), [n, 2]))
     rows = tf.reshape(tf.pad(tf.reshape(ranges, [-1]), [[0, 2 * n]])[: 2 * n], [-1, 2])
