@@ -34,7 +34,8 @@ SANITIZERS := -fsanitize=address,undefined,float-cast-overflow
 VECTOR_FLAGS = $(if $(SOFTWARP_TEST_ALL),,-fno-sanitize=$(POINTER_CHECKS))
 POINTER_CHECKS := null,alignment,vptr,object-size,pointer-overflow
 
-SANITIZED = $(call CHECKED,$(SANITIZERS)) -DSOFTWARP_VECTOR_FLAGS=$(VECTOR_FLAGS)
+SANITIZED = $(call CHECKED,$(SANITIZERS)) -DSOFTWARP_VECTOR_FLAGS=$(VECTOR_FLAGS) \
+  -DSOFTWARP_NO_AVX512=$(if $(SOFTWARP_TEST_ALL),OFF,ON)
 
 test-sanitize: $(VENV)/build.installed  ## Under AddressSanitizer and UBSan
 	$(call run_tests,sanitize,$(SANITIZED),$(if $(SOFTWARP_TEST_ALL),,SOFTWARP_TEST_IN_TURN=1))

@@ -53,8 +53,13 @@ if(SOFTWARP_SCALAR_ONLY)  # for tests of what surrounds the kernels, which are m
   set_source_files_properties(src/cpu/dispatch.cpp
                               PROPERTIES COMPILE_DEFINITIONS SOFTWARP_SCALAR_ONLY)
 elseif(SOFTWARP_X86_64)
-  target_sources(softwarp PRIVATE src/cpu/isa/avx2.cpp src/cpu/isa/avx512.cpp
-                                  src/cpu/isa/avx512_half.cpp)
+  target_sources(softwarp PRIVATE src/cpu/isa/avx2.cpp)
+  if(SOFTWARP_NO_AVX512)  # for the same reason
+    set_source_files_properties(src/cpu/dispatch.cpp
+                                PROPERTIES COMPILE_DEFINITIONS SOFTWARP_NO_AVX512)
+  else()
+    target_sources(softwarp PRIVATE src/cpu/isa/avx512.cpp src/cpu/isa/avx512_half.cpp)
+  endif()
   # A tick is longer than the processor can reorder, so GCC is told to interleave its rows.
   set(interleave "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   set_source_files_properties(src/cpu/isa/avx2.cpp

@@ -27,7 +27,7 @@ _FAINTEST = 0.01
 _PIXELS_PER_CELL = 1.5
 """Leaves the layout room to shrink the heat map without losing a cell."""
 _COST_RANGE = 2, 98
-"""The percentiles of the costs that get white and dark grey, so that a few do not flatten the rest."""
+"""The percentiles that get white and dark grey, so that a few costs do not flatten the rest."""
 _BEYOND_COSTS = 0.4
 """How far past that range black lies, which is for forbidden cells."""
 

@@ -9,6 +9,7 @@ from conformance.test_moves_and_slack import GENERAL, options_of
 from conformance.test_oracles import normal
 from reference import assert_gradient
 from sampling import sample
+from softwarp import Moves
 
 
 def textbook_warp(x, y, values, **options):
@@ -57,6 +58,14 @@ def test_a_gap_in_the_values_spoils_only_the_steps_that_it_is_matched_with(backe
     x, y = np.array([0.0, 5, 9]), np.array([0.0, 0, 4, 6, 9])
     got = backend.warp(x, y, np.array([1, 3, np.nan, 4, 7]), gamma=0.0)
     np.testing.assert_array_equal(got, [2, np.nan, 7])
+    got = backend.warp(x, y, np.array([inf, 3, inf, -inf, -inf]), gamma=0.0)
+    np.testing.assert_array_equal(got, [inf, np.nan, -inf])
+
+
+def test_a_nearly_free_move_still_matches_its_steps(backend):
+    x, y = np.array([1.0, 5, 5, 5, 9]), np.array([1.0, 5, 9])
+    got = backend.warp(x, y, gamma=0.0, moves=Moves((1, 1e-9, 1)))
+    np.testing.assert_allclose(got, x)
 
 
 def test_bad_series_spoil_their_own_warp_alone(backend, rng):

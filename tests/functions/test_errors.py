@@ -92,7 +92,7 @@ CALLS = [
     (lambda: sw.derivative_from_cost(X, *[X] * 5), ValueError, "5 directions.*limit is 4"),
     (lambda: sw.soft_dtw_hvp(X, Y, X), TypeError, "direction must be a pair"),
     (lambda: sw.soft_dtw_hvp(X, Y, (X, X)), ValueError, "vy must have the shape of y"),
-    (lambda: sw.best_path(X, Y), ValueError, "x has shape.*one series"),
+    (lambda: sw.search(X, Y), ValueError, "query has shape.*one series"),
     (lambda: sw.best_path([1], [2], gamma=1), TypeError, "'gamma'"),
     (lambda: sw.best_path([np.nan], [2]), ValueError, "x or y holds NaN"),
     (lambda: sw.best_path([1e300], [0]), ValueError, "overflows"),

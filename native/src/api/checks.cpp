@@ -193,15 +193,17 @@ void Checks::ranges(const Batch& batch) const {
     };
     switch (band.fault_in(i, batch.has_slack())) {
       case RangeFault::none: break;
-      case RangeFault::outside: return refuse_row("is not within [0, ", batch.m, ")");
+      case RangeFault::outside: refuse_row("is not within [0, ", batch.m, ")"); break;
       case RangeFault::empty:
-        return refuse_row(batch.has_slack() ? "ends before it begins"
-                                            : "is empty and leaves no path");
+        refuse_row(batch.has_slack() ? "ends before it begins" : "is empty and leaves no path");
+        break;
       case RangeFault::decreases:
-        return refuse_row("decreases from [", last.begin, ", ", last.end, ")");
-      case RangeFault::unlinked: return refuse_row("leaves no path: it must begin by ", last.end);
+        refuse_row("decreases from [", last.begin, ", ", last.end, ")");
+        break;
+      case RangeFault::unlinked: refuse_row("leaves no path: it must begin by ", last.end); break;
       case RangeFault::short_of_corner:
-        return refuse_row("leaves no path: it must end at ", batch.m);
+        refuse_row("leaves no path: it must end at ", batch.m);
+        break;
     }
   }
 }

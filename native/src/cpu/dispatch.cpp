@@ -18,10 +18,12 @@ const std::vector<const InstructionSet*>& usable() {
     __builtin_cpu_init();
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
       found.push_back(&avx2);
+#ifndef SOFTWARP_NO_AVX512
       if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
           __builtin_cpu_supports("avx512vl")) {
         found.push_back(&avx512);
       }
+#endif
     }
 #elif defined(__aarch64__) && !defined(SOFTWARP_SCALAR_ONLY)
     found.push_back(&neon);

@@ -39,10 +39,8 @@ class Source {
                     T* costs) const = 0;
 
   /// How direction k moves a pair's penalties, for the general cells.
-  [[nodiscard]] virtual kernel::PerMove<T> penalty_direction(const Grid& /*grid*/, int /*member*/,
-                                                             int /*k*/) const {
-    return {0, 0, 0};
-  }
+  [[nodiscard]] virtual kernel::PerMove<T> penalty_direction(const Grid& grid, int member,
+                                                             int k) const = 0;
 
  protected:
   ~Source() = default;

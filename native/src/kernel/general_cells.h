@@ -139,15 +139,13 @@ struct GeneralHardCell : HardCell<L> {
         sums(from, steps_of(parameters.weighting == Weighting::ones ? zero : cost[0], cost[1]));
     const V straight = L::min(keys.diagonal, L::splat(Format<T>::infinity));
     const auto choose = [&](V diagonal, V up, V left) SOFTWARP_LAMBDA {
-      return keys.left < L::min(keys.up, straight) ? left : (keys.up < straight ? up : diagonal);
+      const V other = keys.up < straight ? up : diagonal;
+      return keys.left < L::min(keys.up, straight) ? left : other;
     };
     weights = {{choose(one, zero, zero)}, {choose(zero, one, zero)}, {choose(zero, zero, one)}};
     mark_start<L>(weights, cost[1]);
 
-    PerMove<V> steps = steps_of(cost[0], cost[1]);
-    if constexpr (Kept == Keeps::rounding) {
-      steps = {steps.diagonal + from.diagonal[1], steps.up + from.up[1], steps.left + from.left[1]};
-    }
+    const PerMove<V> steps = with_left_out(steps_of(cost[0], cost[1]), from);
     // Negative costs can overflow to -inf, and what is forbidden stays forbidden then.
     const PerMove<V> totals = sums(from, steps);
     State state{L::min(
@@ -172,6 +170,13 @@ struct GeneralHardCell : HardCell<L> {
                  parameters.weights, parameters.penalties);
     steps.diagonal = start > L::splat(0) ? cost : steps.diagonal;
     return steps;
+  }
+
+  static SOFTWARP_INLINE PerMove<V> with_left_out(const PerMove<V>& steps,
+                                                  [[maybe_unused]] const PerMove<State>& from) {
+    if constexpr (Kept != Keeps::rounding) return steps;
+    else
+      return {steps.diagonal + from.diagonal[1], steps.up + from.up[1], steps.left + from.left[1]};
   }
 
   static SOFTWARP_INLINE PerMove<V> sums(const PerMove<State>& from, const PerMove<V>& steps) {

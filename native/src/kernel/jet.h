@@ -105,7 +105,7 @@ struct JetCell : Soft {
     PerMove<Weight> gaps;
     for (int set = 1, k = 0; set < terms; ++set) {
       PerMove<V> logs{from.diagonal[1 + set], from.up[1 + set], from.left[1 + set]};
-      V lead = leading(logs);
+      V lead = leading(logs);  // NOLINT(misc-const-correctness): only in a default cell
       logs = {logs.diagonal - lead, logs.up - lead, logs.left - lead};
       if constexpr (general) {
         if (set == 1 << k) {

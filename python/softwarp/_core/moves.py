@@ -69,25 +69,27 @@ class Moves:
             raise ValueError("Moves: penalties forbids all three moves; make at least one finite")
 
 
+def as_float(number: Any) -> float:
+    """Convert a real number. One that is too large becomes an infinity."""
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
 def _is_real(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
-def _listed(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray) else value
-
-
 def _triple(name: str, given: Any) -> Triple:
-    items = _listed(given)
+    items = given.tolist() if isinstance(given, np.ndarray) else given
     wanted = f"Moves: {name} must be three numbers, for the diagonal, x alone and y alone"
     if not isinstance(items, tuple | list) or not all(map(_is_real, items)):
         raise TypeError(f"{wanted}, and no tensor; got {given!r:.60}")
     if len(items) != 3:
         raise ValueError(f"{wanted}; got {len(items)}")
-    try:
-        return float(items[0]), float(items[1]), float(items[2])
-    except OverflowError:
-        raise ValueError(f"{wanted}; got one that is too large for a float") from None
+    diagonal, x_alone, y_alone = map(as_float, items)
+    return diagonal, x_alone, y_alone
 
 
 MovesName: TypeAlias = Literal["symmetric2", "monotonic"]
@@ -113,8 +115,9 @@ def checked_moves(caller: str, name: str, value: object) -> Numbers | None:
 
 def checked_slack(caller: str, name: str, value: Any) -> Numbers | None:
     """Return the steps at the beginning and at the end."""
-    ends = _listed(value)
-    ends = ends if isinstance(ends, tuple | list) else (ends, ends)
+    # An array of two may be meant as one for each pair.
+    one = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
+    ends = one if isinstance(one, tuple | list) else (one, one)
     typed = len(ends) == 2 and all(map(_is_real, ends))
     if not (typed and all(steps == math.inf or (steps >= 0 and steps % 1 == 0) for steps in ends)):
         raise (ValueError if all(map(_is_real, ends)) else TypeError)(

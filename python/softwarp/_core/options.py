@@ -18,6 +18,7 @@ from softwarp._core.moves import (
     Moves,
     MovesName,
     Slack,
+    as_float,
     checked_moves,
     checked_slack,
     penalties_of,
@@ -87,10 +88,7 @@ def _number(context: Context, name: str, value: Any) -> float | Array:
         if not isinstance(value, numbers.Real) or isinstance(value, bool):
             value = context.adapter.scalar(context.caller, name, value)
         else:
-            try:
-                value = float(value)
-            except OverflowError:
-                value = math.inf
+            value = as_float(value)
     if type(value) is float and not -math.inf < value < math.inf:
         raise ValueError(f"{context.caller}: {name} must be finite, got {value}")
     return value

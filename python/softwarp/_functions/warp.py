@@ -5,12 +5,15 @@ from typing import Unpack
 from softwarp._core import Array, Call, SeriesOptions, differ, result_of
 from softwarp._core.arrays import broadcast
 from softwarp._core.batching import batch_shape
+from softwarp._core.moves import weights_of
 from softwarp._functions.arguments import series_call
 from softwarp._operations import WARP
 from softwarp._operations.metrics import side_by_side
 
 _LEAST_MASS = 1e-6
 """A step of x with less is matched with nothing, and its mean would be mostly rounding."""
+_LEAST_CHANCE = 1e-3
+"""A step that is this likely to be matched counts, however small the weights make its mass."""
 
 
 def warp(
@@ -27,13 +30,15 @@ def warp(
         As for `soft_dtw`.
     values : array, optional
         What to warp in place of y: ``(..., m, k)``, or ``(m,)``. ``np.arange(m)`` gives the time in
-        y of each step of x. Steps past `y_lengths` are not read.
+        y of each step of x. Steps past `y_lengths` are not read. Their dtype has the same say as
+        the series', so NumPy's integers mean float64 for all.
 
     Returns
     -------
     array
         ``(..., n, k)``, or ``(..., n)`` for values of one axis. A step whose alignment sums to
-        under 1e-6, as padding does, or a step that slack leaves out, gets 0 and no gradient.
+        under 1e-6, and to under a thousandth of every move's weight, gets 0 and no gradient. That
+        is padding, what slack leaves out, and all of a pair that has no path.
 
     Examples
     --------
@@ -53,9 +58,12 @@ def warp(
     xp = adapter.xp
     signal = side_by_side(xp, [signal, xp.ones_like(signal[..., :1])])
     sums = result_of(adapter, call._replace(arrays={"x": x, "y": y, "signal": signal}))
-    unmatched = sums[..., -1:] < _LEAST_MASS
+    totals, mass = sums[..., :-1], sums[..., -1:]
+    unmatched = mass < min(_LEAST_MASS, _LEAST_CHANCE * min(weights_of(call.options["moves"])))
+    finite = xp.isfinite(totals)  # the others must not reach the gradient of the mass
     with adapter.quiet():
-        means = xp.where(unmatched, 0, sums[..., :-1] / xp.where(unmatched, 1, sums[..., -1:]))
+        means = xp.where(finite, totals, 0) / xp.where(unmatched, 1, mass)
+    means = xp.where(unmatched, 0, xp.where(finite, means, adapter.constant(totals)))
     return means[..., 0] if univariate else means
 
 

@@ -21,13 +21,16 @@ class Warp(OnSeries):
         return {"out": (call.arrays["x"].shape[-2], call.arrays["signal"].shape[-1])}
 
     def composed(self, adapter: Adapter, call: Call) -> Named:
-        xp, signal = adapter.xp, _signal(adapter, call)
-        alignment = result_of(adapter, _alignment(adapter, call))
-        # A step that is not finite spoils only the rows that are matched with it.
-        finite = xp.isfinite(signal)
-        spoiled = _times(adapter, adapter.constant(alignment), adapter.cast(~finite, signal)) > 0
-        product = _times(adapter, alignment, xp.where(finite, signal, 0))
-        return {"out": xp.where(spoiled, math.nan, product)}
+        xp, alignment = adapter.xp, result_of(adapter, _alignment(adapter, call))
+        # A step that is not finite spoils only the rows that are matched with it. NaN is both.
+        signal, matched = call.arrays["signal"], adapter.constant(alignment)
+        high, low = (
+            _times(adapter, matched, adapter.cast(~bounded, signal)) > 0
+            for bounded in (signal < math.inf, signal > -math.inf)
+        )
+        product = _times(adapter, alignment, _finite_signal(adapter, call))
+        product = xp.where(high, math.inf, xp.where(low, -math.inf, product))
+        return {"out": xp.where(high & low, math.nan, product)}
 
     def push(self, adapter: Autodiff, call: Call, outputs: Named, tangents: Named) -> Named:
         terms = []
@@ -35,7 +38,7 @@ class Warp(OnSeries):
             terms.append(result_of(adapter, call.on({"signal": tangents["signal"]})))
         if moved := {name: a for name, a in tangents.items() if name != "signal"}:
             change = ALIGNMENT.push(adapter, _alignment(adapter, call), {}, moved)["out"]
-            terms.append(_times(adapter, change, _signal(adapter, call)))
+            terms.append(_times(adapter, change, _finite_signal(adapter, call)))
         return {"out": sum(terms[1:], terms[0])}
 
     def pull(
@@ -44,7 +47,7 @@ class Warp(OnSeries):
         xp, alignment, found = adapter.xp, _alignment(adapter, call), {}
         cotangent = without_padding(adapter, cotangents["out"], call.options["x_lengths"])
         if others := [name for name in needed if name != "signal"]:
-            signal = _signal(adapter, call)
+            signal = _finite_signal(adapter, call)
             parts = (
                 xp.sum(cotangent[..., :, None, block] * signal[..., None, :, block], axis=-1)
                 for block in channel_blocks(signal)
@@ -62,8 +65,9 @@ def _alignment(adapter: Adapter, call: Call) -> Call:
     return alignment
 
 
-def _signal(adapter: Adapter, call: Call) -> Array:
-    return without_padding(adapter, call.arrays["signal"], call.options["y_lengths"])
+def _finite_signal(adapter: Adapter, call: Call) -> Array:
+    signal = without_padding(adapter, call.arrays["signal"], call.options["y_lengths"])
+    return adapter.xp.where(adapter.xp.isfinite(signal), signal, 0)
 
 
 def _times(adapter: Adapter, matrix: Array, steps: Array) -> Array:

@@ -4,7 +4,7 @@
 // one order in every layout, and loses nothing along a long row.
 #pragma once
 
-#include "cpu/isa/sweep_tiles.h"
+#include "cpu/isa/backward_tiles.h"
 
 namespace softwarp::cpu {
 

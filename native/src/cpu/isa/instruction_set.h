@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cpu/isa/alignment_tiles.h"
+#include "cpu/isa/forward_tiles.h"
 #include "cpu/isa/matrix_tiles.h"
 #include "cpu/isa/metric_tiles.h"
 #include "cpu/isa/narrow_tiles.h"

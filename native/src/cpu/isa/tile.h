@@ -1,4 +1,4 @@
-// Finding the cells of a tile. cpu/kernels.h has its layout.
+// Finding, loading and storing the cells of a tile. cpu/kernels.h has its layout.
 #pragma once
 
 #include "cpu/kernels.h"
@@ -18,6 +18,26 @@ SOFTWARP_INLINE void each_cell(const Visit& visit) {
     SOFTWARP_UNROLL
     for (int row = 0; row < lane_rows; ++row) visit(tick, row);
   }
+}
+
+template <class L, class V, int Size, class T>
+SOFTWARP_INLINE void load_pack(kernel::Pack<V, Size>& pack, const T*& from) {
+  SOFTWARP_UNROLL
+  for (int k = 0; k < Size; ++k, from += L::count) pack[k] = L::load(from);
+}
+
+template <class L, class V, int Size, class T>
+SOFTWARP_INLINE void store_pack(const kernel::Pack<V, Size>& pack, T*& to) {
+  SOFTWARP_UNROLL
+  for (int k = 0; k < Size; ++k, to += L::count) L::store(to, pack[k]);
+}
+
+/// Calls `visit` on each pack of a front or a carry, in the order in which they lie in memory.
+template <class State, class Visit>
+SOFTWARP_INLINE void each_pack(State& state, const Visit& visit) {
+  SOFTWARP_UNROLL
+  for (int row = 0; row < lane_rows; ++row) visit(state.rows[row]);
+  visit(state.above);
 }
 
 template <class L, class V>

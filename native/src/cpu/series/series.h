@@ -34,6 +34,10 @@ class Series final : public Source<T>, public Sink<T> {
 
   void open(const Grid& grid, bool* valid) override { open(grid, nullptr, valid); }
   void fill(const Grid& grid, const Tile& tile, TileScratch<T>& scratch, T* costs) const override;
+  [[nodiscard]] kernel::PerMove<T> penalty_direction(const Grid& /*grid*/, int /*member*/,
+                                                     int /*k*/) const override {
+    return {0, 0, 0};
+  }
 
   void open(const Grid& grid) override;
   void absorb(const Grid& grid, const Tile& tile, TileScratch<T>& scratch,

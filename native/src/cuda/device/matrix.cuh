@@ -56,6 +56,7 @@ SOFTWARP_DEVICE T matrix_costs(const Tile<T>& tile, const Windows& windows,
                           buffer.cell(tick, slot) = cost;
                           lowest = Warp<T>::min(greater(cost, -infinity), lowest);
                         });
+  // A direction of the penalties alone has no data and no strides, so all its entries are null.
 #pragma unroll 1
   for (int plane = 1; plane < 1 + Directions; ++plane) {
     each_entry<in_flight>(

@@ -176,6 +176,16 @@ class Sweeper {
     for (; tick < ticks; ++tick) sweep_ticks<1>(cell, front, tick, borders);
   }
 
+  template <class Cell>
+  SOFTWARP_DEVICE void keep_if_end(typename Cell::State state, const Borders<T>& borders, int tick,
+                                   int row) const {
+    if (!borders.is_end(tick, row)) return;
+    Cell::normalise(state);
+    T* to = borders.of_end(job.arrays.end_states, Cell::State::size, tick, row);
+#pragma unroll
+    for (int part = 0; part < Cell::State::size; ++part) to[part] = state[part];
+  }
+
   template <int Ticks, class Cell>
   SOFTWARP_DEVICE void sweep_ticks(const Cell& cell, kernel::Front<typename Cell::State>& front,
                                    int first, [[maybe_unused]] const TileBorders& borders) const {
@@ -195,15 +205,8 @@ class Sweeper {
 
     const auto cost = [&](int tick, int row) { return costs[tick][row]; };
     const auto keep = [&](int tick, int row, const kernel::PerMove<Weight>& w) {
-      if constexpr (General && !Weights) {
-        if (borders.is_end(first + tick, row)) {
-          auto state = front.rows[row];
-          Cell::normalise(state);
-          T* to = borders.of_end(job.arrays.end_states, size, first + tick, row);
-#pragma unroll
-          for (int part = 0; part < size; ++part) to[part] = state[part];
-        }
-      }
+      if constexpr (General && !Weights)
+        keep_if_end<Cell>(front.rows[row], borders, first + tick, row);
 #pragma unroll
       for (int term = 0; term < Weight::size; ++term) {
         if (!Weights) continue;
