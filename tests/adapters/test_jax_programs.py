@@ -127,8 +127,9 @@ def test_version_1_of_a_shard_keeps_its_meaning():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"operation": "warp"}, "stored: the library has no operation warp"),
-        ({"moves": "new"}, "stored: the library cannot take moves here"),
+        ({"operation": "bend"}, "stored: the library has no operation bend"),
+        ({"turns": "new"}, "stored: the library cannot take turns here"),
+        ({"moves": "1 2"}, "stored: moves must have 6 numbers, got 2"),
         ({"operands": "x"}, "stored: the custom call has 2 arrays for the names x"),
         ({"gamma": np.float32(1)}, "stored: the attribute gamma is neither an int64 nor a float64"),
     ],

@@ -128,7 +128,7 @@ def test_a_stored_call_opens_with_defaults_for_the_options_that_it_lacks(series)
     assert [tensor.numel() for tensor in rest] == [0] * 4
 
 
-@pytest.mark.parametrize("newer", [{"operation": "warp"}, {"constants": {"caller": "a", "new": 1}}])
+@pytest.mark.parametrize("newer", [{"operation": "bend"}, {"constants": {"caller": "a", "new": 1}}])
 def test_a_stored_call_of_a_newer_release_is_refused(series, newer):
     with pytest.raises(NotImplementedError, match="needs a newer release"):
         run_stored(*series[:2], **newer)

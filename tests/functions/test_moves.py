@@ -42,7 +42,7 @@ CALLS = {
 @pytest.mark.parametrize(
     ("error", "slack"),
     [(ValueError, slack) for slack in (-1, 0.5, nan, -inf, (0, -1), (1.5, 0), (), (1,), (1, 2, 3))]
-    + [(TypeError, slack) for slack in ("all", True, 1j, (1, None), [[1, 2], [3, 4]], np.ones(2))],
+    + [(TypeError, slack) for slack in ("all", True, 1j, (1, None), [[1, 2], [3, 4]])],
     ids=str,
 )
 def test_a_bad_slack_is_told_what_would_work(name, error, slack):
@@ -56,6 +56,7 @@ def test_a_bad_slack_is_told_what_would_work(name, error, slack):
     ("slack", "meant"),
     [
         *[(two, (2, 2)) for two in (2, 2.0, np.uint8(2), np.array(2), [2, 2])],
+        (np.array([1, inf]), (1, inf)),
         (np.float32(inf), inf),
         pytest.param(10**400, inf, id="huge"),
         (None, 0),

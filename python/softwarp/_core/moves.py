@@ -81,8 +81,12 @@ def _is_real(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
 def _triple(name: str, given: Any) -> Triple:
-    items = given.tolist() if isinstance(given, np.ndarray) else given
+    items = _listed(given)
     wanted = f"Moves: {name} must be three numbers, for the diagonal, x alone and y alone"
     if not isinstance(items, tuple | list) or not all(map(_is_real, items)):
         raise TypeError(f"{wanted}, and no tensor; got {given!r:.60}")
@@ -115,9 +119,8 @@ def checked_moves(caller: str, name: str, value: object) -> Numbers | None:
 
 def checked_slack(caller: str, name: str, value: Any) -> Numbers | None:
     """Return the steps at the beginning and at the end."""
-    # An array of two may be meant as one for each pair.
-    one = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
-    ends = one if isinstance(one, tuple | list) else (one, one)
+    ends = _listed(value)
+    ends = ends if isinstance(ends, tuple | list) else (ends, ends)
     typed = len(ends) == 2 and all(map(_is_real, ends))
     if not (typed and all(steps == math.inf or (steps >= 0 and steps % 1 == 0) for steps in ends)):
         raise (ValueError if all(map(_is_real, ends)) else TypeError)(
