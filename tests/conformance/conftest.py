@@ -22,20 +22,26 @@ SLOWEST = (
     "same_bits_in_any_batch[tensorflow",
     "padding_changes_nothing_and_gets_no_gradient[tensorflow",
 )
+GENERAL_CASES = 30 if EVERYTHING else 1
 
 
 def pytest_collection_modifyitems(items):
-    """Sample the plain sweep, which is many times slower than all other back ends together."""
-    if EVERYTHING:
-        return
+    """Sample the plain sweep, which is many times slower than all other back ends together.
+
+    It has no moves or slack. Its cases with those compile a call of the CPU's kernels, and are
+    always a small sample.
+    """
     left_out, cases = set(), defaultdict(list)
     for item in items:
-        if any(slow in item.name for slow in SLOWEST):
+        if not EVERYTHING and any(slow in item.name for slow in SLOWEST):
             left_out.add(item)
         elif item.path.parent == Path(__file__).parent and "[tensorflow" in item.name:
-            cases[item.originalname].append(item)
-    for name, own in cases.items():
-        left_out.update(random.Random(name).sample(own, 2 * len(own) // 3))
+            cases[item.originalname, item.path.name == "test_moves_and_slack.py"].append(item)
+    for (name, general), own in cases.items():
+        if general:
+            left_out.update(random.Random(name).sample(own, max(len(own) - GENERAL_CASES, 0)))
+        elif not EVERYTHING:
+            left_out.update(random.Random(name).sample(own, 2 * len(own) // 3))
     items[:] = [item for item in items if item not in left_out]
 
 

@@ -118,8 +118,8 @@ typename Table<T>::Members Table<T>::ending_in(Index s) const {
 
 /// Some of a tile's ticks, counted from its first, in which no general path starts or ends.
 template <class T>
-inline ForwardTile<T> Table<T>::part_of(const Tile& tile, kernel::Window ticks,
-                                        TileBuffers& buffers, T* below, T* weights) const {
+SOFTWARP_INLINE ForwardTile<T> Table<T>::part_of(const Tile& tile, kernel::Window ticks,
+                                                 TileBuffers& buffers, T* below, T* weights) const {
   const Index done = ticks.begin;
   return {&method_.recurrence.parameters,
           static_cast<int>(ticks.end - done),
@@ -159,7 +159,8 @@ void Table<T>::advance(const Tile& tile, TileBuffers& buffers, T* below, T* weig
 }
 
 template <class T>
-void Table<T>::advance_general(const Tile& tile, TileBuffers& buffers, T* below, T* weights) const {
+[[gnu::noinline]] void Table<T>::advance_general(const Tile& tile, TileBuffers& buffers, T* below,
+                                                 T* weights) const {
   const kernel::Window inner =
       has_inner_sweep(method_.recurrence.kind) ? borders_.inner_ticks(tile) : kernel::Window{0, 0};
   const auto sweep_border = [&](kernel::Window ticks) {
@@ -374,8 +375,8 @@ bool Table<T>::backward_tile(const Tile& tile, int first_fed, const T* weights,
 
 /// It stops to give a mass of 1 to any member's last cell.
 template <class T>
-Swept Table<T>::take_back(const Tile& tile, int first_fed, const T* weights,
-                          TileBuffers& buffers) const {
+SOFTWARP_INLINE Swept Table<T>::take_back(const Tile& tile, int first_fed, const T* weights,
+                                          TileBuffers& buffers) const {
   const Members ending = ending_in(tile.strip);
   int done = tile.ticks;
   bool carrying = false;
@@ -399,8 +400,9 @@ Swept Table<T>::take_back(const Tile& tile, int first_fed, const T* weights,
 }
 
 template <class T>
-Swept Table<T>::take_back_general(const Tile& tile, int first_fed, const T* weights, bool tally,
-                                  TileBuffers& buffers) const {
+[[gnu::noinline]] Swept Table<T>::take_back_general(const Tile& tile, int first_fed,
+                                                    const T* weights, bool tally,
+                                                    TileBuffers& buffers) const {
   const kernel::Window inner = borders_.inner_ticks(tile);
   const bool border = inner.end - inner.begin < tile.ticks;
   if (border) borders_.feed(tile, buffers.border);

@@ -41,6 +41,10 @@ void gather_tile(const T* const* runs, int ticks, T* tile, T* lowest) {
       V block[L::count];
       SOFTWARP_UNROLL
       for (int lane = 0; lane < L::count; ++lane) block[lane] = L::load(runs[lane] + first);
+      // A tile reads more rows at once than the processor's own prefetcher follows.
+      SOFTWARP_UNROLL
+      for (int lane = 0; lane < L::count; ++lane)
+        __builtin_prefetch(runs[lane] + first + 2 * tile_ticks);
       L::transpose(block);
       SOFTWARP_UNROLL
       for (int tick = 0; tick < L::count; ++tick) {
