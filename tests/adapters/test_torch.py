@@ -65,9 +65,14 @@ def test_the_checkers_of_pytorch_pass(case):
 @pytest.mark.parametrize("kernel", sample(list(KERNELS), 3))
 def test_the_operator_passes_opcheck(kernel):
     costs = {"cost": randn(2, 4, 3, grad=True)}
-    arrays = {"from_cost": costs, "derivative": costs | {"directions[0]": randn(2, 4, 3)}}.get(
-        kernel, {"x": randn(2, 4, 2, grad=True), "y": randn(3, 2, grad=True)}
-    )
+    series = {"x": randn(2, 4, 2, grad=True), "y": randn(3, 2, grad=True)}
+    directed = costs | {"directions[0]": randn(2, 4, 3)}
+    arrays = {
+        "from_cost": costs,
+        "derivative": directed,
+        "move_counts": directed,
+        "warp": series | {"signal": randn(3, 5, grad=True)},
+    }.get(kernel, series)
     if kernel.startswith("dilate"):
         arrays["alpha"] = randn().sigmoid()
     if "slope" in kernel:
