@@ -41,6 +41,7 @@ add_executable(softwarp_tests
   test_groups.cpp
   test_long_pairs.cpp
   test_moves_and_slack.cpp
+  test_moves_api.cpp
   test_recurrence.cpp
   test_second_order.cpp
   test_summed_gradients.cpp)
