@@ -8,7 +8,7 @@ import torch
 from torch.autograd import forward_ad
 
 from softwarp._adapters.framework import Framework
-from softwarp._adapters.torch import autograd, cuda, operators, released  # noqa: F401
+from softwarp._adapters.torch import autograd, cuda, kernel, operators, released  # noqa: F401
 from softwarp._adapters.torch.devices import check_devices
 from softwarp._core import Array, Call, Named
 from softwarp._core.containers import PAD, refuse_non_array
@@ -65,9 +65,13 @@ class TorchAdapter(Framework):
         operands = call.operands
         if not autograd.is_eager(operands.values()):
             return operators.run(call)
-        call = autograd.with_gradients(call, operands)
-        template, tensors = call.split()
-        return dict(zip(call.output_names, autograd.apply_eagerly(template, *tensors), strict=True))
+        if any(map(self.is_differentiated, operands.values())):
+            call = autograd.with_gradients(call, operands)
+            template, tensors = call.split()
+            outputs = autograd.apply_eagerly(template, *tensors)
+        else:
+            outputs = kernel.run(*call.split())
+        return dict(zip(call.output_names, outputs, strict=True))
 
     def steps(self, like: Array, axis: int) -> Array:
         return torch.arange(like.shape[axis], device=like.device)
