@@ -54,6 +54,8 @@ class PlainTask {
             task_.backward() && !follows_paths,
             task_.on_series() && !task_.shows_cells() && soft,
             !task_.general,
+            parameters_.penalties.up == kernel::Format<T>::infinity &&
+                parameters_.weighting == kernel::Weighting::ones,
             task_.sums};
   }
 

@@ -64,6 +64,7 @@ struct Workload {
   bool backward;   ///< whether it sweeps back, as a hard path need not
   bool may_swap;   ///< whether x and y may change places
   bool symmetric;  ///< whether that changes no option, so that a group may have both kinds of pair
+  bool monotonic;  ///< whether x never moves alone, which has a quick cell that y lacks
   bool ordered;    ///< whether pairs must be reported in the order in which they are taken
 
   /// In univariate cells of the forward pass, which take about half a nanosecond each.
@@ -96,7 +97,8 @@ struct Workload {
   }
 
   /// Whether a long pair with few rows, which would leave lanes idle, does better on its side. The
-  /// answer changes its bits, so nothing but its shape and the instruction set may count.
+  /// answer changes its bits, so nothing but its shape, its moves and the instruction set may
+  /// count.
   [[nodiscard]] bool swaps(const kernel::Band& band) const {
     if (!may_swap || band.ranges != nullptr || band.m < 2 * band.n) return false;
     if (!band.everything()) return true;   // a strip of a flat band has a lane or two inside it
@@ -105,7 +107,8 @@ struct Workload {
     constexpr double skipping = 1.15;  // on its side, the backward pass can skip most columns
     const auto n = static_cast<double>(band.n);
     const auto m = static_cast<double>(band.m);
-    return best_width({m, n, n, 0, 0}).ticks < skipping * best_width({n, m, m, 0, 0}).ticks;
+    const double tick = monotonic ? swapped_monotonic_tick : 1;
+    return tick * best_width({m, n, n, 0, 0}).ticks < skipping * best_width({n, m, m, 0, 0}).ticks;
   }
 
  private:
@@ -118,6 +121,9 @@ struct Workload {
 
   /// A tick on half the lanes: from 0.65 where the processor splits wide registers, to 1.
   static constexpr double half_tick = 0.7;
+
+  /// A tick of the penalised cell, over one of the monotonic cell.
+  static constexpr double swapped_monotonic_tick = 1.4;
 
   /// The backward pass of a skewed pair skips all but a corridor. Across it can skip only what all
   /// lanes leave empty, and may have to sweep the rest twice.
