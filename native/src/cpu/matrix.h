@@ -1,6 +1,7 @@
 // Matrices as a source of costs and directions, and as a sink for the alignment or a derivative.
 #pragma once
 
+#include "core/storage.h"
 #include "cpu/source_sink.h"
 
 namespace softwarp::cpu {
@@ -96,7 +97,8 @@ class MatrixCosts final : public Source<T> {
     const T* next = &matrix(grid.group.members[0].pair.index, row, 0);
     const Index end =
         std::min((tile.first + tile.ticks) * grid.strip_rows, (grid.n - row) * grid.m);
-    for (Index entry = tile.first * grid.strip_rows; entry < end; entry += 64 / sizeof(T)) {
+    for (Index entry = tile.first * grid.strip_rows; entry < end;
+         entry += detail::cache_line / sizeof(T)) {
       __builtin_prefetch(next + entry, 0, 2);
     }
   }

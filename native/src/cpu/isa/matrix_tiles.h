@@ -34,6 +34,7 @@ void forbid_tile(T* costs, int first, int ticks, kernel::Window inside, const st
 template <class L, class T>
 void gather_tile(const T* const* runs, int ticks, T* tile, T* lowest) {
   using V = typename L::Vector;
+  constexpr int per_cache_line = 64 / sizeof(T);
   const V bottom = L::splat(-kernel::Format<T>::infinity);
   V least = L::load(lowest);
   for (int row = 0; row < lane_rows; ++row, runs += L::count) {
@@ -42,9 +43,11 @@ void gather_tile(const T* const* runs, int ticks, T* tile, T* lowest) {
       SOFTWARP_UNROLL
       for (int lane = 0; lane < L::count; ++lane) block[lane] = L::load(runs[lane] + first);
       // A tile reads more rows at once than the processor's own prefetcher follows.
-      SOFTWARP_UNROLL
-      for (int lane = 0; lane < L::count; ++lane)
-        __builtin_prefetch(runs[lane] + first + 2 * tile_ticks);
+      if (first % per_cache_line == 0) {
+        SOFTWARP_UNROLL
+        for (int lane = 0; lane < L::count; ++lane)
+          __builtin_prefetch(runs[lane] + first + 2 * tile_ticks);
+      }
       L::transpose(block);
       SOFTWARP_UNROLL
       for (int tick = 0; tick < L::count; ++tick) {
