@@ -1,17 +1,11 @@
 #include "cpu/borders.h"
 
+#include <cstring>
+
 #include "kernel/ends.h"
 
 namespace softwarp::cpu {
 namespace {
-
-/// The team of kernel/ends.h.
-struct OneThread {
-  static constexpr int size = 1;
-  static int rank() { return 0; }
-  static double sum(double own) { return own; }
-  static double least(double own) { return own; }
-};
 
 /// A start cell is marked by a positive number whose bits count its column, as a float's value
 /// cannot count that far.
@@ -24,6 +18,28 @@ struct Mark {
   static Index column(T mark) { return static_cast<Index>(kernel::bit_cast<Bits>(mark) - least); }
 };
 
+/// Calls `visit(k, lane, run)` to cover `width` lanes of `count` cells. `run` is a constant number
+/// of lanes, so that the compiler can move each run at once.
+template <class T, class Visit>
+void each_run(int count, int width, const Visit& visit) {
+  constexpr int narrowest_register = 16 / sizeof(T);
+  if (width == 1) {
+    for (int k = 0; k < count; ++k) visit(k, 0, std::integral_constant<int, 1>{});
+    return;
+  }
+  for (int lane = 0; lane < width; lane += narrowest_register) {
+    for (int k = 0; k < count; ++k)
+      visit(k, lane, std::integral_constant<int, narrowest_register>{});
+  }
+}
+
+template <class T>
+void copy_cells(const T* from, Index from_step, int count, int width, T* to, Index to_step) {
+  each_run<T>(count, width, [=](int k, int lane, auto run) {
+    std::memcpy(to + k * to_step + lane, from + k * from_step + lane, run * sizeof(T));
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -31,17 +47,17 @@ void Borders<T>::lay_out(detail::Arena& arena, bool backward) {
   for (int member = 0; member < grid_.shapes(); ++member) {
     most_ends_ = std::max(most_ends_, grid_.band(member).end_count());
   }
-  states_ = arena.take<T>(grid_.group.size, most_ends_, recurrence_.cell.parts);
-  if (backward) masses_ = arena.take<T>(grid_.group.size, most_ends_, recurrence_.cell.terms);
+  states_ = arena.take<T>(most_ends_, recurrence_.cell.parts, grid_.pitch);
+  if (backward) masses_ = arena.take<T>(most_ends_, recurrence_.cell.terms, grid_.pitch);
 }
 
 template <class T>
 void Borders<T>::clear() const {
   const int parts = recurrence_.cell.parts;
-  for (int part = 0; grid_.banded && part < parts; ++part) {
+  for (int part = 0; (grid_.banded || grid_.ragged) && part < parts; ++part) {
     const T unreached = recurrence_.boundary(false, part);
-    for (Index end = 0; end < grid_.group.size * most_ends_; ++end) {
-      states_[end * parts + part] = unreached;
+    for (Index end = 0; end < most_ends_; ++end) {
+      std::fill_n(states_ + (end * parts + part) * grid_.pitch, grid_.pitch, unreached);
     }
   }
 }
@@ -64,7 +80,7 @@ void Borders<T>::each_start(const Tile& tile, const Visit& visit) const {
   const Index top = tile.strip * grid_.strip_rows;
   const bool at_first_column = tile.first <= grid_.skew;
   if (top > 0 && !at_first_column) return;
-  for (int member = 0; member < grid_.group.size; ++member) {
+  for (int member = 0; member < grid_.shapes(); ++member) {
     const kernel::Band& band = grid_.band(member);
     const Index last = at_first_column ? band.x_slack.begin : 0;
     for (Index i = top; i <= last && i < top + grid_.strip_rows; ++i) {
@@ -79,7 +95,7 @@ template <class Visit>
 void Borders<T>::each_end(const Tile& tile, const Visit& visit) const {
   const Index top = tile.strip * grid_.strip_rows;
   if (top + grid_.strip_rows <= grid_.first_row_with_end) return;
-  for (int member = 0; member < grid_.group.size; ++member) {
+  for (int member = 0; member < grid_.shapes(); ++member) {
     const kernel::Band& band = grid_.band(member);
     const bool at_last_column = tile.first + tile.ticks >= band.m;
     const Index first = at_last_column ? band.first_row_with_end() : band.n - 1;
@@ -106,15 +122,29 @@ kernel::Window Borders<T>::inner_ticks(const Tile& tile) const {
 }
 
 template <class T>
+bool Borders<T>::has_starts(const Tile& tile) const {
+  bool any = false;
+  each_start(tile, [&](const Stretch& /*stretch*/) { any = true; });
+  return any;
+}
+
+template <class T>
 void Borders<T>::mark_starts(const Tile& tile, T* starts) const {
   const Index slots = grid_.slots;
   std::fill_n(starts, (tile.ticks + ticks_ahead) * slots, T{0});
   each_start(tile, [&](const Stretch& stretch) {
     T* first = starts + place(stretch, 1);
-    for (int k = 0; k < stretch.to - stretch.from; ++k) {
-      first[k * slots] = Mark<T>::of(stretch.column + k);
-    }
+    each_run<T>(stretch.to - stretch.from, width_, [=](int k, int lane, auto run) {
+      std::fill_n(first + k * slots + lane, run(), Mark<T>::of(stretch.column + k));
+    });
   });
+}
+
+template <class T>
+unsigned Borders<T>::rows_with_ends(const Tile& tile) const {
+  unsigned rows = 0;
+  each_end(tile, [&](const Stretch& stretch) { rows |= 1U << stretch.row % lane_rows; });
+  return rows;
 }
 
 template <class T>
@@ -124,37 +154,40 @@ void Borders<T>::keep_ends(const Tile& tile, const T* states) const {
   each_end(tile, [&](const Stretch& stretch) {
     for (int part = 0; part < parts; ++part) {
       const T* from = states + place(stretch, parts) + part * grid_.lanes;
-      T* to = states_ + end_number(stretch) * parts + part;
-      for (int k = 0; k < stretch.to - stretch.from; ++k) to[k * parts] = from[k * per_tick];
+      T* to = states_ + end_place(stretch, parts) + part * grid_.pitch;
+      copy_cells(from, per_tick, stretch.to - stretch.from, width_, to, parts * grid_.pitch);
     }
   });
 }
 
 template <class T>
-void Borders<T>::choose_end(int member, T lowest, T negligible, bool tally,
-                            Findings& findings) const {
-  const kernel::Band& band = grid_.band(member);
-  kernel::with_cell<kernel::ScalarArithmetic<T>>(recurrence_.kind, [&](auto type) {
-    using Cell = decltype(type);
-    if constexpr (Cell::general && !Cell::inner_only) {
-      constexpr int terms = Cell::Weight::size;
-      const T* states = states_ + member * most_ends_ * Cell::State::size;
-      const kernel::Ends<T, terms, OneThread> ends(recurrence_, states, band.end_count(), {});
-      findings.result = ends.result(band, lowest);
-      findings.end = band.end_cell(ends.lead());
-      if (masses_ == nullptr) return;
-      T* masses = masses_ + member * most_ends_ * terms;
-      if (findings.result.outcome != Outcome::finite) {
-        std::fill_n(masses, band.end_count() * terms, T{0});
-        return;
-      }
-      ends.share_out(masses, negligible);
-      if (!tally) return;
-      const auto entropy = ends.entropy();
-      findings.tally.entropy = entropy[0];
-      findings.tally_change.entropy = entropy[1];
-    }
-  });
+void Borders<T>::choose_ends(const CellKernels<T>& kernels, const T* lowest, bool shows_cells,
+                             bool tally, Findings* findings) const {
+  std::array<double, max_lanes> negligible{};
+  for (int member = 0; masses_ != nullptr && member < grid_.group.size; ++member) {
+    negligible[member] =
+        kernel::negligible_mass(recurrence_.parameters, grid_.band(member), shows_cells);
+  }
+  EndChoices choices;
+  kernels.choose_ends(
+      {&recurrence_, states_, grid_.pitch, most_ends_, masses_, negligible.data(), tally}, choices);
+
+  for (int member = 0; member < grid_.group.size; ++member) {
+    const kernel::Band& band = grid_.band(member);
+    Findings& found = findings[member];
+    found.result = kernel::result_of({choices.lead[member], choices.total[member]}, recurrence_,
+                                     states_ + member, grid_.pitch, band, lowest[member]);
+    found.end = band.end_cell(static_cast<Index>(choices.lead[member]));
+    if (masses_ == nullptr || !tally || found.result.outcome != Outcome::finite) continue;
+    found.tally.entropy = choices.entropy[0][member];
+    found.tally_change.entropy = choices.entropy[1][member];
+  }
+
+  for (int lane = 0; masses_ != nullptr && lane < grid_.pitch; ++lane) {
+    if (lane < grid_.group.size && findings[lane].result.outcome == Outcome::finite) continue;
+    for (Index k = 0; k < most_ends_ * recurrence_.cell.terms; ++k)
+      masses_[k * grid_.pitch + lane] = 0;
+  }
 }
 
 template <class T>
@@ -162,10 +195,16 @@ kernel::Window Borders<T>::ticks_fed(const Tile& tile) const {
   const int terms = recurrence_.cell.terms;
   kernel::Window fed{tile.ticks, 0};
   each_end(tile, [&](const Stretch& stretch) {
-    const T* mass = masses_ + end_number(stretch) * terms;
-    for (Index tick = stretch.from; tick < stretch.to; ++tick, mass += terms) {
-      if (*mass > 0) fed = {std::min(fed.begin, tick), std::max(fed.end, tick + 1)};
-    }
+    const T* first = masses_ + end_place(stretch, terms);
+    const auto has_mass = [&](Index tick) {
+      const T* lanes = first + (tick - stretch.from) * terms * grid_.pitch;
+      return std::any_of(lanes, lanes + width_, [](T mass) { return mass > 0; });
+    };
+    kernel::Window own{stretch.from, stretch.to};
+    while (own.begin < own.end && !has_mass(own.begin)) ++own.begin;
+    if (own.begin == own.end) return;
+    while (!has_mass(own.end - 1)) --own.end;
+    fed = {std::min(fed.begin, own.begin), std::max(fed.end, own.end)};
   });
   return fed;
 }
@@ -177,9 +216,9 @@ void Borders<T>::feed(const Tile& tile, T* masses) const {
   std::fill_n(masses, tile.ticks * per_tick, T{0});
   each_end(tile, [&](const Stretch& stretch) {
     for (int term = 0; term < terms; ++term) {
-      const T* from = masses_ + end_number(stretch) * terms + term;
+      const T* from = masses_ + end_place(stretch, terms) + term * grid_.pitch;
       T* to = masses + place(stretch, terms) + term * grid_.lanes;
-      for (int k = 0; k < stretch.to - stretch.from; ++k) to[k * per_tick] = from[k * terms];
+      copy_cells(from, terms * grid_.pitch, stretch.to - stretch.from, width_, to, per_tick);
     }
   });
 }
@@ -188,10 +227,11 @@ template <class T>
 void Borders<T>::write_profile(int member, const View<T, 2>& profile,
                                const View<Index, 2>& begins) const {
   const Index pair = grid_.group.members[member].pair.index;
-  const T* state = states_ + member * most_ends_ * 2;
-  for (Index end = 0; end < grid_.band(member).end_count(); ++end, state += 2) {
+  const T* state = states_ + member;
+  for (Index end = 0; end < grid_.band(member).end_count(); ++end, state += 2 * grid_.pitch) {
     profile(pair, end) = state[0];
-    begins(pair, end) = state[0] < kernel::Format<T>::infinity ? Mark<T>::column(state[1]) : 0;
+    begins(pair, end) =
+        state[0] < kernel::Format<T>::infinity ? Mark<T>::column(state[grid_.pitch]) : 0;
   }
 }
 

@@ -38,10 +38,11 @@ struct ForwardTile {
   T* choices;
   int ticks_done;  ///< of the tile that those belong to
 
-  // For the general cells. The first is null where no path starts or ends: see `has_inner_sweep`
-  // and `has_bare_border`.
-  const T* starts;  ///< the last plane of the costs
-  T* states;        ///< gets each cell's, normalised: [tick][row][part][lane]
+  // For the general cells. The first two are null where no path starts or ends: see
+  // `has_inner_sweep`, `can_keep_ends` and `has_bare_border`.
+  const T* starts;     ///< the last plane of the costs
+  T* states;           ///< gets each cell's, normalised: [tick][row][part][lane]
+  unsigned rows_kept;  ///< a bit for each row whose states are wanted
   const T* penalty_directions;
 };
 
@@ -89,6 +90,25 @@ struct Swept {
   bool carrying;
 };
 
+/// The arguments of kernel::Ends.
+template <class T>
+struct EndCells {
+  const kernel::Recurrence<T>* recurrence;
+  const T* states;
+  int pitch;
+  Index count;
+  T* masses;                 ///< null if there is no backward pass
+  const double* negligible;  ///< [lane]
+  bool tally;
+};
+
+/// Its results, for each lane.
+struct EndChoices {
+  double lead[max_lanes];
+  double total[max_lanes];
+  double entropy[2][max_lanes];  ///< only for a tally
+};
+
 /// The sweeps of one type of cell.
 template <class T>
 struct CellKernels {
@@ -96,6 +116,7 @@ struct CellKernels {
   Swept (*backward)(const BackwardTile<T>&);
   /// Null for more than one direction, and for a general cell, whose backward sweep does this.
   void (*tally)(const T* weights, const Alignment<T>&, int ticks, LaneTotals&);
+  void (*choose_ends)(const EndCells<T>&, EndChoices&);  ///< null but for a general cell
 };
 
 /// Jets of more directions are too rare to be worth building for each layout and width.
@@ -108,10 +129,17 @@ SOFTWARP_INLINE constexpr bool has_inner_sweep(kernel::CellKind kind) {
          (kind < kernel::CellKind::general_jet1 || kind > kernel::CellKind::general_jet4);
 }
 
+/// Whether an inner cell also serves the ticks in which paths end, if none starts. It is built for
+/// the commonest alone.
+SOFTWARP_INLINE constexpr bool can_keep_ends(kernel::CellKind kind) {
+  return kind == kernel::CellKind::soft;
+}
+
 /// Whether a sweep at a border can do without the weights. Open ends spend much of their time
 /// there.
 SOFTWARP_INLINE constexpr bool has_bare_border(kernel::CellKind kind) {
-  return kind == kernel::CellKind::general_soft || kind == kernel::CellKind::traced;
+  return can_keep_ends(kind) || kind == kernel::CellKind::general_soft ||
+         kind == kernel::CellKind::traced;
 }
 
 /// first * first_share + second * second_share + offset, with the last three for each lane.

@@ -96,10 +96,10 @@ class Solver {
     Table<T> table(grid, {recurrence, kernels_, directions, task_.channels()}, source_, back,
                    threads_);
     table.forward();
+    table.conclude(valid, pass);
 
     bool any_path = false;
     for (int member = 0; member < grid.group.size; ++member) {
-      table.conclude(member, valid[member], pass);
       if (findings[member].result.outcome == Outcome::overflowed) return false;
       any_path |= findings[member].result.outcome == Outcome::finite;
       if (task_.profile.given()) table.borders().write_profile(member, task_.profile, task_.begins);

@@ -133,6 +133,7 @@ SOFTWARP_INLINE ForwardTile<T> Table<T>::part_of(const Tile& tile, kernel::Windo
           static_cast<int>(done),
           nullptr,
           nullptr,
+          0,
           penalty_directions_};
 }
 
@@ -169,10 +170,15 @@ template <class T>
     ForwardTile<T> part = part_of(tile, ticks, buffers, below, weights);
     if (weights == nullptr && !has_bare_border(method_.recurrence.kind))
       part.weights = buffers.weights;
-    part.starts = buffers.starts;
     part.states = buffers.border;
-    borders_.mark_starts(own, buffers.starts);
-    cell_.forward(part);
+    part.rows_kept = borders_.rows_with_ends(own);
+    if (can_keep_ends(method_.recurrence.inner_kind()) && !borders_.has_starts(own)) {
+      inner_cell_.forward(part);
+    } else {
+      borders_.mark_starts(own, buffers.starts);
+      part.starts = buffers.starts;
+      cell_.forward(part);
+    }
     borders_.keep_ends(own, buffers.border);
   };
   sweep_border({0, inner.begin});
@@ -258,21 +264,24 @@ void Table<T>::forward_strip(Index s, Pipeline::Turn& turn, TileBuffers& buffers
 }
 
 template <class T>
-void Table<T>::conclude(int member, bool valid, const Backward& pass) const {
-  T lowest = valid ? 0 : -kernel::Format<T>::infinity;
-  for (int thread = 0; thread < threads_.count; ++thread) {
-    const T* lanes = buffers_[thread].scratch.lowest + member;
-    lowest = std::min(lowest, *std::min_element(lanes, lanes + grid_.skew + 1));
+void Table<T>::conclude(const bool* valid, const Backward& pass) const {
+  std::array<T, max_lanes> lowest{};
+  for (int member = 0; member < grid_.group.size; ++member) {
+    if (!valid[member]) lowest[member] = -kernel::Format<T>::infinity;
+    for (int thread = 0; thread < threads_.count; ++thread) {
+      const T* lanes = buffers_[thread].scratch.lowest + member;
+      lowest[member] = std::min(lowest[member], *std::min_element(lanes, lanes + grid_.skew + 1));
+    }
   }
-  const kernel::Recurrence<T>& recurrence = method_.recurrence;
-  const kernel::Band& band = grid_.band(member);
-  Findings& findings = pass.findings[member];
   if (general_) {
-    const T negligible = kernel::negligible_mass(recurrence.parameters, band, pass.shows_cells);
-    borders_.choose_end(member, lowest, negligible, pass.tally, findings);
-  } else {
-    findings.end = {band.n - 1, band.m - 1};
-    findings.result = recurrence.result(band, last_states_ + member * parts_, 1, lowest);
+    return borders_.choose_ends(cell_, lowest.data(), pass.shows_cells, pass.tally, pass.findings);
+  }
+  for (int member = 0; member < grid_.group.size; ++member) {
+    const kernel::Band& band = grid_.band(member);
+    Findings& found = pass.findings[member];
+    found.end = {band.n - 1, band.m - 1};
+    found.result =
+        method_.recurrence.result(band, last_states_ + member * parts_, 1, lowest[member]);
   }
 }
 
@@ -405,12 +414,13 @@ template <class T>
                                                     TileBuffers& buffers) const {
   const kernel::Window inner = borders_.inner_ticks(tile);
   const bool border = inner.end - inner.begin < tile.ticks;
-  if (border) borders_.feed(tile, buffers.border);
+  const bool fed = border && borders_.rows_with_ends(tile) != 0;
+  if (fed) borders_.feed(tile, buffers.border);
   return (border || tally ? cell_ : inner_cell_)
       .backward({tile.ticks, phase(tile.strip, tile.first), first_fed, buffers.carry,
                  mass(tile.strip + 1, tile.first - grid_.skew), mass(tile.strip, tile.first),
                  weights, negligible_, alignment_from(buffers, 0), &method_.recurrence.parameters,
-                 border ? buffers.border : nullptr, tally ? &buffers.move_totals : nullptr});
+                 fed ? buffers.border : nullptr, tally ? &buffers.move_totals : nullptr});
 }
 
 /// Strips come here last one first, so each member's lanes are added from the bottom up.

@@ -36,8 +36,8 @@ class Table {
 
   void forward();
 
-  /// Between the forward pass and the backward one: gives a member's findings their result.
-  void conclude(int member, bool valid, const Backward& pass) const;
+  /// Between the forward pass and the backward one: gives each member's findings their result.
+  void conclude(const bool* valid, const Backward& pass) const;
 
   /// Whether the backward pass hands the sink paths, and not tiles.
   [[nodiscard]] bool follows_paths() const { return plan_.retained == Retained::choices; }

@@ -52,7 +52,7 @@ struct NoChoiceWords {
   SOFTWARP_INLINE explicit NoChoiceWords(const ForwardTile<T>& /*tile*/) {}
 };
 
-/// A general cell's ticks are at a `Border` if paths may start or end in them.
+/// Ticks are at a `Border` if paths may end in them, or for a general cell also start.
 template <class Layout, class Cell, Leaves Left, bool Border, class T>
 void forward_tile(const ForwardTile<T>& tile) {
   using L = typename Layout::Lanes;
@@ -64,6 +64,7 @@ void forward_tile(const ForwardTile<T>& tile) {
   const T* const starts = tile.starts;
   T* const weights = tile.weights;
   T* const states = tile.states;
+  const unsigned rows_kept = tile.rows_kept;
 
   const auto planes = [=](int tick, int row) SOFTWARP_LAMBDA {
     constexpr int given = Cell::Cost::size - (Cell::general ? 1 : 0);
@@ -72,7 +73,8 @@ void forward_tile(const ForwardTile<T>& tile) {
     for (int plane = 0; plane < given; ++plane) {
       cost[plane] = L::load(costs + tile_offset<L>(plane * tile_ticks + tick, row));
     }
-    if constexpr (Border) cost[given] = L::load(starts + tile_offset<L>(tick, row));
+    if constexpr (Border && Cell::general)
+      cost[given] = L::load(starts + tile_offset<L>(tick, row));
     return cost;
   };
 
@@ -82,7 +84,7 @@ void forward_tile(const ForwardTile<T>& tile) {
     [[maybe_unused]] std::conditional_t<Left == Leaves::choices, ChoiceWords<L>, NoChoiceWords>
         choices(tile);
     const auto keep = [&](int tick, int row, const kernel::PerMove<Weight>& w) SOFTWARP_LAMBDA {
-      if (Border) {
+      if (Border && (rows_kept >> row & 1) != 0) {
         T* to = states + tile_offset<L>(tick, row) * Cell::State::size;
         auto state = front.rows[row];
         Cell::normalise(state);
@@ -148,6 +150,9 @@ void forward_tile(const ForwardTile<T>& tile) {
   constexpr bool has_borders = Cell::general && !Cell::inner_only;
   if constexpr (has_borders && has_inner_sweep(Kind)) {
     if (tile.starts == nullptr) return forward_as_asked<Layout, Kind, false>(tile);
+  }
+  if constexpr (can_keep_ends(Kind)) {
+    if (tile.states != nullptr) return forward_as_asked<Layout, Kind, true>(tile);
   }
   forward_as_asked<Layout, Kind, has_borders>(tile);
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cpu/isa/alignment_tiles.h"
+#include "cpu/isa/end_cells.h"
 #include "cpu/isa/forward_tiles.h"
 #include "cpu/isa/matrix_tiles.h"
 #include "cpu/isa/metric_tiles.h"
@@ -17,7 +18,8 @@
 
 namespace softwarp::cpu {
 
-template <class Layout, kernel::CellKind Kind, bool AllJets, class T = typename Layout::T>
+template <class Layout, class Doubles, kernel::CellKind Kind, bool AllJets,
+          class T = typename Layout::T>
 constexpr CellKernels<T> cell_kernels() {
   using L = typename Layout::Lanes;
   using Cell = kernel::CellOf<L, Kind, kernel::Weights::terms>;
@@ -27,6 +29,7 @@ constexpr CellKernels<T> cell_kernels() {
   if constexpr (common || AllJets) {
     kernels.forward = forward_tile<Layout, Kind, T>;
     kernels.backward = backward_tile<Layout, terms, !Cell::divided, Cell::general, T>;
+    if constexpr (Cell::general) kernels.choose_ends = choose_ends<Doubles, terms, T>;
   }
   if constexpr (common && !Cell::general) kernels.tally = tally_tile<L, terms, !Cell::divided, T>;
   return kernels;
@@ -58,16 +61,18 @@ constexpr UnitKernels<typename Units::T> unit_kernels() {
 
 /// The half of an instruction set leaves the rare jets to the `Whole`, and wide series too, as the
 /// order of their sums depends on the number of lanes.
-template <class L, bool Whole, int... Kinds, class T = typename L::Real>
+template <class L, class Doubles, bool Whole, int... Kinds, class T = typename L::Real>
 constexpr Kernels<T> kernels_of(std::integer_sequence<int, Kinds...> /*kinds*/) {
   static_assert(L::count <= max_lanes && tile_ticks % L::count == 0);
   using kernel::CellKind;
   Kernels<T> kernels{};
   kernels.lanes = L::count;
   kernels.unit = L::unit;
-  ((kernels.skewed[Kinds] = cell_kernels<kernel::Skewed<L>, CellKind{Kinds}, Whole>()), ...);
+  ((kernels.skewed[Kinds] = cell_kernels<kernel::Skewed<L>, Doubles, CellKind{Kinds}, Whole>()),
+   ...);
   if constexpr (L::count > 1) {
-    ((kernels.across[Kinds] = cell_kernels<kernel::Across<L>, CellKind{Kinds}, false>()), ...);
+    ((kernels.across[Kinds] = cell_kernels<kernel::Across<L>, Doubles, CellKind{Kinds}, false>()),
+     ...);
   }
   for (int k = 0; k < kernel::metric_count; ++k) {
     kernel::with_metric<L>(static_cast<Metric>(k), [&](auto metric) {
@@ -92,8 +97,8 @@ constexpr Kernels<T> kernels_of(std::integer_sequence<int, Kinds...> /*kinds*/) 
 template <template <class> class Lanes, bool Whole = true>
 constexpr InstructionSet instruction_set(const char* name, const InstructionSet* half = nullptr) {
   constexpr std::make_integer_sequence<int, kernel::cell_kinds> kinds;
-  return {name, kernels_of<Lanes<float>, Whole>(kinds), kernels_of<Lanes<double>, Whole>(kinds),
-          half};
+  return {name, kernels_of<Lanes<float>, Lanes<double>, Whole>(kinds),
+          kernels_of<Lanes<double>, Lanes<double>, Whole>(kinds), half};
 }
 
 }  // namespace softwarp::cpu

@@ -118,9 +118,11 @@ __global__ void __launch_bounds__(warp_size, 1) ends_kernel(const __grid_constan
   PairInfo<T>& info = job.info(member);
   if (!awaits_sweep(info)) return;
 
-  const kernel::Ends<T, 1 << K, WholeWarp> ends(
-      info.recurrence, job.at(member, job.arrays.end_states), info.band.end_count(), {});
-  const kernel::Result result = ends.result(info.band, lowest_cost(job, member));
+  const T* states = job.at(member, job.arrays.end_states);
+  const kernel::Ends<kernel::ScalarArithmetic<double>, T, 1 << K, WholeWarp> ends(
+      info.recurrence, states, 1, info.band.end_count());
+  const kernel::Result result = kernel::result_of(ends.chosen(), info.recurrence, states, 1,
+                                                  info.band, lowest_cost(job, member));
   double entropy = 0;
   if (result.outcome == Outcome::finite && job.arrays.end_masses != nullptr) {
     ends.share_out(job.at(member, job.arrays.end_masses), negligible_mass(job, info));
