@@ -18,10 +18,10 @@ struct Mark {
   static Index column(T mark) { return static_cast<Index>(kernel::bit_cast<Bits>(mark) - least); }
 };
 
-/// Calls `visit(k, lane, run)` to cover `width` lanes of `count` cells. `run` is a constant number
-/// of lanes, so that the compiler can move each run at once.
+/// Calls `visit(k, lane, chunk)` to cover `width` lanes of `count` cells. `chunk` is a constant
+/// number of lanes, so that the compiler can move them at once.
 template <class T, class Visit>
-void each_run(int count, int width, const Visit& visit) {
+void each_chunk(int count, int width, const Visit& visit) {
   constexpr int narrowest_register = 16 / sizeof(T);
   if (width == 1) {
     for (int k = 0; k < count; ++k) visit(k, 0, std::integral_constant<int, 1>{});
@@ -35,8 +35,8 @@ void each_run(int count, int width, const Visit& visit) {
 
 template <class T>
 void copy_cells(const T* from, Index from_step, int count, int width, T* to, Index to_step) {
-  each_run<T>(count, width, [=](int k, int lane, auto run) {
-    std::memcpy(to + k * to_step + lane, from + k * from_step + lane, run * sizeof(T));
+  each_chunk<T>(count, width, [=](int k, int lane, auto chunk) {
+    std::memcpy(to + k * to_step + lane, from + k * from_step + lane, chunk * sizeof(T));
   });
 }
 
@@ -134,8 +134,8 @@ void Borders<T>::mark_starts(const Tile& tile, T* starts) const {
   std::fill_n(starts, (tile.ticks + ticks_ahead) * slots, T{0});
   each_start(tile, [&](const Stretch& stretch) {
     T* first = starts + place(stretch, 1);
-    each_run<T>(stretch.to - stretch.from, width_, [=](int k, int lane, auto run) {
-      std::fill_n(first + k * slots + lane, run(), Mark<T>::of(stretch.column + k));
+    each_chunk<T>(stretch.to - stretch.from, width_, [=](int k, int lane, auto chunk) {
+      std::fill_n(first + k * slots + lane, chunk(), Mark<T>::of(stretch.column + k));
     });
   });
 }
