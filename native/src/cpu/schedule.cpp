@@ -1,5 +1,6 @@
 #include "cpu/schedule.h"
 
+#include <new>
 #include <tuple>
 
 #include "softwarp/softwarp.h"
@@ -109,8 +110,9 @@ class Schedule {
         const Cut cut = as_usual ? usual : best_cut(first, threads);
         if (!cursor.compare_exchange_weak(first, first + cut.size)) continue;
         Group group(cut.size, cut.lanes);
+        // In place, as a copy would stall on the stores that built each member.
         for (int member = 0; member < cut.size; ++member)
-          group.members[member] = at(first + member);
+          new (&group.members[member]) Member(at(first + member));
         solve(group, {taker, storage.threads[thread], 1, first, ordered ? &reported : nullptr});
         if (ordered) reported.store(first + group.size, std::memory_order_release);
         taker.advance(Index{tile_ticks} * lane_rows * group.size);
