@@ -168,9 +168,8 @@ void Borders<T>::choose_ends(const CellKernels<T>& kernels, const T* lowest, boo
     negligible[member] =
         kernel::negligible_mass(recurrence_.parameters, grid_.band(member), shows_cells);
   }
-  EndChoices choices;
-  kernels.choose_ends(
-      {&recurrence_, states_, grid_.pitch, most_ends_, masses_, negligible.data(), tally}, choices);
+  const EndChoices choices = kernels.choose_ends(
+      {&recurrence_, states_, grid_.pitch, most_ends_, masses_, negligible.data(), tally});
 
   for (int member = 0; member < grid_.group.size; ++member) {
     const kernel::Band& band = grid_.band(member);

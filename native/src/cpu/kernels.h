@@ -116,7 +116,7 @@ struct CellKernels {
   Swept (*backward)(const BackwardTile<T>&);
   /// Null for more than one direction, and for a general cell, whose backward sweep does this.
   void (*tally)(const T* weights, const Alignment<T>&, int ticks, LaneTotals&);
-  void (*choose_ends)(const EndCells<T>&, EndChoices&);  ///< null but for a general cell
+  EndChoices (*choose_ends)(const EndCells<T>&);  ///< null but for a general cell
 };
 
 /// Jets of more directions are too rare to be worth building for each layout and width.

@@ -84,6 +84,7 @@ class Ends {
   }
 
  private:
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): V may be one double
   static constexpr int lanes = sizeof(V) / sizeof(double);
   static_assert(L::unit == 1);
   using Numbers = Pack<double, lanes>;

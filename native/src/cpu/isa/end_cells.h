@@ -17,8 +17,9 @@ struct OneThread {
 
 /// `Doubles` are the instruction set's lanes of doubles, which take floats in two turns.
 template <class Doubles, int Terms, class T>
-void choose_ends(const EndCells<T>& cells, EndChoices& choices) {
+EndChoices choose_ends(const EndCells<T>& cells) {
   using Ends = kernel::Ends<Doubles, T, Terms, OneThread<typename Doubles::Vector>>;
+  EndChoices choices;
   for (int lane = 0; lane < cells.pitch; lane += Doubles::count) {
     const Ends ends(*cells.recurrence, cells.states + lane, cells.pitch, cells.count);
     Doubles::store(choices.lead + lane, ends.chosen().lead);
@@ -30,6 +31,7 @@ void choose_ends(const EndCells<T>& cells, EndChoices& choices) {
     for (int term = 0; term < 2; ++term)
       Doubles::store(choices.entropy[term] + lane, entropy[term]);
   }
+  return choices;
 }
 
 }  // namespace softwarp::cpu
