@@ -44,11 +44,15 @@ struct ByteSizes {
 inline constexpr Index corridor_ticks = 128;
 
 /// In bytes. Weights that fit in the L2 cache are quicker to keep than to compute again. Keeping
-/// pays even from L3 if the costs have many channels, or if most will be needed.
+/// pays even from L3 if the costs have many channels, or if most will be needed. Other cores use L3
+/// too, so weights that are cheap to compute get only a share of it.
 constexpr Index most_kept_weights(bool most_needed, Index channels) {
   constexpr Index in_l2 = Index{384} << 10;
+  constexpr Index share_of_l3 = Index{12} << 20;
   constexpr Index in_l3 = Index{24} << 20;
-  return most_needed ? in_l3 : std::min(in_l3, in_l2 * (1 + channels / 4));
+  constexpr Index many_channels = 16;
+  if (most_needed) return channels < many_channels ? share_of_l3 : in_l3;
+  return std::min(in_l3, in_l2 * (1 + channels / 4));
 }
 
 struct Plan {

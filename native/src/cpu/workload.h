@@ -92,8 +92,10 @@ struct Workload {
         ticks * static_cast<double>((3 * lane_rows * real_bytes * used) << directions);
     const bool wasteful = columns > corridor_ticks ||
                           weights > static_cast<double>(most_kept_weights(true, channels));
+    const double quick_steps =
+        !backward && channels <= few_channels ? streamed_steps : cached_steps;
     return {used, ticks * (used < lanes ? half_tick : 1) * (backward && wasteful ? unskipped : 1) *
-                      (columns * step_bytes > cached_steps ? uncached : 1)};
+                      (columns * step_bytes > quick_steps ? uncached : 1)};
   }
 
   /// Whether a long pair with few rows, which would leave lanes idle, does better on its side. The
@@ -129,9 +131,12 @@ struct Workload {
   /// lanes leave empty, and may have to sweep the rest twice.
   static constexpr double unskipped = 1.3;
 
-  /// A strip of few rows does little with each step of y, which is slow once those leave L2.
+  /// A strip of few rows does little with each step of y, which is slow once those leave L2. A
+  /// forward pass on few channels reads so little in a tick that L3 keeps up with it.
   static constexpr double uncached = 1.6;
-  static constexpr double cached_steps = 256 << 10;  // bytes, as is the next
+  static constexpr Index few_channels = 4;
+  static constexpr double cached_steps = 256 << 10;  // bytes, as are the next two
+  static constexpr double streamed_steps = 4 << 20;
   static constexpr double most_packed = 64 << 20;
 };
 
