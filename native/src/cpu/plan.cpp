@@ -5,8 +5,6 @@
 namespace softwarp::cpu {
 namespace {
 
-constexpr double single_panel = 64 << 20;
-
 /// One tick before the band begins, the top lane picks up its first diagonal predecessor. The last
 /// strip stops at the last cell.
 kernel::Window ticks_of(const Grid& grid, Index s) {
@@ -40,7 +38,7 @@ Plan::Plan(const Grid& grid, const ByteSizes& sizes, Way back, Index channels, i
     written = {first - grid.skew, last - grid.skew};
   }
 
-  if (back == Way::along_path && tiles <= static_cast<Index>(single_panel) / sizes.choices) {
+  if (back == Way::along_path && tiles <= single_panel / sizes.choices) {
     retained = Retained::choices;
     place_edges_in_ring(grid.strips, threads);
     for (Index s = 0; s < grid.strips; kept += strips[s++].tiles()) strips[s].kept = kept;
@@ -49,8 +47,9 @@ Plan::Plan(const Grid& grid, const ByteSizes& sizes, Way back, Index channels, i
 
   const bool backward = back != Way::none;
   // Across, the mass of one lane or another reaches most cells.
-  const bool most_needed = grid.across || ticks <= corridor_ticks * grid.strips;
-  if (backward && ticks > most_kept_weights(most_needed, channels) / sizes.weights_tick) {
+  const Needed of_wide_table = grid.across ? Needed::most : Needed::few;
+  const Needed needed = ticks <= corridor_ticks * grid.strips ? Needed::all : of_wide_table;
+  if (backward && ticks > most_kept_weights(needed, channels) / sizes.weights_tick) {
     retained = Retained::fronts;
     place_in_panels(grid.strips, sizes);
     return;
@@ -80,7 +79,7 @@ void Plan::place_in_panels(Index count, const ByteSizes& sizes) {
 
   // This budget spends as much on the edges above the panels as on one panel.
   const auto anchor = static_cast<double>(widest_edge * sizes.edge_column);
-  const double budget = std::max(single_panel, std::sqrt(total * anchor));
+  const double budget = std::max(static_cast<double>(single_panel), std::sqrt(total * anchor));
 
   double used = 0;
   Index columns = 0;

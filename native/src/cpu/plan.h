@@ -43,16 +43,22 @@ struct ByteSizes {
 /// About how many ticks of a strip carry mass. The backward pass skips the others.
 inline constexpr Index corridor_ticks = 128;
 
+/// In bytes: the most that a table keeps of its choices, or of its edges and fronts, in one piece.
+inline constexpr Index single_panel = Index{64} << 20;
+
+/// How many of a table's weights the backward pass is likely to need.
+enum class Needed : std::uint8_t { few, most, all };
+
 /// In bytes. Weights that fit in the L2 cache are quicker to keep than to compute again. Keeping
-/// pays even from L3 if the costs have many channels, or if most will be needed. Other cores use L3
-/// too, so weights that are cheap to compute get only a share of it.
-constexpr Index most_kept_weights(bool most_needed, Index channels) {
+/// pays even from L3 if the costs have many channels, or if all will be needed. Other cores use L3
+/// too, so weights that are cheap, and partly wasted, get only a share of it.
+constexpr Index most_kept_weights(Needed needed, Index channels) {
   constexpr Index in_l2 = Index{384} << 10;
   constexpr Index share_of_l3 = Index{12} << 20;
   constexpr Index in_l3 = Index{24} << 20;
   constexpr Index many_channels = 16;
-  if (most_needed) return channels < many_channels ? share_of_l3 : in_l3;
-  return std::min(in_l3, in_l2 * (1 + channels / 4));
+  if (needed == Needed::few) return std::min(in_l3, in_l2 * (1 + channels / 4));
+  return needed == Needed::most && channels < many_channels ? share_of_l3 : in_l3;
 }
 
 struct Plan {

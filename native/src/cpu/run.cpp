@@ -52,6 +52,7 @@ class PlainTask {
             task_.channels(),
             task_.direction_count,
             task_.backward() && !follows_paths,
+            follows_paths,
             task_.on_series() && !task_.shows_cells() && soft,
             !task_.general,
             parameters_.penalties.up == kernel::Format<T>::infinity &&

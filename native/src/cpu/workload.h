@@ -62,6 +62,7 @@ struct Workload {
   Index channels;
   int directions;
   bool backward;   ///< whether it sweeps back, as a hard path need not
+  bool paths;      ///< whether it follows hard paths
   bool may_swap;   ///< whether x and y may change places
   bool symmetric;  ///< whether that changes no option, so that a group may have both kinds of pair
   bool monotonic;  ///< whether x never moves alone, which has a quick cell that y lacks
@@ -91,9 +92,11 @@ struct Workload {
     const double weights =
         ticks * static_cast<double>((3 * lane_rows * real_bytes * used) << directions);
     const bool wasteful = columns > corridor_ticks ||
-                          weights > static_cast<double>(most_kept_weights(true, channels));
+                          weights > static_cast<double>(most_kept_weights(Needed::all, channels));
+    const double choices = paths ? ticks * lane_rows * used / choices_per_byte : 0;
+    const bool sweeps_once = !backward && choices <= static_cast<double>(single_panel);
     const double quick_steps =
-        !backward && channels <= few_channels ? streamed_steps : cached_steps;
+        sweeps_once && channels <= few_channels ? streamed_steps : cached_steps;
     return {used, ticks * (used < lanes ? half_tick : 1) * (backward && wasteful ? unskipped : 1) *
                       (columns * step_bytes > quick_steps ? uncached : 1)};
   }
@@ -130,6 +133,8 @@ struct Workload {
   /// The backward pass of a skewed pair skips all but a corridor. Across it can skip only what all
   /// lanes leave empty, and may have to sweep the rest twice.
   static constexpr double unskipped = 1.3;
+
+  static constexpr double choices_per_byte = 4;
 
   /// A strip of few rows does little with each step of y, which is slow once those leave L2. A
   /// forward pass on few channels reads so little in a tick that L3 keeps up with it.
