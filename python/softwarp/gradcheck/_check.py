@@ -1,23 +1,18 @@
-"""The public functions, and the climb from one order to the next."""
+"""The public functions."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from ._arguments import Call, Selection
-from ._contract import check_compiled, check_gradients, check_repeats, check_values
-from ._examine import Examination
-from ._function import Function
-from ._library import Array
-from ._modules import is_module
-from ._points import neighbour
-from ._probe import random_signed
-from ._report import Finding, FindingError, Report
-
-_MODES = "reverse", "forward"
+from ._function.modules import is_module
+from ._function.options import Options, read_modes
+from ._function.roles import Selection
+from ._function.subject import Subject
+from ._report import Report
+from ._verdict.orders import Check
 
 
 def check_grad(
@@ -34,6 +29,9 @@ def check_grad(
     cotangents: Any = None,
     unconnected: Literal["zero", "error"] = "zero",
     compiled: bool | Callable[..., Any] = False,
+    reference: Callable[..., Any] | None = None,
+    tolerance: float | None = None,
+    reset_random: bool = False,
 ) -> Report:
     """Check the derivatives of ``f(*args)`` against differences of its own values.
 
@@ -45,8 +43,9 @@ def check_grad(
         A function of NumPy, CuPy, PyTorch, JAX or TensorFlow arrays. Its arguments and results
         may be nested in tuples, lists, dicts, dataclasses and JAX pytrees.
     *args
-        The point of the check. Floating-point arrays are varied, and anything else is passed on.
-        The parameters of a module that is `f` or an argument are inputs too.
+        The point of the check. Floating-point arrays are varied, whether real or complex, dense
+        or sparse, and so are the parameters of a module that is `f` or an argument. If some
+        tensors require grad, the others are constants. The report names all that is not checked.
     vjp : callable, optional
         ``vjp(args, cotangent)`` returns one gradient per argument; None means zero. The cotangent
         is nested as the output is. Without `vjp` or `grad`, the framework differentiates `f`.
@@ -69,10 +68,18 @@ def check_grad(
         The first-order cotangents, nested as the output is, with None for an output to leave out.
         The default is random ones.
     unconnected : {"zero", "error"}
-        Whether a gradient of None counts as zero or fails the check.
+        Whether a gradient of None counts as zero or fails the check. With ``"error"``, outputs
+        that autodiff takes for non-differentiable are checked too.
     compiled : bool or callable
         Also hold ``torch.compile``, ``jax.jit`` or ``tf.function`` of `f` against the eager values
         and gradients. A callable is used as the compiler.
+    reference : callable, optional
+        A plain implementation of `f`. It is run in float64 on the same inputs, and its values and
+        derivatives take the place of differences of `f`. Use it for half precision.
+    tolerance : float, optional
+        A relative error to allow besides, for a function with a solver inside.
+    reset_random : bool
+        Seed the global random generators of Python, NumPy and the framework before each call.
 
     Returns
     -------
@@ -99,36 +106,34 @@ def check_grad(
     >>> report.verdict, report.findings[0].pattern
     ('fail', 'twice the measured value')
     """
-    explicit = vjp is not None or grad is not None
-    modules = [modules] if is_module(modules) or not isinstance(modules, Sequence) else modules
-    required = _required_modes(modes)
-    _validate(f, vjp, grad, order, required, modules, unconnected, bool(compiled))
+    if not callable(f):
+        raise TypeError(f"check_grad: f must be callable, not {type(f).__name__}")
+    options = Options(
+        vjp=vjp,
+        grad=grad,
+        reference=reference,
+        order=order,
+        seed=seed,
+        modes=read_modes(modes),
+        wrt=wrt,
+        stopped=stopped,
+        modules=[modules] if is_module(modules) or not isinstance(modules, Sequence) else modules,
+        cotangents=cotangents,
+        unconnected=unconnected,
+        compiled=compiled,
+        tolerance=tolerance,
+        reset_random=reset_random,
+    )
     report = Report(getattr(f, "__name__", type(f).__name__))
-    call = Call(f, args, modules, explicit)
-    try:
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            # Steps leave the domain on purpose.
-            warnings.simplefilter("ignore", RuntimeWarning)
-            function = call.bind(wrt, stopped)
-            if vjp is not None:
-                call.use_vjp(function, vjp)
-            elif grad is not None:
-                call.use_grad(function, grad)
-            elif not call.library.default_modes and function.inputs:
-                raise TypeError(
-                    f"check_grad: {call.library.name} cannot differentiate f; pass vjp or grad"
-                )
-            given = None if cotangents is None else call.read_cotangents(function, cotangents)
-            wanted = ("reverse",) if explicit else required or call.library.default_modes
-            rng = np.random.default_rng(seed)
-            check = _Check(call, report, rng, required, unconnected == "error", compiled)
-            check.climb(function, wanted, order, given)
-    except FindingError as error:
-        report.findings.append(error.finding)
-    finally:
-        call.restore()
-    report.calls = call.calls
-    report.notes[:0] = call.notes
+    subject = Subject(f, args, options)
+    with contextlib.ExitStack() as stack, np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # Steps leave the domain on purpose.
+        stack.callback(subject.call.restore)
+        if reset_random:
+            stack.enter_context(subject.library.keeping_random_state())
+        Check(subject, options, report).run()
+    report.calls = subject.calls
+    report.notes[:0] = subject.notes()
     return report
 
 
@@ -165,119 +170,3 @@ def assert_grad(
     if report.verdict == "fail" or (report.verdict == "inconclusive" and not allow_inconclusive):
         raise AssertionError(str(report))
     return report
-
-
-def _required_modes(modes: str | Sequence[str] | None) -> tuple[str, ...]:
-    if modes is None:
-        return ()
-    names = [modes] if isinstance(modes, str) else list(modes)
-    if not names or not set(names) <= set(_MODES):
-        raise ValueError(f"check_grad: modes is {modes!r}; use 'reverse', 'forward' or both")
-    return tuple(mode for mode in _MODES if mode in names)
-
-
-def _validate(
-    f: Any,
-    vjp: Any,
-    grad: Any,
-    order: Any,
-    modes: tuple[str, ...],
-    modules: Sequence[Any],
-    unconnected: str,
-    compiled: bool,
-) -> None:
-    for name, value in {"f": f, "vjp": vjp, "grad": grad}.items():
-        if not callable(value) and (value is not None or name == "f"):
-            raise TypeError(f"check_grad: {name} must be callable, not {type(value).__name__}")
-    if not isinstance(order, int | np.integer) or order < 1:
-        raise ValueError(f"check_grad: order is {order!r}; use an integer from 1 up")
-    if unconnected not in ("zero", "error"):
-        raise ValueError(f"check_grad: unconnected is {unconnected!r}; use 'zero' or 'error'")
-    if not all(map(is_module, modules)):
-        raise TypeError("check_grad: modules must be PyTorch, Keras or TensorFlow modules")
-    if vjp is not None and grad is not None:
-        raise ValueError("check_grad: pass vjp or grad, not both")
-    if vjp is not None or grad is not None:
-        if order > 1:
-            raise ValueError(
-                f"check_grad: order={order} needs autodiff, and vjp or grad gives only the first "
-                "derivative; check the gradient as a function, with a vjp of its own"
-            )
-        options = {"modes='forward'": "forward" in modes, "modules": modules, "compiled": compiled}
-        if option := next((name for name, given in options.items() if given), None):
-            raise ValueError(f"check_grad: {option} needs autodiff; leave out vjp and grad")
-
-
-@dataclass
-class _Check:
-    call: Call
-    report: Report
-    rng: np.random.Generator
-    required: tuple[str, ...]
-    strict_connection: bool
-    compiled: bool | Callable[..., Any]
-
-    def climb(
-        self, function: Function, modes: tuple[str, ...], order: int, given: Array | None
-    ) -> None:
-        """Check a function, and then its derivatives as functions, up to an order."""
-        modes = self._examine(function, modes, given)
-        if function.order == order or not modes:
-            return
-        # Each mode is nested in itself, and checked in both at every level.
-        for mode in function.history[:1] or self.required or ("reverse",):
-            free = function.live if mode == "reverse" else function.movable
-            weights = random_signed(self.rng, free.size) * free
-            if mode == "reverse" and given is not None:
-                weights = given
-            self.climb(function.derivative(mode, weights), modes, order, None)
-
-    def _examine(
-        self, function: Function, modes: tuple[str, ...], given: Array | None
-    ) -> tuple[str, ...]:
-        """Check one order. Return the modes in which to go on, if there is a point in that."""
-        report, first = self.report, not function.history
-        # A second point exposes caches, reused buffers and lucky inputs.
-        elsewhere = neighbour(function, self.rng)
-        other, other_value = elsewhere or (function.point, function.value)
-        obstacles = check_values(function)
-        check_repeats(function, other_value, patient=not function.movable.any())
-        if not function.inputs or not any(slot.active for slot in function.outputs):
-            missing = "output" if function.inputs else "input"
-            obstacles.append(Finding("inconclusive", f"f has no floating-point {missing} to check"))
-        modes = () if obstacles else self._supported(function, modes)
-        examination = Examination(function, modes, given, self.rng, report)
-        cotangent = examination.cotangent() if "reverse" in modes else None
-        if cotangent is not None:
-            check_gradients(function, cotangent, other, self.strict_connection)
-            self.call.check_constants()
-        before = len(report.findings)
-        report.findings += obstacles
-        if modes:
-            try:
-                examination.run(elsewhere if first else None)
-            finally:
-                # Randomness is the cause of whatever else was found, and replaces it.
-                if first and examination.erratic:
-                    check_repeats(function, other_value, patient=True)
-        if first and self.compiled:
-            flat = self.call.compiled(self.compiled if callable(self.compiled) else None)
-            check_compiled(function, flat, cotangent, other, self.rng)
-        singular = any("not differentiable" in f.message for f in report.findings[before:])
-        return () if singular or not function.movable.any() else modes
-
-    def _supported(self, function: Function, modes: tuple[str, ...]) -> tuple[str, ...]:
-        """Drop forward mode if nobody asked for it and the function does not offer it."""
-        if self.required or "forward" not in modes:
-            return modes
-        try:
-            tangents = function.push(function.point, function.movable.astype(float))
-            if any(tangent is not None for tangent in tangents):
-                return modes
-            reason = "no output has a tangent"
-        except FindingError as error:
-            reason = error.finding.message.splitlines()[0]
-        self.report.notes.append(
-            f"forward mode is not checked from order {function.order}: {reason}"
-        )
-        return ("reverse",)

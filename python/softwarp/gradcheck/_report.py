@@ -26,7 +26,7 @@ class Finding:
     index : tuple of int or None
         The entry of that input.
     claimed, measured, error : float or None
-        The derivative there by the code and by differences, and the error bar of the second.
+        The derivative there by the code and by differences or the reference, and the error bar.
     pattern : str or None
         How the claimed gradient relates to the measured one, where a relation was seen.
 
@@ -61,9 +61,9 @@ class Finding:
             place.append(f"index {list(self.index)}")
         lines = [f"{', '.join(place)}: {self.message}"]
         if self.claimed is not None:
-            lines.append(f"  claimed   {self.claimed: .9g}")
+            lines.append(f"  claimed   {self.claimed: z.9g}")
         if self.measured is not None:
-            lines.append(f"  measured  {self.measured: .9g} +- {self.error:.1e}")
+            lines.append(f"  measured  {self.measured: z.9g} +- {self.error:.1e}")
         if self.pattern:
             lines.append(f"  pattern    {self.pattern}")
         return "\n".join(lines)
@@ -111,7 +111,7 @@ class Report:
     findings : list of Finding
         Why the check did not pass; empty when it did.
     notes : list of str
-        What was left out, such as a mode that the function does not support.
+        What was left out: each input or output that is not checked, and an unsupported mode.
     calls : int
         How many times the function was called.
 
@@ -140,10 +140,14 @@ class Report:
 
     @property
     def resolution(self) -> float | None:
-        """For a pass, the relative error that a whole gradient may still have; otherwise None."""
+        """For a pass, the error that an input's whole gradient may still have; otherwise None.
+
+        It bounds the relative L2 error, or the absolute one of a gradient that is zero, on at
+        least 999 seeds in 1000.
+        """
         if self.findings:
             return None
-        return max((each.bound for each in self._agreements if not each.zero), default=0.0)
+        return max((each.bound for each in self._agreements), default=0.0)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw claimed against measured derivatives; right ones lie on the diagonal.

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .sparse import open_sparse
+
 
 class StructureError(ValueError):
     """One container does not have the layout of another."""
@@ -55,15 +57,22 @@ def _open(value: Any) -> _Node | None:
 
 
 class Tree:
-    """The layout of a nested container, with its leaves in order."""
+    """The layout of a nested container, with its leaves in order.
 
-    def __init__(self, value: Any) -> None:
-        self._node = _open(value)
-        self._children = [Tree(child) for child in self._node.children] if self._node else []
-        self.leaves: list[Any] = [value]
+    With `stored`, the leaf of a sparse array is its stored values, and `sparse` marks those leaves.
+    """
+
+    def __init__(self, value: Any, stored: bool = False) -> None:
+        self._sparse = open_sparse(value) if stored else None
+        self._node = None if self._sparse else _open(value)
+        children = self._node.children if self._node else []
+        self._children = [Tree(child, stored) for child in children]
+        self.leaves: list[Any] = [self._sparse.values if self._sparse else value]
+        self.sparse = [self._sparse is not None]
         self.paths = [""]
         if self._node:
             self.leaves = [leaf for child in self._children for leaf in child.leaves]
+            self.sparse = [flag for child in self._children for flag in child.sparse]
             self.paths = [
                 key + path
                 for key, child in zip(self._node.keys, self._children, strict=True)
@@ -76,11 +85,13 @@ class Tree:
 
     def _fill(self, leaves: Iterator[Any]) -> Any:
         if self._node is None:
-            return next(leaves)
+            return self._sparse.rebuild(next(leaves)) if self._sparse else next(leaves)
         return self._node.rebuild([child._fill(leaves) for child in self._children])
 
     def match(self, other: Any, name: str) -> list[Any]:
         """Return what `other` holds for each leaf here. None stands for a whole branch."""
+        if self._sparse and tuple(getattr(other, "shape", ())) == self._sparse.shape:
+            return [self._sparse.pick(other)]
         if other is None or self._node is None:
             return [other] * len(self.leaves)
         keys, node = self._node.keys, _open(other)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._library import Array, Flat, Library
+from .library import Array, Flat, Library
 
 
 class TensorFlow(Library):
@@ -22,8 +22,8 @@ class TensorFlow(Library):
     def owns(self, value: Any) -> bool:
         return isinstance(value, self._tf.Tensor | self._tf.Variable)
 
-    def is_float(self, value: Any) -> bool:
-        return self.owns(value) and bool(value.dtype.is_floating)
+    def is_variable(self, value: Any) -> bool:
+        return isinstance(value, self._tf.Variable)
 
     def dtype(self, value: Any) -> str:
         return str(value.dtype.name) if self.owns(value) else super().dtype(value)
@@ -35,56 +35,72 @@ class TensorFlow(Library):
             return tf.math.unsorted_segment_sum(value.values, value.indices, rows)
         if isinstance(value, tf.SparseTensor):
             return tf.scatter_nd(value.indices, value.values, value.dense_shape)
+        if isinstance(value, tf.RaggedTensor):
+            return value.flat_values
         return tf.convert_to_tensor(value) if isinstance(value, tf.Variable) else value
 
     def to_host(self, value: Any) -> Array:
-        dtype = np.float32 if self.dtype(value) == "bfloat16" else None
-        return np.array(value.numpy() if self.owns(value) else value, dtype)
+        return super().to_host(value.numpy() if self.owns(value) else value)
 
     def _fresh(self, values: Array, like: Any) -> Any:
         with self._tf.device(like.device):
             return self._tf.constant(values.astype(like.dtype.as_numpy_dtype))
 
-    def load(self, values: Array, like: Any) -> Any:
-        tensor = self.from_host(values, like)
-        if not isinstance(like, self._tf.Variable):
+    def adopt(self, value: Any, beside: Any) -> Any:
+        if isinstance(value, float) and beside is not None:
+            return self._tf.constant(value, beside.dtype.real_dtype)
+        return self._tf.constant(np.array(value))
+
+    def widen(self, value: Any) -> Any:
+        return self._tf.cast(value, "complex128" if value.dtype.is_complex else "float64")
+
+    def load(self, values: Array | None, like: Any) -> Any:
+        tensor = super().load(values, like)
+        if not self.is_variable(like):
             return tensor
         like.assign(tensor)
         return like
 
-    def adopt(self, value: Any, beside: Any) -> Any:
-        if isinstance(value, float) and beside is not None:
-            return self._tf.constant(value, beside.dtype)
-        return self._tf.constant(np.array(value))
-
-    def pullback(self, f: Flat, inputs: Sequence[Any], nested: bool) -> Flat:
-        tf = self._tf
-        assigned = [(x, tf.identity(x)) for x in inputs if isinstance(x, tf.Variable)]
-        with tf.GradientTape(persistent=not nested) as tape:
+    def _record(self, f: Flat, inputs: Sequence[Any], persistent: bool) -> tuple[Any, list[Any]]:
+        with self._tf.GradientTape(persistent=persistent) as tape:
             tape.watch(list(inputs))
             # The tape keeps one cotangent per tensor, and f may return a tensor twice.
-            outputs = [tf.identity(y) if self.is_float(y) else y for y in f(inputs)]
+            return tape, [self._tf.identity(y) if self.is_inexact(y) else None for y in f(inputs)]
+
+    def pullback(self, f: Flat, inputs: Sequence[Any], used: Sequence[bool], nested: bool) -> Flat:
+        assigned = [(x, self._tf.identity(x)) for x in inputs if self.is_variable(x)]
+        tape, outputs = self._record(f, inputs, persistent=not nested)
+        ends = [k for k, output in enumerate(outputs) if used[k] and output is not None]
 
         def pull(cotangents: Sequence[Any]) -> list[Any]:
             for variable, value in assigned:
                 variable.assign(value)
-            used = [
-                k for k, u in enumerate(cotangents) if u is not None and self.is_float(outputs[k])
-            ]
-            if not used:
+            if not ends:
                 return [None] * len(inputs)
-            ends, weights = [outputs[k] for k in used], [cotangents[k] for k in used]
-            return list(tape.gradient(ends, list(inputs), weights))
+            weights = [cotangents[k] for k in ends]
+            return list(tape.gradient([outputs[k] for k in ends], list(inputs), weights))
 
         return pull
+
+    def connected(self, f: Flat, inputs: Sequence[Any]) -> list[bool]:
+        tape, outputs = self._record(f, inputs, persistent=True)
+        return [
+            y is not None and any(g is not None for g in tape.gradient(y, list(inputs)))
+            for y in outputs
+        ]
 
     def push(
         self, f: Flat, inputs: Sequence[Any], tangents: Sequence[Any], nested: bool
     ) -> list[Any]:
         with self._tf.autodiff.ForwardAccumulator(list(inputs), list(tangents)) as accumulator:
             outputs = f(inputs)
-        return [accumulator.jvp(y) if self.is_float(y) else None for y in outputs]
+        return [accumulator.jvp(y) if self.is_inexact(y) else None for y in outputs]
 
     def compile(self, f: Flat) -> Flat:
         compiled: Flat = self._tf.function(f)
         return compiled
+
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
+        self._tf.random.set_seed(seed)
+        self._tf.random.get_global_generator().reset_from_seed(seed)

@@ -5,11 +5,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._function import Function
-from ._library import Array
-from ._points import hair, least_move, scales
-from ._probe import Probe, Site
-from ._report import Finding, FindingError, Verdict
+from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._measure.points import least_move, scales, shake
+from softwarp.gradcheck._measure.probe import Probe
+from softwarp.gradcheck._measure.site import Site
+from softwarp.gradcheck._measure.table import CLEAR
+from softwarp.gradcheck._report import Finding, FindingError, Verdict
+
+SINGULAR = "is not differentiable here"
+
+_NEAR, _FAR = 2**6, 2**14
+"""Two steps, in last places, over which a finite slope is much the same."""
+_STEEPER = 1.5
+"""A slope that is this much steeper over the near step is unbounded. That of x^0.9 is 1.7 times."""
+_RAYS = 4
+"""Along how many random lines the gradient is sampled on both sides of a kink."""
+_FARTHER = 16
+"""A smooth gradient varies this much more this much farther out, and one at a kink no more."""
+_MINOR = 1e-2
+"""Entries whose gradient jumps by less than this share of the largest jump are not named."""
+_STRAIGHT = 0.05
+"""The share of its jump by which a gradient may vary along a ray, and count as constant there."""
+_OUTSIDE = 0.25
+"""A gradient at a kink is wrong if it is outside the slopes nearby by this share of their range."""
+_LISTED = 6
+"""How many entries at a kink are named."""
 
 
 def _finding(function: Function, verdict: Verdict, message: str, position: int) -> Finding:
@@ -19,22 +40,17 @@ def _finding(function: Function, verdict: Verdict, message: str, position: int) 
 
 def _is_vertical(site: Site, cotangent: Array, position: int) -> bool:
     """Tell whether the slope along an entry grows without bound, or overflows, on either side."""
-    function = site.function
-    used, length = cotangent != 0, scales(function, site.point, "own")[position]
-    slot = function.inputs.at(position)
+    function, used = site.function, cotangent != 0
+    numbers = function.inputs.at(position).format
+    last_place = numbers.eps * scales(function, site.point, "own")[position]
 
     def slope(step: float) -> float:
         point = site.point.copy()
         point[position] += step
-        point = function.rounded(point)
         return abs(float(cotangent[used] @ (function(point) - site.value)[used] / step))
 
-    near = 64 * slot.eps * length
-    for side in (1, -1):
-        steep = slope(side * near)
-        if steep > 1.5 * slope(side * near * 256) > 0 or steep > np.finfo(slot.dtype).max / 4:
-            return True
-    return False
+    pairs = ((slope(unit * _NEAR), slope(unit * _FAR)) for unit in (last_place, -last_place))
+    return any(near > _STEEPER * far > 0 or near > numbers.largest / CLEAR for near, far in pairs)
 
 
 def check_finite(site: Site, cotangent: Array) -> list[Finding]:
@@ -60,9 +76,7 @@ def check_finite(site: Site, cotangent: Array) -> list[Finding]:
     if excused:
         message = f"the gradient is not finite, and neither is all of {function.title}"
     elif np.isinf(gradient[position]) and _is_vertical(site, cotangent, position):
-        message = (
-            f"{function.title} is not differentiable here: its slope is infinite, or overflows"
-        )
+        message = f"{function.title} {SINGULAR}: its slope is infinite, or overflows"
     else:
         kind = "NaN" if np.isnan(gradient[position]) else "infinite"
         message = f"the gradient is {kind} in {broken.size} of {gradient.size} entries"
@@ -87,18 +101,21 @@ def _halve(move: Array, strength: Callable[[Array], float]) -> int:
 
 def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
     """Name an entry at which the function itself jumps."""
-    site, function = probe.site, probe.site.function
-    outputs = probe.table.torn & (probe.cotangent != 0)
-    move = np.abs(hair(function, site.point, rng)) * np.sign(probe.line.direction)
+    site, function, ladder = probe.site, probe.site.function, probe.ladder
+    # At a jump the least step already makes the whole move, and later ones add little.
+    first = np.abs(ladder.moves(0)).max(axis=0)
+    added = np.max([np.abs(ladder.moves(k) - ladder.moves(0)) for k in (1, 2)], axis=(0, 1))
+    floor = np.maximum(CLEAR**2 * probe.table.rounding[0], added)
+    outputs = (first > CLEAR * floor) & (probe.cotangent != 0)
+    move = np.abs(shake(function, site.point, rng)) * np.sign(probe.line.direction)
 
     def strength(part: Array) -> float:
         sides = function.on_both_sides(site.point, part)
         return float(np.nansum(np.abs(sides - site.value)[:, outputs]))
 
-    first_move = np.abs(probe.ladder.moves(0))[:, outputs].max(axis=0)
-    if not outputs.any() or strength(move) < first_move.min() / 2:
+    if not outputs.any() or strength(move) < first[outputs].min() / 2:
         return None
-    message = f"{function.title} is not differentiable here: it jumps"
+    message = f"{function.title} {SINGULAR}: it jumps"
     return _finding(function, "inconclusive", message, _halve(move, strength))
 
 
@@ -106,7 +123,7 @@ def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
     """Name the entries at a kink, and fail a gradient there that no nearby point has."""
     site, function, cotangent = probe.site, probe.site.function, probe.cotangent
     moving = probe.line.direction != 0
-    message = f"{function.title} is not differentiable here: it has a kink"
+    message = f"{function.title} {SINGULAR}: it has a kink"
     if "reverse" not in site.modes:
         move = np.sqrt(function.inputs.eps) * probe.line.direction
 
@@ -120,34 +137,36 @@ def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
         return [site.moved(m).gradient(cotangent) for m in (move, -move)]
 
     claimed = site.gradient(cotangent)
-    moves = [hair(function, site.point, rng) * moving for _ in range(4)]
-    nearby, farther = (np.array([g for move in moves for g in around(k * move)]) for k in (1, 16))
+    moves = [shake(function, site.point, rng) * moving for _ in range(_RAYS)]
+    nearby, farther = (np.array([g for m in moves for g in around(k * m)]) for k in (1, _FARTHER))
     low, high = np.fmin.reduce(nearby), np.fmax.reduce(nearby)
-    spread = np.nan_to_num(np.where(moving, high - low, 0.0))
-    # A smooth gradient spreads in proportion to the distance.
-    spread[np.ptp(farther, axis=0) > 4 * spread] = 0.0
-    # Steps from a zero are long enough to mistake a tight bend for a kink.
+    jump = np.nan_to_num(np.where(moving, high - low, 0.0))
+    jump[np.ptp(farther, axis=0) > np.sqrt(_FARTHER) * jump] = 0.0
+    # Moves from a zero are long enough to mistake a tight bend for a kink, so try a tiny one.
     creep = np.abs(np.array(around(least_move(function, site.point) * moving)) - claimed).max(0)
-    spread[(site.point == 0) & (creep > 0) & (creep < probe.tight * spread)] = 0.0
+    jump[(site.point == 0) & (creep > 0) & (creep < probe.tight * jump)] = 0.0
     size = np.fmax.reduce(np.abs(nearby[:, moving]), axis=None)
-    kinks = np.flatnonzero(spread > max(1e-2 * spread.max(), 10 * probe.tight * size))
+    kinks = np.flatnonzero(jump > max(_MINOR * jump.max(), CLEAR * probe.tight * size))
     if not kinks.size:
         return None
-    outside = np.maximum(low - claimed, claimed - high)[kinks] / spread[kinks]
+
     # Only a gradient that holds its value along each ray shows all the slopes of the kink.
-    outside[~(np.abs(farther - nearby).max(axis=0) < 0.05 * spread)[kinks]] = 0.0
-    if outside.max() > 0.25:
+    straight = np.abs(farther - nearby).max(axis=0) < _STRAIGHT * jump
+    outside = np.where(straight, np.maximum(low - claimed, claimed - high) / jump, 0.0)[kinks]
+    if outside.max() > _OUTSIDE:
         # Among many ties, random moves may never have favoured this entry.
         position = int(kinks[np.argmax(outside)])
         alone = np.where(np.arange(moving.size) == position, moves[0], 0.0)
         slopes = [low[position], high[position], *(g[position] for g in around(alone))]
         least, most = min(slopes), max(slopes)
-        if max(least - claimed[position], claimed[position] - most) > 0.25 * (most - least):
-            message += f", and the gradient is outside the slopes nearby, {least:.6g} to {most:.6g}"
+        if max(least - claimed[position], claimed[position] - most) > _OUTSIDE * (most - least):
+            message += (
+                f", and the gradient is outside the slopes nearby, {least:z.6g} to {most:z.6g}"
+            )
             finding = _finding(function, "fail", message, position)
             return replace(finding, mode="reverse", claimed=float(claimed[position]))
     if kinks.size > 1:
-        shown = [str(list(function.inputs.at(k).index(k))) for k in kinks[1:6]]
+        shown = [str(list(function.inputs.at(k).index(k))) for k in kinks[1:_LISTED]]
         message += f", also at {', '.join(shown)}"
-        message += f" and {kinks.size - 6} more" if kinks.size > 6 else ""
+        message += f" and {kinks.size - _LISTED} more" if kinks.size > _LISTED else ""
     return _finding(function, "inconclusive", message, int(kinks[0]))

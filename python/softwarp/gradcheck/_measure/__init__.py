@@ -1,0 +1,1 @@
+"""Slopes from values alone, with error bars, and the claimed derivatives beside them."""

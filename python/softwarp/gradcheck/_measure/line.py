@@ -1,0 +1,75 @@
+"""A direction, and a ladder of steps along it that rounding does not bend."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._libraries import Array
+
+from .points import REACH
+
+ROW = 3
+"""How many neighbouring rungs give one slope with its error bar."""
+
+_RATIO = 2.17
+"""Of neighbouring steps. A whole ratio would repeat their rounding errors."""
+_WIDER_RUNGS = 6
+"""How many lie beyond `REACH`. The last is about half of the scale, so no entry changes sign."""
+
+
+class _Plan(NamedTuple):
+    least: int  # In units of eps. More units leave more digits for the direction.
+    ratio: float
+    start: float
+
+
+# float64 starts far under the classic eps^(1/3), where steps cross fewer kinks, and takes long
+# strides over its many decades. The other formats need the widest steps that they can get.
+_PLANS = {"float64": _Plan(2**16, 5.3, 3e-7), "float32": _Plan(2**6, _RATIO, REACH)}
+_COARSE_PLAN = _Plan(2, _RATIO, REACH)
+
+
+class Line(NamedTuple):
+    """The moves ``steps[rung] * direction``.
+
+    `lengths` has the scale of each entry, which its part of the direction is a little under. The
+    first `near` rungs are within `REACH`, and the row at rung `start` suits a tame function.
+    """
+
+    direction: Array
+    lengths: Array
+    steps: Array
+    near: int
+    start: int
+
+    @classmethod
+    def through(
+        cls, function: Function, point: Array, lengths: Array, weights: Array, fine: bool
+    ) -> "Line":
+        """Snap ``lengths * weights`` so that every step is a whole number of last places.
+
+        A `fine` line gives up detail in its direction for smaller steps.
+        """
+        moving = [slot.format for slot in function.inputs if lengths[slot.span].any()]
+        coarsest = max(moving, key=lambda each: each.eps)
+        plan = _PLANS.get(coarsest.name, _COARSE_PLAN)
+        least = coarsest.eps * (_COARSE_PLAN if fine else plan).least
+        if fine:  # A zero has no last place to limit its steps.
+            lengths = np.where(point == 0, lengths * np.sqrt(coarsest.eps), lengths)
+        grid = function.inputs.spacing(np.fmax(np.abs(point), lengths)) / least
+        units = np.maximum(np.round(lengths * np.abs(weights) / grid), 1)
+        direction = np.where(lengths > 0, np.copysign(units * grid, weights), 0.0)
+
+        finer = plan.ratio ** -np.arange(np.log(REACH / least) / np.log(plan.ratio) + 1)
+        wanted = REACH * np.concatenate([finer, _RATIO ** np.arange(1, _WIDER_RUNGS + 1)])
+        steps = least * np.unique(np.maximum(np.floor(wanted / least), 1))
+        near = max(int(np.count_nonzero(steps <= REACH)), ROW)
+        start = min(int(np.argmin(np.abs(np.log(steps / plan.start)))), near - ROW)
+        return cls(direction, lengths, steps, near, start)
+
+    def restricted(self, positions: Array) -> "Line":
+        """Return the line that moves only some of the entries."""
+        direction = np.zeros_like(self.direction)
+        direction[positions] = self.direction[positions]
+        return self._replace(direction=direction)

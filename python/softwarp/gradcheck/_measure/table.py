@@ -1,0 +1,182 @@
+"""The slope of every output along one direction, with an error bar, from values alone.
+
+f is known at x + t v and x - t v for a ladder of steps t. Three neighbouring rungs make a row:
+
+    odd part    (f(x + t v) - f(x - t v)) / 2t            = slope + a t^2 + b t^4
+    even part   (f(x + t v) + f(x - t v) - 2 f(x)) / 2t   = gap   + c t   + d t^3
+
+`gap` is half the difference of the one-sided slopes, and zero for a smooth function. `drift` is the
+difference between the slopes that the row's two pairs of rungs give. A row's error is
+|gap| + |drift|. Times t, that is an amount of noise in f, and a row is never trusted to have less
+noise than a finer one has shown.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from softwarp.gradcheck._libraries import Array
+
+from .line import ROW
+from .site import Site
+from .vectors import norm
+
+CLEAR = 10.0
+"""How many times its noise a quantity must be to count as seen."""
+
+_NARROWEST_FLAT = 1e-6
+"""An output that stays constant over a smaller step may be float32 inside, and is not flat."""
+_CONSISTENT = 4.0
+"""Two rows whose slopes are within this many error bars measure the same thing."""
+_STEADY = 0.2
+"""By what share the gap of a kink may differ from row to row."""
+_CUSP_ROWS = 4
+"""Over how many of the finest rows a gap must grow, as the step shrinks, to be a cusp."""
+
+
+class Slopes(NamedTuple):
+    """Slopes of the outputs, with the errors that add in squares and those that add up."""
+
+    slope: Array
+    scatter: Array
+    bias: Array
+
+    def along(self, cotangent: Array) -> tuple[Array, Array]:
+        """Return the slope of the outputs weighted by a cotangent, and its error bar."""
+        # An output that is left out may have an infinite error.
+        used = slice(None) if cotangent.all() else np.flatnonzero(cotangent)
+        weights = cotangent[used]
+        error = norm(self.scatter[..., used] * weights) + self.bias[..., used] @ np.abs(weights)
+        return self.slope[..., used] @ weights, np.where(np.isnan(error), np.inf, error)
+
+
+class Table:
+    """What a run of rungs has measured. Arrays have one column per output entry.
+
+    Attributes
+    ----------
+    rows : Slopes
+        Every row on its own merits, which is enough to agree with a claim.
+    wary : Slopes
+        The same, allowing for any rounding that a flat stretch may hide.
+    best : Slopes
+        The sharpest wary row that no finer one contradicts, which it takes to blame a claim.
+    choice : ndarray of int
+        Which row that is.
+    misfit : ndarray
+        How far each row's values are from a smooth curve.
+    rounding : ndarray
+        How far the last place alone would put them.
+    """
+
+    def __init__(self, site: Site, steps: Array, moves: Array) -> None:
+        """`moves` has f(x + t v) - f(x) and f(x - t v) - f(x) for each step t."""
+        self._site, self._moves, self._t = site, moves, steps[: 1 - ROW, None]
+        t, outputs = self._t, site.function.outputs
+        slope, self._drift, self._gap = _extrapolate(steps, moves)
+        self._valid = np.isfinite(slope) & np.isfinite(self._gap)
+        slope[~self._valid] = 0.0
+        reach = np.abs(moves[: 1 - ROW]).max(axis=1)
+        self.rounding = np.abs(np.where(site.function.live, site.value, 0.0)) + reach
+        for slot in outputs:
+            self.rounding[:, slot.span] *= slot.format.eps / 2
+            self.rounding[:, slot.span] += slot.format.underflow
+        self.misfit = np.where(self._valid, (np.abs(self._drift) + np.abs(self._gap)) * t, np.inf)
+        error = self._error(self.misfit)
+
+        # Outputs that do not move all err to the same side, so their errors add up.
+        stuck = (reach == 0) & site.function.live
+        self.rows = self.wary = Slopes(slope, error, np.zeros_like(error))
+        if stuck.any():
+            hidden = np.maximum(error, self._stair_heights() / t)
+            scatter, bias = np.where(stuck, 0.0, error), np.where(stuck, hidden, 0.0)
+            self.wary = Slopes(slope, scatter, bias)
+            self.rows = Slopes(slope, scatter, np.where(t < _NARROWEST_FLAT, bias, stuck * error))
+            error = scatter + bias
+        self.choice = _choose(slope, error)
+        self.best = Slopes(*(_pick(part, self.choice) for part in self.wary))
+
+    def _error(self, misfit: Array) -> Array:
+        noise = np.where(self._valid, misfit, 0.0)
+        for row in range(1, len(noise)):
+            np.maximum(noise[row], noise[row - 1], out=noise[row])
+        return np.where(self._valid, np.maximum(noise, self.rounding) / self._t, np.inf)
+
+    def _stair_heights(self) -> Array:
+        """Estimate the change that each output can hide while it seems not to move.
+
+        (1e6 + x) - 1e6 is a staircase, and its value says nothing of the height of a stair. That
+        shows in the least moves within its array, or else in the lowest bit of the values.
+        """
+        sizes, site = np.abs(self._moves), self._site
+        least = sizes.min(axis=(0, 1), initial=np.inf, where=sizes > 0)
+
+        def height(span: slice) -> float:
+            if (seen := least[span][np.isfinite(least[span])]).size:
+                # A low quartile, as an entry that has just left a flat stretch moves very little.
+                return float(np.quantile(seen, 0.25, method="lower"))
+            return _lowest_bit(np.concatenate([site.value[span], site.nearby[span]]))
+
+        return site.function.outputs.spread([height(slot.span) for slot in site.function.outputs])
+
+    @cached_property
+    def excursion(self) -> Array:
+        """The largest move of each output."""
+        return np.asarray(np.fmax.reduce(np.abs(self._moves), axis=(0, 1), initial=0.0))
+
+    @cached_property
+    def kinked(self) -> Array:
+        """Whether an output's gap stands clear of the noise, and stays as the step shrinks."""
+        gap, size = self._gap, np.abs(self._gap)
+        noise = self._error(np.abs(self._drift) * self._t)
+        grows = np.diff(size[:_CUSP_ROWS], axis=0) < 0
+        found = (size > CLEAR * noise)[:_CUSP_ROWS].all(axis=0) & grows.all(axis=0)
+        for row in range(len(gap) - 1):
+            steady = size[row] > CLEAR * (noise[row] + np.abs(gap[row] - gap[row + 1]))
+            stays = np.abs(gap[:row] - gap[row]) <= _STEADY * size[row] + CLEAR * noise[:row]
+            found |= steady & stays.all(axis=0)
+        return np.asarray(found)
+
+
+def _extrapolate(steps: Array, moves: Array) -> tuple[Array, Array, Array]:
+    """Return the slope, drift and gap of each row, which are linear in the moves."""
+    odd, even = moves[:, 0] - moves[:, 1], moves[:, 0] + moves[:, 1]
+    slope, drift, gap = np.empty((3, len(steps) + 1 - ROW, moves.shape[-1]))
+    for row in range(len(slope)):
+        rungs = slice(row, row + ROW)
+        ratios, widths = steps[rungs] / steps[row], 2 * steps[rungs]
+        # Each set of weights takes a polynomial in t with the given powers to its constant term.
+        finer, wider = (_weights(ratios[k : k + 2], [0, 2]) for k in (0, 1))
+        slope[row] = _weights(ratios, [0, 2, 4]) / widths @ odd[rungs]
+        drift[row] = (np.append(finer, 0) - np.append(0, wider)) / widths @ odd[rungs]
+        gap[row] = _weights(ratios, [0, 1, 3]) / widths @ even[rungs]
+    return slope, drift, gap
+
+
+def _weights(ratios: Array, powers: list[int]) -> Array:
+    return np.asarray(np.linalg.inv(ratios[:, None] ** np.array(powers))[0])
+
+
+def _lowest_bit(values: Array) -> float:
+    """Return the largest power of two that divides all the values."""
+    digits = np.finfo(float).nmant + 1
+    mantissa, exponent = np.frexp(values[np.isfinite(values) & (values != 0)])
+    whole = np.ldexp(mantissa, digits).astype(np.int64)
+    return float(np.ldexp((whole & -whole).astype(float), exponent - digits).min(initial=np.inf))
+
+
+def _choose(slope: Array, error: Array) -> Array:
+    """Climb to sharper rows while they agree. Wide steps can be sharp and miss a ripple."""
+    choice = np.zeros(slope.shape[1], dtype=np.intp)
+    best, bar = slope[0], error[0]
+    for row in range(1, len(slope)):
+        agrees = np.abs(slope[row] - best) <= _CONSISTENT * (bar + error[row])
+        better = agrees & (error[row] < bar)
+        choice[better] = row
+        best, bar = np.where(better, slope[row], best), np.where(better, error[row], bar)
+    return choice
+
+
+def _pick(rows: Array, choice: Array) -> Array:
+    return np.asarray(rows[0] if len(rows) == 1 else np.take_along_axis(rows, choice[None], 0)[0])

@@ -1,0 +1,64 @@
+"""A reference that has no autodiff: its differences in float64, against the claims of f."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._measure.points import scales
+from softwarp.gradcheck._measure.probe import LOOSEST
+from softwarp.gradcheck._measure.vectors import norm
+from softwarp.gradcheck._report import Finding, Report
+
+from .examine import Examination
+from .reference import WHOLE_BARS, shakes, unit_error
+from .survey import Draws
+
+_SHAKES = 4
+"""At how many points the scatter of a gradient is sampled."""
+
+
+class _Borrowed(Function):
+    """The values of a reference, with the derivatives that f claims."""
+
+    def __init__(self, reference: Function, claimant: Function, tolerance: float) -> None:
+        vars(self).update(vars(reference))
+        self.source = replace(reference.source, tolerance=tolerance)
+        self.grid, self.title, self._claimant = claimant.inputs, "the reference", claimant
+
+    def gradient_map(self, point: Array) -> Callable[[Array], Array]:
+        return self._claimant.gradient_map(point)
+
+    def tangent(self, point: Array, direction: Array) -> Array:
+        return self._claimant.tangent(point, direction)
+
+
+def check_by_differences(
+    reference: Function, draws: Draws, modes: tuple[str, ...], other: Array, report: Report
+) -> None:
+    """Examine each input, with the tolerance that f's dtype explains for it."""
+    function, point = draws.function, draws.function.point
+    changes, gradient = np.zeros((1, point.size)), np.ones(point.size)
+    if "reverse" in modes:
+        cotangent = draws.cotangent()
+        near = islice(shakes(function, point, scales(function, point, "own"), draws.rng), _SHAKES)
+        gradient, *shaken = (
+            np.nan_to_num(function.gradient_map(p)(cotangent), posinf=0, neginf=0)
+            for p in (point, *near)
+        )
+        changes = np.array(shaken) - gradient
+    nearby = reference(other)
+    for slot in (slot for slot in function.inputs if function.movable[slot.span].any()):
+        scatter = np.nan_to_num(norm(changes[:, slot.span]).max() / norm(gradient[slot.span]))
+        if scatter > LOOSEST:
+            message = "the gradient changes too much within the last place of the inputs to be held"
+            report.findings.append(Finding("inconclusive", message, input=slot.name))
+            continue
+        tolerance = function.source.tolerance + WHOLE_BARS * (2 * unit_error(function) + scatter)
+        borrowed = _Borrowed(reference, function, float(tolerance))
+        borrowed.movable = function.movable & function.inputs.mask([slot])
+        examination = Examination(replace(draws, function=borrowed), modes, nearby, report)
+        examination.run((other, nearby))

@@ -1,0 +1,98 @@
+"""What must hold before slopes mean anything: finite, repeatable results that stay put."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._report import Finding, FindingError
+
+from .sameness import difference, jitter
+
+_REPEATS = 2
+_PATIENT_REPEATS = 32
+"""Enough to see an event that has a chance of one in five, 999 times in 1000."""
+
+
+def _advice(function: Function) -> str:
+    if function.source.seeded:
+        return "; reset_random reaches only the global generators"
+    return "; if it draws random numbers, as dropout does, pass reset_random=True"
+
+
+def check_repeats(function: Function, nearby: Array, patient: bool) -> None:
+    """Fail a function that is random, or has a state. Patience catches a rare random event."""
+    value, outputs = function.value, function.outputs
+    allowed = jitter(function, outputs, value, nearby)
+    # A sum in a varying order jitters by the rounding of its terms, even if they cancel.
+    terms = np.abs(function.point) * function.inputs.eps
+    allowed += (allowed > 0) * 2 * terms.sum(where=np.isfinite(terms))
+    for _ in range(_PATIENT_REPEATS if patient else _REPEATS):
+        if words := difference(outputs, value, function(function.point), allowed):
+            raise function.fault(
+                f"{function.title} is not repeatable (random, or with a state): for the same "
+                f"inputs, {words}{_advice(function)}"
+            )
+
+
+def check_values(function: Function) -> list[Finding]:
+    """Fail a result that a later call has overwritten, or that is NaN without cause."""
+    outputs, value = function.outputs, function.value
+    if words := difference(outputs, value, function.read([slot.like for slot in outputs]), 0.0):
+        raise function.fault(f"a result is overwritten by the next call: {words}")
+    missing = np.flatnonzero(np.isnan(value) & outputs.active)
+    if missing.size and not function.history and not np.isnan(function.point).any():
+        raise function.fault(f"f returns NaN at {outputs.at(missing[0]).describe(missing[0])}")
+    if outputs.active.any() and not function.live.any():
+        return [Finding("inconclusive", f"{function.title} has no finite output", function.order)]
+    return []
+
+
+def check_gradients(
+    function: Function, cotangent: Array, other: Array, strict_connection: bool
+) -> None:
+    """Fail a gradient that changes or is overwritten, or is missing or present against orders."""
+    inputs = function.inputs
+    pull = function.pullback(function.point)
+    arrays = pull(cotangent)
+    first = function.read_derivatives(arrays)
+    try:
+        elsewhere = function.read_derivatives(function.pullback(other)(cotangent / 2))
+    except FindingError as error:
+        if error.__cause__ is None:
+            raise
+        elsewhere = first  # The gradient may refuse a point that f accepts.
+    if words := difference(inputs, first, function.read_derivatives(arrays), 0.0):
+        message = f"a gradient is overwritten by the next call: that of {words}"
+        raise function.fault(message, mode="reverse")
+    allowed = jitter(function, inputs, first, elsewhere)
+    for fresh in (False, True):
+        again = (function.pullback(function.point) if fresh else pull)(cotangent)
+        if words := difference(inputs, first, function.read_derivatives(again), allowed):
+            raise function.fault(
+                "the gradient is not repeatable (random, or changed by an earlier call): for the "
+                f"same inputs and cotangent, that of {words}{_advice(function)}",
+                mode="reverse",
+            )
+    if not function.history:
+        _check_connections(function, arrays, first, strict_connection)
+
+
+def _check_connections(
+    function: Function, arrays: Sequence[Any], gradient: Array, strict: bool
+) -> None:
+    for slot, array in zip(function.inputs, arrays, strict=True):
+        if slot.active and array is None and strict:
+            message = "the gradient is unconnected (None)"
+            raise function.fault(message, mode="reverse", input=slot.name)
+        if not slot.active and (leaks := np.flatnonzero(gradient[slot.span])).size:
+            position = slot.start + leaks[0]
+            raise function.fault(
+                "the input is declared as stopped, and gets a gradient",
+                mode="reverse",
+                input=slot.name,
+                index=slot.index(position),
+                claimed=float(gradient[position]),
+            )

@@ -1,0 +1,131 @@
+"""Why a right gradient can differ from a sharp measurement."""
+
+import numpy as np
+
+from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._libraries.formats import FLOAT32
+from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Comparison
+from softwarp.gradcheck._measure.line import ROW
+from softwarp.gradcheck._measure.points import least_move, shake
+from softwarp.gradcheck._measure.probe import Probe
+from softwarp.gradcheck._measure.vectors import norm, random_weights
+from softwarp.gradcheck._report import FindingError
+
+SLIGHT = 1e-2
+"""The largest relative mismatch that the rounding of a gradient may account for."""
+
+_NEVER_BLAMED = 1e-5
+"""A relative mismatch under this may come from an approximation, such as that of a gamma function."""
+_SHAKES = 3
+"""At how many points, a few last places away, the scatter of a gradient is sampled."""
+_MOST_SINGULAR_VALUES = 16
+"""How many singular values of a Jacobian are estimated. Each takes a backward pass."""
+_ZERO_SINGULAR_VALUE = 300
+"""A singular value under this many eps of the largest is the rounding of a zero."""
+_PLACES = 2 * (np.sqrt([2, 3, 5, 6, 7, 10, 11, 13, 14, 15, 17, 19]) % 1) - 1
+"""Irregular places in (-1, 1), so that no ripple keeps in step with them."""
+_SMOOTH_DEGREE = 4
+"""A row is exact for a slope that is a polynomial of this degree."""
+_RIPPLE_MARGIN = 4
+"""By how much a ripple's peaks may exceed what shows at `_PLACES`."""
+_ALIASED = 1 / 20
+"""A claim may ripple between neighbouring inputs if one last place makes this share of f's range."""
+_FEW_LAST_PLACES = 2**10
+"""Over a step of fewer, such a ripple can look like a slow one."""
+
+
+def claim_at(probe: Probe, comparison: Comparison, move: Array) -> Array:
+    """Return the terms of the claimed slope a move away; NaN where the gradient refuses."""
+    site, direction, claim = probe.site, probe.line.direction, comparison.claim
+    try:
+        return site.moved(move).terms(claim.mode, claim.cotangent, direction)
+    except FindingError:
+        return np.full_like(direction if claim.mode == "reverse" else site.value, np.nan)
+
+
+def is_rounding(probe: Probe, rng: np.random.Generator) -> bool:
+    """Tell whether a slight mismatch is the gradient's own rounding, which no error bar has."""
+    site, worst = probe.site, probe.worst
+    share = np.divide(worst.mismatch, worst.claim.size)
+    if not share < SLIGHT:
+        return False
+    if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe, rng):
+        return True
+    moves = (shake(site.function, site.point, rng) for _ in range(_SHAKES))
+    return bool(worst.mismatch < 2 * np.ptp([claim_at(probe, worst, m).sum() for m in moves]))
+
+
+def _amplification(probe: Probe, rng: np.random.Generator) -> float:
+    """Estimate by how much a solver inside f amplifies the rounding of its matrix.
+
+    f and its gradient may each factorise the matrix, and then differ by eps times its condition
+    number at every point alike. The Jacobian of such a solve is both ill-conditioned and large.
+    One that is only ill-conditioned, as that of a saturated softmax is, amplifies nothing.
+    """
+    function, moving = probe.site.function, probe.line.direction != 0
+    rank = min(int(function.live.sum()), int(moving.sum()), _MOST_SINGULAR_VALUES)
+    if rank < 2 or "reverse" not in probe.site.modes:
+        return 1.0
+    weights = [random_weights(rng, function.live.size) * function.live for _ in range(2 * rank)]
+    rows = np.array([probe.site.gradient(u)[moving] for u in weights])
+    columns = norm(rows.T)
+    values = np.linalg.svd(np.nan_to_num(rows / columns), compute_uv=False)[:rank]
+    real = values > _ZERO_SINGULAR_VALUE * function.eps * values[0]
+    condition = values[0] / values.min(initial=np.inf, where=real)
+    return float(min(condition, columns.max()))
+
+
+def is_beyond_steps(probe: Probe) -> bool:
+    """Tell whether f has detail inside the steps, which see only its mean slope."""
+    return _has_stairs(probe, probe.worst) or _has_ripples(probe, probe.worst)
+
+
+def _has_stairs(probe: Probe, comparison: Comparison) -> bool:
+    """Tell whether a claim of zero belongs to stairs that are meant, as those of `round` are.
+
+    Those stay flat over a step that would change the last places of inputs and outputs, even if
+    f works in float32 inside.
+    """
+    site, claim = probe.site, comparison.claim
+    slopes = np.abs(probe.table.best.slope * claim.cotangent)
+    if claim.total or not (sloping := slopes > 0).any():
+        return False
+    widths = np.abs(site.value * claim.cotangent)[sloping] / slopes[sloping]
+    step = 2 * max(site.function.eps, FLOAT32.eps) * max(float(np.median(widths)), 1.0)
+    sides = site.function.on_both_sides(
+        site.point, min(step, probe.ladder.steps[-1]) * probe.line.direction
+    )
+    flat = (sides == site.value).any(axis=0)
+    return bool(slopes[flat].sum() > _MOST * slopes.sum())
+
+
+_MOST = 0.75
+"""The share of a slope that must be flat. Rounding alone leaves up to half of it so."""
+
+
+def _has_ripples(probe: Probe, comparison: Comparison) -> bool:
+    """Tell whether the claim strays from a polynomial, inside the steps, by as much as it is off."""
+    site, claim, table = probe.site, comparison.claim, probe.table
+    steps, direction = probe.ladder.steps, probe.line.direction
+    moving = direction != 0
+    last_place = (
+        site.function.inputs.spacing(site.point)[moving] / np.abs(direction[moving])
+    ).max()
+    row = int(table.choice[claim.cotangent != 0].max())
+    if claim.size * last_place < _ALIASED * np.abs(claim.cotangent) @ table.excursion:
+        # The narrowest row that still shows the mismatch leaves the least room for a ripple.
+        slopes, errors = table.rows.along(claim.cotangent)
+        alike = np.abs(slopes - comparison.measured) < comparison.mismatch / AGREE
+        row = int(
+            np.flatnonzero(alike & (AGREE * BLAME * errors < comparison.mismatch)).min(initial=row)
+        )
+    elif steps[row] < _FEW_LAST_PLACES * last_place:
+        return True
+
+    nearest = np.sign(direction) * least_move(site.function, site.point)
+    moves = nearest, -nearest, *(place * steps[row + ROW - 1] * direction for place in _PLACES)
+    claims = np.array([claim_at(probe, comparison, move) for move in moves])
+    claims = np.where(np.isfinite(claims).all(axis=0), claims - claims[0], 0.0)
+    basis = np.vander([0.0, 0.0, *_PLACES], _SMOOTH_DEGREE + 1)
+    roughness = np.abs(claims - basis @ np.linalg.pinv(basis) @ claims).max(axis=0)
+    return bool(comparison.mismatch < _RIPPLE_MARGIN * roughness.sum())

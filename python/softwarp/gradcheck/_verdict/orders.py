@@ -1,0 +1,182 @@
+"""The steps of a check, and the climb from one order to the next."""
+
+import numpy as np
+
+from softwarp.gradcheck._function.cotangents import read_cotangents
+from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._function.options import Options
+from softwarp.gradcheck._function.subject import Subject
+from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._measure.points import neighbour
+from softwarp.gradcheck._measure.vectors import random_weights
+from softwarp.gradcheck._report import Finding, FindingError, Report
+
+from .borrowed import check_by_differences
+from .contract import check_gradients, check_repeats, check_values
+from .examine import Examination
+from .reference import Reference
+from .singular import SINGULAR
+from .survey import Draws
+from .variants import Variants
+
+
+class Check:
+    """One run of `check_grad`, which writes what it finds in a report."""
+
+    def __init__(self, subject: Subject, options: Options, report: Report) -> None:
+        self._subject, self._options, self._report = subject, options, report
+        self._rng = np.random.default_rng(options.seed)
+
+    def run(self) -> None:
+        """Check every order, up to the first failure."""
+        subject, options, report = self._subject, self._options, self._report
+        names = []
+        try:
+            function, given = subject.function(), None
+            names = [slot.name for slot in function.inputs if slot.active]
+            if options.cotangents is not None:
+                given = read_cotangents(subject.call, function, options.cotangents)
+            elif not options.explicit and options.unconnected == "zero":
+                self._leave_out_unconnected_outputs(function)
+            reference = (
+                subject.reference(options.reference, function) if options.reference else None
+            )
+            modes = options.modes or function.library.default_modes
+            self._climb(function, reference, ("reverse",) if options.explicit else modes, given)
+        except FindingError as error:
+            report.findings.append(error.finding)
+        judged = {each.input for each in report._agreements} | {f.input for f in report.findings}
+        if missed := [name for name in names if name not in judged]:
+            why = "the check ended first" if report.findings else "they have no finite entry"
+            report.notes.append(f"not checked, as {why}: {', '.join(missed)}")
+
+    def _leave_out_unconnected_outputs(self, function: Function) -> None:
+        """Take outputs that autodiff does not follow as meant to be so, unless that is all."""
+        outputs = function.outputs
+        if not function.inputs or sum(slot.active for slot in outputs) < 2:
+            return
+        connected = function.connected()
+        pairs = list(zip(outputs, connected, strict=True))
+        left = [slot.name for slot, on in pairs if slot.active and not on]
+        if left and any(slot.size for slot, on in pairs if on):
+            function.select_outputs(connected)
+            self._report.notes.append(
+                "not checked, as autodiff takes them for non-differentiable (unconnected='error' "
+                f"checks them): {', '.join(left)}"
+            )
+
+    def _climb(
+        self,
+        function: Function,
+        reference: Function | None,
+        modes: tuple[str, ...],
+        given: Array | None,
+    ) -> None:
+        """Check a function, and then its derivatives as functions."""
+        if reference:
+            reference.select_outputs([slot.active for slot in function.outputs])
+        modes = self._check_order(Draws(function, self._rng, given), reference, modes)
+        if function.order == self._options.order or not modes:
+            return
+        # Each mode is nested in itself, and checked in both at every level.
+        for mode in function.history[:1] or self._options.modes or ("reverse",):
+            layout = function.outputs if mode == "reverse" else function.inputs
+            free = function.live if mode == "reverse" else function.movable
+            weights = layout.rounded(random_weights(self._rng, free.size) * free)
+            if mode == "reverse" and given is not None:
+                weights = given
+            derived = function.derivative(mode, weights)
+            self._climb(derived, self._derive(reference, mode, weights), modes, None)
+
+    def _derive(self, reference: Function | None, mode: str, weights: Array) -> Function | None:
+        if reference and _supports(reference, mode):
+            return reference.derivative(mode, weights)
+        if reference:
+            self._report.notes.append(
+                f"the reference has no {mode} mode, so order {reference.order + 1} is checked by "
+                "differences of f"
+            )
+        return None
+
+    def _check_order(
+        self, draws: Draws, reference: Function | None, modes: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        """Check one order. Return the modes in which to go on, if there is a point in that."""
+        function, report, options = draws.function, self._report, self._options
+        first, before = not function.history, len(report.findings)
+        elsewhere = neighbour(function, self._rng)
+        other, nearby = elsewhere or (function.point, function.value)
+        obstacles = check_values(function)
+        check_repeats(function, nearby, patient=not function.movable.any())
+        if not function.inputs or not any(slot.active for slot in function.outputs):
+            missing = "output" if function.inputs else "input"
+            obstacles.append(Finding("inconclusive", f"f has no floating-point {missing} to check"))
+        report.findings += obstacles
+        modes = () if obstacles else self._supported(function, modes)
+        cotangent = draws.cotangent() if "reverse" in modes else None
+        if cotangent is not None:
+            check_gradients(function, cotangent, other, options.unconnected == "error")
+            self._subject.call.check_constants()
+
+        if reference:
+            self._check_against(reference, draws, modes, other, nearby)
+        elif modes:
+            examination = Examination(draws, modes, nearby, report)
+            try:
+                examination.run(elsewhere if first else None)
+            finally:
+                # Randomness is the cause of whatever else was found, and replaces it.
+                if first and examination.noisy:
+                    check_repeats(function, nearby, patient=True)
+
+        variants = Variants(function, cotangent, self._rng)
+        variants.check_cotangent_layouts()
+        if first:
+            variants.check_overlapping_inputs()
+            variants.check_absent_cotangents()
+        if first and options.compiled:
+            compiler = options.compiled if callable(options.compiled) else None
+            variants.check_compiled(self._subject.call.compiled(compiler), other)
+        singular = any(SINGULAR in finding.message for finding in report.findings[before:])
+        return () if singular or not function.movable.any() else modes
+
+    def _check_against(
+        self, reference: Function, draws: Draws, modes: tuple[str, ...], other: Array, nearby: Array
+    ) -> None:
+        function, report = draws.function, self._report
+        entrywise = Reference(reference, draws, report)
+        entrywise.check_values(function.point, function.value)
+        if not np.isfinite(reference(other)).all(where=function.live):
+            other, nearby = function.point, function.value
+        entrywise.check_values(other, nearby)
+        if exact := tuple(mode for mode in modes if _supports(reference, mode)):
+            entrywise.check_derivatives(exact, other)
+        if rest := tuple(mode for mode in modes if mode not in exact):
+            check_by_differences(reference, draws, rest, other, report)
+
+    def _supported(self, function: Function, modes: tuple[str, ...]) -> tuple[str, ...]:
+        """Drop forward mode if nobody asked for it and the function does not offer it."""
+        if self._options.modes or "forward" not in modes:
+            return modes
+        if reason := _obstacle(function, "forward"):
+            self._report.notes.append(
+                f"forward mode is not checked from order {function.order}: {reason}"
+            )
+            return ("reverse",)
+        return modes
+
+
+def _obstacle(function: Function, mode: str) -> str | None:
+    """Say why a function has no derivative in a mode, if it has none."""
+    try:
+        if mode == "forward":
+            arrays = function.push(function.point, function.movable.astype(float))
+            return None if any(each is not None for each in arrays) else "no output has a tangent"
+        return None if any(function.connected()) else "no output has a gradient"
+    except FindingError as error:
+        return error.finding.message.splitlines()[0]
+
+
+def _supports(reference: Function, mode: str) -> bool:
+    # JAX gives tangents of zero for a function that it cannot follow.
+    return not (_obstacle(reference, "reverse") or _obstacle(reference, mode))

@@ -1,0 +1,217 @@
+"""Which probes to run on one input, and what they add up to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._function.layout import Slot
+from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._libraries.formats import FLOAT64
+from softwarp.gradcheck._measure.comparison import AGREE
+from softwarp.gradcheck._measure.line import ROW, Line
+from softwarp.gradcheck._measure.points import Scale, scales
+from softwarp.gradcheck._measure.probe import Probe
+from softwarp.gradcheck._measure.site import Site
+from softwarp.gradcheck._measure.vectors import random_signs, random_weights, rms
+from softwarp.gradcheck._report import Agreement, Finding
+
+from .excuses import SLIGHT, is_beyond_steps, is_rounding
+from .resolution import bound_error
+from .zero import is_zero
+
+_CERTAIN = 100.0
+"""A mismatch of this many error bars needs no second opinion."""
+_SUSPECT, _SUSPECTS = 4.0, 3
+"""A mismatch of so many error bars is blamed once so many probes have it."""
+_MOST_SCALES = 16
+"""How many groups of entries of like size may get a probe each."""
+_OVERLOOKED = 1e-5
+"""A probe says nothing of an entry whose step, for its size, is this much under another's."""
+
+
+class WrongClaimError(Exception):
+    """Ends a survey with the probe that proves a claim wrong."""
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+
+
+@dataclass
+class Draws:
+    """The random numbers of a check, and the user's cotangent if there is one."""
+
+    function: Function
+    rng: np.random.Generator
+    given: Array | None
+
+    def cotangent(self) -> Array:
+        """Return the user's cotangent, or a new random one."""
+        if self.given is not None:
+            return self.given
+        outputs = self.function.outputs
+        return outputs.rounded(random_weights(self.rng, outputs.size) * self.function.live)
+
+
+class Survey:
+    """The probes of some inputs at one point."""
+
+    def __init__(self, site: Site, slots: Sequence[Slot], draws: Draws) -> None:
+        self._site, self._slots, self._draws, self._rng = site, slots, draws, draws.rng
+        self.probes: list[Probe] = []
+        self.noisy = False
+        self._whole: list[Probe] = []  # Those that move every entry.
+        self._start: int | None = None  # The rung that last served.
+
+    def add(
+        self,
+        kind: Scale,
+        cotangent: Array | None = None,
+        aligned: bool = True,
+        fine: bool = False,
+        only: Array | None = None,
+        least_spread: float = 0.0,
+    ) -> Probe:
+        """Run one probe, and raise `WrongClaimError` if it proves a claim wrong.
+
+        An aligned direction has the gradient's signs, so that a wrong factor cannot cancel.
+        """
+        site, function, rng = self._site, self._site.function, self._rng
+        cotangent = self._draws.cotangent() if cotangent is None else cotangent
+        inside = function.inputs.mask(self._slots) if only is None else only
+        lengths, signs = scales(function, site.point, kind) * inside, random_signs(rng, inside.size)
+        if aligned and "reverse" in site.modes:
+            gradient = site.gradient(cotangent)
+            signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
+        # A tolerance is relative to the whole gradient, so small outputs must stay small.
+        reweigh = self._draws.given is None and not function.source.tolerance
+
+        def run(fine: bool, first: int | None = None) -> Probe:
+            weights = signs * rng.uniform(0.5, 1.0, signs.size)
+            line = Line.through(function, site.point, lengths, weights, fine)
+            return Probe(site, line, cotangent, reweigh, first, least_spread)
+
+        probe = run(fine, None if fine or only is not None else self._start)
+        worst = probe.worst
+        self.noisy |= probe.noisy
+        if probe.settled and not fine:
+            self._start = min(probe.sharpest_rung(), probe.line.near - ROW)
+        if worst.status != "agrees" and probe.noisy and not (fine or probe.is_kinked()):
+            # A jump just beside the point spoils all steps but the very finest.
+            closer = run(fine=True, first=0)
+            if closer.settled and closer.worst.bound * AGREE < worst.mismatch:
+                probe, worst = closer, closer.worst
+        if worst.status == "wrong" and not self._excuse(probe):
+            if not worst.is_within(_CERTAIN) or run(fine).worst.status != "agrees":
+                raise WrongClaimError(probe)
+            worst.status = "doubtful"
+        self.probes.append(probe)
+        if only is None:
+            self._whole.append(probe)
+        return probe
+
+    def _excuse(self, probe: Probe) -> bool:
+        worst = probe.worst
+        if not (is_rounding(probe, self._rng) or is_beyond_steps(probe)):
+            return False
+        probe.excused = worst.mismatch >= SLIGHT * worst.claim.size
+        worst.status = "doubtful" if probe.excused else "agrees"
+        return True
+
+    def run(self) -> None:
+        """Probe along two directions, and along more while the answer is not sharp."""
+        cotangent = self._draws.cotangent()
+        # Two signs show a gradient that takes the magnitude of its cotangent.
+        mirrored = -cotangent if self._draws.given is None else cotangent
+        own, even = self.add("own", cotangent), self.add("even", mirrored, aligned=False)
+        broad: Scale = "unit" if own.is_wide() and even.is_wide() else "even"
+        if broad == "unit":
+            self.add("unit")
+        sharp = min(probe.uncertainty() for probe in self.probes) <= np.sqrt(own.tight)
+        if own.excused or not (sharp or self._is_zero(self.probes)):
+            self.add("own", fine=True)
+        if any(probe.worst.status == "doubtful" for probe in self.probes):
+            for kind in ("own", "even", broad):
+                self.add(kind)
+        self._probe_zeros(even)
+        # Where entries differ too much in size for even steps, those left out get their own.
+        for _ in range(_MOST_SCALES if own.is_sharp() else 0):
+            if not (unseen := self._unseen()).any() or not self.add("own", only=unseen).is_sharp():
+                break
+        self._weigh_suspects()
+
+    def _probe_zeros(self, even: Probe) -> None:
+        """Move only the entries that get no gradient, if the rest are too coarse to show a lost one."""
+        site, lengths = self._site, even.line.lengths
+        precise = (
+            even.plain.is_sharper_than(np.sqrt(FLOAT64.eps) ** 0.5)
+            and not site.function.source.tolerance
+        )
+        if "reverse" not in site.modes or precise:
+            return
+        terms = site.gradient(even.cotangent) * lengths
+        zeros, others = (terms == 0) & (lengths > 0), terms[(terms != 0) & (lengths > 0)]
+        if zeros.any() and others.size:
+            # A tolerance allows each of them a share of what a typical entry has.
+            spread = AGREE * rms(others) * np.sqrt(zeros.sum())
+            self.add("even", even.cotangent, only=zeros, least_spread=spread)
+            self.probes.pop()
+
+    def _weigh_suspects(self) -> None:
+        doubts = [p for p in self.probes if p.worst.status != "agrees" and not p.excused]
+        suspects = [p for p in doubts if not (p.worst.is_within(_SUSPECT) or p.is_kinked())]
+        if len(suspects) >= _SUSPECTS:
+            probe = max(suspects, key=lambda p: np.divide(p.worst.mismatch, p.worst.error))
+            if not (is_rounding(probe, self._rng) or is_beyond_steps(probe)):
+                raise WrongClaimError(probe)
+
+    def _unseen(self) -> Array:
+        """Mark the entries that an excused probe could not judge, and no sharp one has seen."""
+        unseen = np.zeros(self._site.point.size, dtype=bool)
+        for excused in (probe for probe in self.probes if probe.excused):
+            lengths = excused.line.lengths
+            left = lengths > 0
+            for sharp in filter(Probe.is_sharp, self.probes):
+                ratios = sharp.line.lengths / np.where(lengths > 0, lengths, np.inf)
+                left &= ratios <= _OVERLOOKED * ratios.max()
+            unseen |= left
+        return unseen
+
+    def _is_zero(self, probes: Sequence[Probe]) -> bool:
+        return all(is_zero(probe, self._rng) for probe in probes)
+
+    def conclude(self) -> Agreement | Finding:
+        """Return how well the input agrees, or why that cannot be told."""
+        function, (slot,) = self._site.function, self._slots
+        doubts = [p for p in self.probes if p.worst.status != "agrees" and not p.excused]
+        unseen = self._unseen().any()
+        if len(doubts) < 2 and not unseen:
+            zero = not any(probe.is_sharp() for probe in self.probes)
+            if not zero or self._is_zero([p for p in self.probes if p not in doubts]):
+                bound = bound_error(self._whole, zero, self._draws.cotangent, self._rng)
+                modes = function.name_mode(" and ".join(self._site.modes))
+                return Agreement(function.order, modes, slot.name, bound, zero)
+        if len(doubts) > 1:
+            message = "claim and measurement differ, but by too few error bars to be sure"
+        elif unseen:
+            message = (
+                f"{function.title} changes on a finer scale than its rounding lets steps follow"
+            )
+        elif all(probe.ladder.leaves_the_domain() for probe in self.probes):
+            message = f"every step leaves the domain of {function.title}"
+        else:
+            message = f"the rounding of {function.title} hides its slope"
+        if slot.format is not FLOAT64:
+            message += "; try float64, or give a reference"
+        finding = Finding("inconclusive", message, function.order, input=slot.name)
+        shown = min((p.worst for p in doubts or self.probes), key=lambda each: each.error)
+        if not np.isfinite(shown.error):
+            return finding
+        return replace(
+            finding,
+            message=f"{message} (along a random direction)",
+            claimed=shown.claim.slope,
+            measured=shown.measured,
+            error=shown.error,
+        )
