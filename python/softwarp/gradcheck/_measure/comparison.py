@@ -102,7 +102,7 @@ def compare(claim: Claim, ladder: Ladder) -> Comparison:
     bounds = np.where(misses <= AGREE * errors + slack, misses + 2 * errors, np.inf)
     row = int(np.argmin(bounds))
     # Wide steps also average a ripple away, and that is part of the true slope.
-    rippled = not tolerance and _ripples(ladder.steps, errors[:row])
+    rippled = measured != 0 and not tolerance and _ripples(ladder.steps, errors[:row])
     if not result.is_within(AGREE) and (rippled or not bounds[row] < result.mismatch / 2):
         result.status = "doubtful" if result.is_within(BLAME) else "wrong"
     elif bounds[row] < result.bound:

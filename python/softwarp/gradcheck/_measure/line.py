@@ -58,7 +58,7 @@ class Line(NamedTuple):
         if fine:  # A zero has no last place to limit its steps.
             lengths = np.where(point == 0, lengths * np.sqrt(coarsest.eps), lengths)
         grid = function.inputs.spacing(np.fmax(np.abs(point), lengths)) / least
-        units = np.maximum(np.round(lengths * np.abs(weights) / grid), 1)
+        units = np.maximum(np.floor(lengths * np.abs(weights) / grid), 1)
         direction = np.where(lengths > 0, np.copysign(units * grid, weights), 0.0)
 
         finer = plan.ratio ** -np.arange(np.log(REACH / least) / np.log(plan.ratio) + 1)
@@ -67,6 +67,11 @@ class Line(NamedTuple):
         near = max(int(np.count_nonzero(steps <= REACH)), ROW)
         start = min(int(np.argmin(np.abs(np.log(steps / plan.start)))), near - ROW)
         return cls(direction, lengths, steps, near, start)
+
+    @property
+    def shortest(self) -> float:
+        """The least scale of an entry that moves."""
+        return float(self.lengths.min(initial=np.inf, where=self.lengths > 0))
 
     def restricted(self, positions: Array) -> "Line":
         """Return the line that moves only some of the entries."""

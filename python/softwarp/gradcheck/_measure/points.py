@@ -15,7 +15,7 @@ from softwarp.gradcheck._libraries import Array
 from .vectors import random_signs, rms
 
 REACH = 5e-3
-_NEARBY = 3e-3
+_NEARBY = 4.5e-3
 _BESIDE_AN_EDGE = 1e-2
 """How much nearer to look for a neighbour when all at the usual distance are outside the domain."""
 
@@ -61,7 +61,7 @@ def neighbour(
     point = function.point
     # A coarse dtype must still tell the two points apart.
     distances = np.maximum(min(distance, _NEARBY), 2 * function.grid.eps)
-    move = distances * scales(function, point, "own") * rng.uniform(0.5, 1.0, point.size)
+    move = distances * scales(function, point, "own") * rng.uniform(0.7, 1.0, point.size)
     inward = np.where(point > 0, -1.0, 1.0)
     for shrink in (1.0, _BESIDE_AN_EDGE):
         for signs in (random_signs(rng, point.size), inward, -inward, 1.0, -1.0):

@@ -4,7 +4,7 @@ import numpy as np
 
 from softwarp.gradcheck._libraries import Array
 
-from .comparison import BLAME, Claim, Comparison, compare, negligible
+from .comparison import AGREE, Claim, Comparison, compare, negligible
 from .ladder import Ladder
 from .line import ROW, Line
 from .site import Site
@@ -15,7 +15,11 @@ LOOSEST = 0.25
 """A measurement less sharp than this share of the slope cannot pass a gradient."""
 BLURRED = 0.05
 """One less sharp than this has seen mostly noise."""
+SLIGHT = 1e-2
+"""The largest relative mismatch that the rounding of a gradient may account for."""
 
+_BY_CHANCE = 2.0
+"""By how much a wider row's error may rise while rounding rules it. Curvature makes it over 4."""
 _HIDDEN = 1e-3
 """Rounding hides a slope if it leaves an error of this share. Only then do steps go wide."""
 _HEADROOM = 100
@@ -64,11 +68,11 @@ class Probe:
         while not self.plain.is_sharper_than(self.tight) and self._grow():
             self.plain = compare(self._claims[0], self.ladder)
         self._judge()
-        self.settled = self.is_still() or all(map(self._is_settled, self._comparisons))
-        if not self.settled and self.ladder.extend(0, line.near):
-            self._judge()
+        self._complete()
         while self._is_hidden() and self.ladder.extend(self.ladder.low, self.ladder.high + 1):
             self._judge()
+        if self.is_wide():
+            self._complete()
 
     @property
     def table(self) -> Table:
@@ -94,6 +98,16 @@ class Probe:
     def under(self, cotangent: Array, mode: str) -> Comparison:
         """Return the comparison under another cotangent."""
         return compare(self._claims_under(cotangent)[self.site.modes.index(mode)], self.ladder)
+
+    def strongest_part(self, comparison: Comparison) -> tuple[int, Comparison]:
+        """Group the outputs by their best row; return the row and comparison that agree least."""
+        choice, cotangent = self.table.choice, comparison.claim.cotangent
+        rows = np.unique(choice[cotangent != 0])
+        masked = (np.where(choice == row, cotangent, 0.0) for row in rows)
+        parts = [self.under(weights, comparison.claim.mode) for weights in masked]
+        scores = [np.divide(part.mismatch, part.error + part.slack) for part in parts]
+        strongest = int(np.argmax(np.nan_to_num(scores)))
+        return int(rows[strongest]), parts[strongest]
 
     def _judge(self) -> None:
         claims = self._claims
@@ -139,6 +153,12 @@ class Probe:
         """Return the first rung of the row with the least error."""
         return self.ladder.low + int(np.argmin(self.table.rows.along(self.cotangent)[1]))
 
+    def _complete(self) -> None:
+        """Take in every rung within reach, unless all has agreed sharply."""
+        self.settled = self.is_still() or all(map(self._is_settled, self._comparisons))
+        if not self.settled and self.ladder.extend(0, self.line.near):
+            self._judge()
+
     def _is_settled(self, comparison: Comparison) -> bool:
         sharp = comparison.is_sharper_than(np.sqrt(self.tight)) and comparison.is_within(2)
         return sharp and (comparison.is_sharper_than(self.tight) or not self.is_kinked())
@@ -147,17 +167,31 @@ class Probe:
         """Tell whether rounding keeps the probe from an answer, and a wider step would help."""
         plain, ladder = self.plain, self.ladder
         if self.is_still():  # With no slope to go by, the error is held against a slope of 1.
-            shortest = self.line.lengths.min(initial=np.inf, where=self.line.lengths > 0)
             error = norm(self.table.rounding[0] * self.cotangent) / ladder.steps[-1]
-            return bool(error > _HIDDEN * norm(self.cotangent) * shortest)
+            return bool(error > _HIDDEN * norm(self.cotangent) * self.line.shortest)
+        if np.isnan(ladder.moves(ladder.high - 1)).any():
+            return False
+        if self.worst.status == "wrong":
+            return self._may_be_stairs(self.worst)
         blurred = plain.error > _HIDDEN * max(plain.claim.total, abs(plain.measured))
-        unsure = any(each.is_within(BLAME) and not each.is_within(1) for each in self._comparisons)
+        unsure = not all(each.is_within(1) for each in self._comparisons)
         if not (unsure or (blurred and not self.is_stationary())) or self.is_kinked():
             return False
-        # Noise can spoil one row by chance, so two must fail to improve.
         errors = self.table.wary.along(self.cotangent)[1]
-        inside = not np.isnan(ladder.moves(ladder.high - 1)).any()
-        return inside and bool(errors[-2:].min() <= errors.min())
+        return bool(errors[-1] <= _BY_CHANCE * errors.min())
+
+    def _may_be_stairs(self, wrong: Comparison) -> bool:
+        """Tell whether narrow steps may have seen one tread of a rounded term, and missed its slope.
+
+        Then nothing has moved yet, or the widest rows are too noisy to confirm a large mismatch.
+        """
+        if not self.ladder.moves(self.ladder.high - ROW).any():
+            return True
+        slopes, errors = self.table.rows.along(wrong.claim.cotangent)
+        large = wrong.mismatch > SLIGHT * abs(wrong.claim.slope)
+        confirmed = abs(slopes[-1] - wrong.claim.slope) > AGREE * errors[-1]
+        curved = (errors[1:] > _BY_CHANCE * errors[:-1])[-2:].all()
+        return bool(large and not confirmed and not curved)
 
     # Answers
 

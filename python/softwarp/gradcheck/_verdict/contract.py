@@ -67,6 +67,8 @@ def check_gradients(
     if words := difference(inputs, first, function.read_derivatives(arrays), 0.0):
         message = f"a gradient is overwritten by the next call: that of {words}"
         raise function.fault(message, mode="reverse")
+    if function.source.explicit:
+        function(other)  # It may share a workspace with the gradient.
     allowed = jitter(function, inputs, first, elsewhere)
     for fresh in (False, True):
         again = (function.pullback(function.point) if fresh else pull)(cotangent)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._measure.comparison import BLAME, Comparison
+from softwarp.gradcheck._measure.comparison import BLAME
 from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._report import Finding, Sample
 
@@ -14,25 +14,13 @@ from .patterns import cotangent_pattern, times, value_pattern
 from .survey import Draws
 
 
-def _clearest_view(probe: Probe) -> tuple[Comparison, int]:
-    """Return a comparison that shows the mismatch on one row, and that row's first rung.
-
-    Where no one step suits all the outputs, it is of those that share a best row and agree least.
-    """
-    worst, choice = probe.worst, probe.table.choice
-    cotangent, mode = worst.claim.cotangent, worst.claim.mode
-    rows = np.unique(choice[cotangent != 0])
-    parts = [probe.under(np.where(choice == row, cotangent, 0.0), mode) for row in rows]
-    scores = np.nan_to_num([np.divide(part.mismatch, part.error + part.slack) for part in parts])
-    row, part = rows[np.argmax(scores)], parts[np.argmax(scores)]
-    clear = BLAME * probe.table.rows.along(cotangent)[1][row] <= worst.mismatch
-    return worst if clear else part, probe.ladder.low + int(row)
-
-
 def diagnose(probe: Probe, draws: Draws, at_the_point: bool) -> tuple[Finding, list[Sample]]:
     """Return the finding, and the entries to plot."""
     site, function = probe.site, probe.site.function
-    comparison, rung = _clearest_view(probe)
+    comparison, (row, part) = probe.worst, probe.strongest_part(probe.worst)
+    if BLAME * probe.table.rows.along(comparison.claim.cotangent)[1][row] > comparison.mismatch:
+        comparison = part  # No one step suits all the outputs.
+    rung = probe.ladder.low + row
     claim, entries = comparison.claim, locate(probe, comparison, rung, draws.rng)
     message = "the derivative is wrong" + ("" if at_the_point else " at a point near the given one")
     finding = Finding(

@@ -41,7 +41,7 @@ class Examination:
             except FindingError:
                 # The user did not choose that point, which may lie on a jump: ask a third.
                 third = neighbour(function, self._rng) or elsewhere
-                self._survey(self._site_at(third), slots, brief=True)
+                self._survey(self._site_at(third), slots)
 
     def _site_at(self, place: tuple[Array, Array]) -> Site:
         return replace(self._site, point=place[0], value=place[1], nearby=self._site.value)
@@ -50,7 +50,7 @@ class Examination:
         survey = Survey(site, slots, self._draws)
         try:
             if brief:
-                survey.add("even", aligned=False)
+                survey.run_briefly()
             else:
                 survey.run()
         except WrongClaimError as wrong:

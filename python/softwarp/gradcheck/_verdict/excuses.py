@@ -5,14 +5,13 @@ import numpy as np
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT32
 from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Comparison
+from softwarp.gradcheck._measure.table import CLEAR
+from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.line import ROW
 from softwarp.gradcheck._measure.points import least_move, shake
-from softwarp.gradcheck._measure.probe import Probe
+from softwarp.gradcheck._measure.probe import SLIGHT, Probe
 from softwarp.gradcheck._measure.vectors import norm, random_weights
 from softwarp.gradcheck._report import FindingError
-
-SLIGHT = 1e-2
-"""The largest relative mismatch that the rounding of a gradient may account for."""
 
 _NEVER_BLAMED = 1e-5
 """A relative mismatch under this may come from an approximation, such as that of a gamma function."""
@@ -22,6 +21,10 @@ _MOST_SINGULAR_VALUES = 16
 """How many singular values of a Jacobian are estimated. Each takes a backward pass."""
 _ZERO_SINGULAR_VALUE = 300
 """A singular value under this many eps of the largest is the rounding of a zero."""
+_FEW_ENTRIES = 8
+"""How many entries are moved to look for stairs."""
+_FLAT = 0.75
+"""The share of a slope that stairs must hide. Rounding alone hides up to half of it."""
 _PLACES = 2 * (np.sqrt([2, 3, 5, 6, 7, 10, 11, 13, 14, 15, 17, 19]) % 1) - 1
 """Irregular places in (-1, 1), so that no ripple keeps in step with them."""
 _SMOOTH_DEGREE = 4
@@ -75,43 +78,51 @@ def _amplification(probe: Probe, rng: np.random.Generator) -> float:
     return float(min(condition, columns.max()))
 
 
-def is_beyond_steps(probe: Probe) -> bool:
-    """Tell whether f has detail inside the steps, which see only its mean slope."""
-    return _has_stairs(probe, probe.worst) or _has_ripples(probe, probe.worst)
-
-
-def _has_stairs(probe: Probe, comparison: Comparison) -> bool:
+def has_stairs(probe: Probe, rng: np.random.Generator) -> bool:
     """Tell whether a claim of zero belongs to stairs that are meant, as those of `round` are.
 
     Those stay flat over a step that would change the last places of inputs and outputs, even if
-    f works in float32 inside.
+    f works in float32 inside. Only a few entries are moved, so that none is likely to meet an edge.
     """
-    site, claim = probe.site, comparison.claim
-    slopes = np.abs(probe.table.best.slope * claim.cotangent)
-    if claim.total or not (sloping := slopes > 0).any():
+    site, line, widest = probe.site, probe.line, probe.ladder.high - 1
+    if probe.worst.claim.total:
         return False
-    widths = np.abs(site.value * claim.cotangent)[sloping] / slopes[sloping]
-    step = 2 * max(site.function.eps, FLOAT32.eps) * max(float(np.median(widths)), 1.0)
-    sides = site.function.on_both_sides(
-        site.point, min(step, probe.ladder.steps[-1]) * probe.line.direction
-    )
-    flat = (sides == site.value).any(axis=0)
-    return bool(slopes[flat].sum() > _MOST * slopes.sum())
+    few = line.restricted(rng.permutation(np.flatnonzero(line.direction))[:_FEW_ENTRIES])
+    slopes = np.abs(Ladder(site, few, widest).central(widest))
+    if not (sloping := slopes > 0).any():
+        return False
+    doubling = float(np.median(np.abs(site.value[sloping]) / slopes[sloping]))
+    step = 2 * max(site.function.eps, FLOAT32.eps) * max(doubling, 1.0)
+    if CLEAR * step > line.steps[widest]:
+        return False
+    flat = site.function.on_both_sides(site.point, step * few.direction) == site.value
+    return bool(slopes[flat.all(axis=0)].sum() > _FLAT * slopes[sloping].sum())
 
 
-_MOST = 0.75
-"""The share of a slope that must be flat. Rounding alone leaves up to half of it so."""
+def has_teeth(probe: Probe) -> bool:
+    """Tell whether the mismatch is all in outputs that jump inside every step, as x % y can."""
+    table, claim = probe.table, probe.worst.claim
+    blurred = CLEAR * table.best.scatter > np.abs(table.best.slope)
+    last_places = table.rounding[0] + probe.site.function.eps * np.abs(probe.line.direction).max()
+    teeth = blurred & (table.misfit[0] > CLEAR**2 * last_places) & np.isfinite(table.misfit[0])
+    rest = np.where(teeth, 0.0, claim.cotangent)
+    return bool(teeth.any() and rest.any() and probe.under(rest, claim.mode).status == "agrees")
 
 
-def _has_ripples(probe: Probe, comparison: Comparison) -> bool:
-    """Tell whether the claim strays from a polynomial, inside the steps, by as much as it is off."""
+def has_ripples(probe: Probe) -> bool:
+    """Tell whether the slope varies inside the steps, which see only its mean, by the mismatch."""
+    row, comparison = probe.strongest_part(probe.worst)
     site, claim, table = probe.site, comparison.claim, probe.table
     steps, direction = probe.ladder.steps, probe.line.direction
     moving = direction != 0
-    last_place = (
-        site.function.inputs.spacing(site.point)[moving] / np.abs(direction[moving])
-    ).max()
-    row = int(table.choice[claim.cotangent != 0].max())
+    units = site.function.inputs.spacing(site.point)[moving] / np.abs(direction[moving])
+    last_place = units.max()
+    if claim.mode == "reverse":
+        # f may round as if its inputs were off by a last place, and alike over a row of few.
+        terms = site.terms("reverse", claim.cotangent, direction)[moving]
+        slip = 2 * norm(terms * units) / steps[row + ROW - 1]
+        if comparison.mismatch < min(slip, abs(comparison.measured) / 2):
+            return True
     if claim.size * last_place < _ALIASED * np.abs(claim.cotangent) @ table.excursion:
         # The narrowest row that still shows the mismatch leaves the least room for a ripple.
         slopes, errors = table.rows.along(claim.cotangent)

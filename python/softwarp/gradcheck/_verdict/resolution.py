@@ -20,26 +20,28 @@ _MARGIN = 10.0
 
 That holds in the worst case, where E has rank one and u E v is a product of two normal variables.
 """
+_DRAW_RMS = 3**-0.5
+"""That of entries drawn evenly between -1 and 1."""
+_EXPECTED = 5.0
+"""A sample that is this many times the noise that the probes saw is taken again."""
 
 
 class _Choice(NamedTuple):
     error: float
     probe: Probe
     rung: int
-    shortest: float
 
 
 def _sharpest(probes: Sequence[Probe], zero: bool) -> _Choice:
     """Find the scale and step at which one central difference says most about every entry."""
     choices = []
     for probe in probes:
-        ladder, lengths = probe.ladder, probe.line.lengths
-        shortest = float(lengths.min(initial=np.inf, where=lengths > 0))
+        ladder, shortest = probe.ladder, probe.line.shortest
         truth = 0.0 if zero else probe.table.best.slope
         rounding = norm(_rounding(probe, zero))
         for rung, step in enumerate(ladder.steps, start=ladder.low):
             error = (norm(ladder.central(rung) - truth) + rounding / step) / shortest
-            choices.append(_Choice(float(np.nan_to_num(error, nan=np.inf)), probe, rung, shortest))
+            choices.append(_Choice(float(np.nan_to_num(error, nan=np.inf)), probe, rung))
     return min(choices, key=lambda choice: choice.error)
 
 
@@ -54,6 +56,28 @@ def _rounding(probe: Probe, zero: bool) -> Array:
     return np.where(counted, probe.table.rounding[0], 0.0)
 
 
+def _sample(choice: _Choice, cotangent: Array, rounding: Array, draw: Array) -> tuple[float, float]:
+    """Return u E v with its noise, and the size of the claimed slope, for v of entries near 1.
+
+    A step that has met a jump, a kink or the edge of the domain gives way to narrower ones.
+    """
+    site, line = choice.probe.site, choice.probe.line
+    function, hidden, best = site.function, norm(cotangent * rounding), (np.inf, 0.0)
+    for step in line.steps[choice.rung :: -2]:
+        width = 2 * step * _DRAW_RMS * line.shortest
+        if best[0] <= max(_EXPECTED * choice.error, 2 * hidden / width):
+            break
+        move = step * line.lengths * draw
+        ahead, behind = (function.inputs.rounded(p) for p in (site.point + move, site.point - move))
+        measured = cotangent @ np.where(function.live, function(ahead) - function(behind), 0.0)
+        move = np.where(line.lengths > 0, ahead - behind, 0.0)
+        terms = [site.terms(mode, cotangent, move) for mode in site.modes]
+        mismatch = np.max([abs(each.sum() - measured) for each in terms])
+        if (error := float(np.hypot(mismatch, hidden) / width)) < best[0]:
+            best = error, float(norm(terms[0]) / width * line.shortest / line.lengths.max())
+    return best
+
+
 def bound_error(
     probes: Sequence[Probe],
     zero: bool,
@@ -64,31 +88,18 @@ def bound_error(
 
     The probes each move the whole input, and `cotangent` draws the cotangents.
     """
-    _, probe, rung, shortest = _sharpest(probes, zero)
-    site, function, lengths = probe.site, probe.site.function, probe.line.lengths
-    rounding, inside = _rounding(probe, zero), lengths > 0
-    errors, sizes, weights = [], [], []
+    choice = _sharpest(probes, zero)
+    site, inside = choice.probe.site, choice.probe.line.lengths > 0
+    rounding, rows = _rounding(choice.probe, zero), []
     for _ in range(SAMPLES):
-        u, draw = cotangent(), lengths * rng.uniform(-1, 1, lengths.size)
-        for step in probe.line.steps[rung::-1]:  # Narrower ones serve if this leaves the domain.
-            ahead, behind = (function.inputs.rounded(site.point + s * draw) for s in (step, -step))
-            change = np.where(function.live, function(ahead) - function(behind), 0.0)
-            if np.isfinite(change).all():
-                break
-        move = np.where(inside, ahead - behind, 0.0)
-        terms = [site.terms(mode, u, move) for mode in site.modes]
-        mismatch = np.max([abs(each.sum() - u @ change) for each in terms])
-        # Entries of the draw have an rms of 1 / sqrt(3).
-        width = 2 * step * shortest / np.sqrt(3)
-        errors.append(np.hypot(mismatch, norm(u * rounding)) / width)
+        weights = cotangent()
+        error, size = _sample(choice, weights, rounding, rng.uniform(-1, 1, inside.size))
         if "reverse" in site.modes:
-            sizes.append(norm(np.where(inside, site.gradient(u), 0.0)))
-        else:
-            sizes.append(norm(terms[0]) / (2 * step * lengths.max() / np.sqrt(3)))
-        weights.append(rms(u[u != 0]))
-    bound = _MARGIN * rms(np.nan_to_num(errors, nan=np.inf, posinf=np.inf))
+            size = float(norm(np.where(inside, site.gradient(weights), 0.0)))
+        rows.append((error, size, rms(weights[weights != 0])))
+    error, size, weight = map(rms, np.array(rows).T)
+    bound = _MARGIN * error
     if zero:
-        return bound / rms(np.array(weights))
+        return bound / (weight or 1.0)
     # The true gradient may be shorter than the claimed one, by the bound or at most by half.
-    size = rms(np.array(sizes))
     return float(np.divide(bound, max(size - bound, size / 2)))

@@ -19,6 +19,8 @@ _NEAR, _FAR = 2**6, 2**14
 """Two steps, in last places, over which a finite slope is much the same."""
 _STEEPER = 1.5
 """A slope that is this much steeper over the near step is unbounded. That of x^0.9 is 1.7 times."""
+_JUMP_RUNGS = 6
+"""Over how many of the finest rungs a jump must hold its height. Noise can, over fewer."""
 _RAYS = 4
 """Along how many random lines the gradient is sampled on both sides of a kink."""
 _FARTHER = 16
@@ -104,7 +106,8 @@ def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
     site, function, ladder = probe.site, probe.site.function, probe.ladder
     # At a jump the least step already makes the whole move, and later ones add little.
     first = np.abs(ladder.moves(0)).max(axis=0)
-    added = np.max([np.abs(ladder.moves(k) - ladder.moves(0)) for k in (1, 2)], axis=(0, 1))
+    later = [ladder.moves(rung) for rung in range(1, min(_JUMP_RUNGS, probe.line.near))]
+    added = np.abs(later - ladder.moves(0)).max(axis=(0, 1))
     floor = np.maximum(CLEAR**2 * probe.table.rounding[0], added)
     outputs = (first > CLEAR * floor) & (probe.cotangent != 0)
     move = np.abs(shake(function, site.point, rng)) * np.sign(probe.line.direction)

@@ -12,17 +12,15 @@ from softwarp.gradcheck._libraries.formats import FLOAT64
 from softwarp.gradcheck._measure.comparison import AGREE
 from softwarp.gradcheck._measure.line import ROW, Line
 from softwarp.gradcheck._measure.points import Scale, scales
-from softwarp.gradcheck._measure.probe import Probe
+from softwarp.gradcheck._measure.probe import SLIGHT, Probe
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import random_signs, random_weights, rms
 from softwarp.gradcheck._report import Agreement, Finding
 
-from .excuses import SLIGHT, is_beyond_steps, is_rounding
+from .excuses import has_ripples, has_stairs, has_teeth, is_rounding
 from .resolution import bound_error
 from .zero import is_zero
 
-_CERTAIN = 100.0
-"""A mismatch of this many error bars needs no second opinion."""
 _SUSPECT, _SUSPECTS = 4.0, 3
 """A mismatch of so many error bars is blamed once so many probes have it."""
 _MOST_SCALES = 16
@@ -102,8 +100,10 @@ class Survey:
             closer = run(fine=True, first=0)
             if closer.settled and closer.worst.bound * AGREE < worst.mismatch:
                 probe, worst = closer, closer.worst
-        if worst.status == "wrong" and not self._excuse(probe):
-            if not worst.is_within(_CERTAIN) or run(fine).worst.status != "agrees":
+        if worst.status != "agrees":
+            self._excuse(probe)
+        if worst.status == "wrong":
+            if run(fine).worst.status != "agrees":  # A second opinion.
                 raise WrongClaimError(probe)
             worst.status = "doubtful"
         self.probes.append(probe)
@@ -111,13 +111,13 @@ class Survey:
             self._whole.append(probe)
         return probe
 
-    def _excuse(self, probe: Probe) -> bool:
+    def _excuse(self, probe: Probe) -> None:
         worst = probe.worst
-        if not (is_rounding(probe, self._rng) or is_beyond_steps(probe)):
-            return False
-        probe.excused = worst.mismatch >= SLIGHT * worst.claim.size
-        worst.status = "doubtful" if probe.excused else "agrees"
-        return True
+        if has_stairs(probe, self._rng) or is_rounding(probe, self._rng):
+            worst.status = "agrees"
+        elif has_teeth(probe) or has_ripples(probe):
+            probe.excused = worst.mismatch >= SLIGHT * worst.claim.size
+            worst.status = "doubtful" if probe.excused else "agrees"
 
     def run(self) -> None:
         """Probe along two directions, and along more while the answer is not sharp."""
@@ -129,17 +129,20 @@ class Survey:
         if broad == "unit":
             self.add("unit")
         sharp = min(probe.uncertainty() for probe in self.probes) <= np.sqrt(own.tight)
-        if own.excused or not (sharp or self._is_zero(self.probes)):
+        if own.excused or not (sharp or is_zero(self.probes, self._rng)):
             self.add("own", fine=True)
-        if any(probe.worst.status == "doubtful" for probe in self.probes):
-            for kind in ("own", "even", broad):
-                self.add(kind)
+        self._settle_doubts(broad)
         self._probe_zeros(even)
         # Where entries differ too much in size for even steps, those left out get their own.
         for _ in range(_MOST_SCALES if own.is_sharp() else 0):
             if not (unseen := self._unseen()).any() or not self.add("own", only=unseen).is_sharp():
                 break
-        self._weigh_suspects()
+
+    def run_briefly(self) -> None:
+        """Probe along one direction, to find a wrong claim and not to confirm a right one."""
+        self.add("even", aligned=False)
+        if not self.probes[0].excused:
+            self._settle_doubts("even")
 
     def _probe_zeros(self, even: Probe) -> None:
         """Move only the entries that get no gradient, if the rest are too coarse to show a lost one."""
@@ -158,13 +161,16 @@ class Survey:
             self.add("even", even.cotangent, only=zeros, least_spread=spread)
             self.probes.pop()
 
-    def _weigh_suspects(self) -> None:
+    def _settle_doubts(self, broad: Scale) -> None:
+        """After a mismatch too small to blame, probe again, and blame one that keeps coming."""
+        if all(probe.worst.status == "agrees" for probe in self.probes):
+            return
+        for kind in ("own", "even", broad):
+            self.add(kind)
         doubts = [p for p in self.probes if p.worst.status != "agrees" and not p.excused]
         suspects = [p for p in doubts if not (p.worst.is_within(_SUSPECT) or p.is_kinked())]
         if len(suspects) >= _SUSPECTS:
-            probe = max(suspects, key=lambda p: np.divide(p.worst.mismatch, p.worst.error))
-            if not (is_rounding(probe, self._rng) or is_beyond_steps(probe)):
-                raise WrongClaimError(probe)
+            raise WrongClaimError(max(suspects, key=lambda p: p.worst.mismatch / p.worst.error))
 
     def _unseen(self) -> Array:
         """Mark the entries that an excused probe could not judge, and no sharp one has seen."""
@@ -178,9 +184,6 @@ class Survey:
             unseen |= left
         return unseen
 
-    def _is_zero(self, probes: Sequence[Probe]) -> bool:
-        return all(is_zero(probe, self._rng) for probe in probes)
-
     def conclude(self) -> Agreement | Finding:
         """Return how well the input agrees, or why that cannot be told."""
         function, (slot,) = self._site.function, self._slots
@@ -188,7 +191,7 @@ class Survey:
         unseen = self._unseen().any()
         if len(doubts) < 2 and not unseen:
             zero = not any(probe.is_sharp() for probe in self.probes)
-            if not zero or self._is_zero([p for p in self.probes if p not in doubts]):
+            if not zero or is_zero([p for p in self.probes if p not in doubts], self._rng):
                 bound = bound_error(self._whole, zero, self._draws.cotangent, self._rng)
                 modes = function.name_mode(" and ".join(self._site.modes))
                 return Agreement(function.order, modes, slot.name, bound, zero)

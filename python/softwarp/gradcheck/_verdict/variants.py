@@ -102,7 +102,7 @@ class Variants:
     def check_cotangent_layouts(self) -> None:
         """Fail a gradient that takes a strided or broadcast cotangent for a dense one."""
         function, cotangent, library = self._function, self._cotangent, self._function.library
-        slots = [s for s in function.outputs if s.active and library.strides(s.like) is not None]
+        slots = [s for s in function.outputs if s.active and library.strides(s.like)]
         if cotangent is None or not slots:
             return
         pull = function.pullback(function.point)
@@ -127,7 +127,7 @@ class Variants:
         self, strides_of: Callable[[_Shape], _Shape], offset: int, values: Array, like: Any
     ) -> Any:
         library = self._function.library
-        if library.strides(like) is None or not values.ndim:
+        if not library.strides(like):
             return library.from_host(values, like)
         shape, strides = values.shape, strides_of(values.shape)
         extent = 1 + sum((length - 1) * step for length, step in zip(shape, strides, strict=True))
