@@ -1,7 +1,7 @@
 """A function of a library's arrays, seen as a map between two float64 vectors.
 
 Everything that measures and judges works on those vectors and knows no library. Every call gets
-fresh arrays, and is watched for writes to them.
+fresh arrays. Those of a call that is `watched` must come back unwritten.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -75,7 +75,7 @@ class Function:
             point = inputs.join([self.library.to_host(slot.like) for slot in inputs])
         self.point, self.history, self.order = point, history, len(history) + 1
         self.title = "f" if not history else f"the derivative of order {len(history)}"
-        arrays = self.call(point)
+        arrays = self.call(point, watched=True)
         self.outputs = Layout(self.library, name_outputs(), arrays)
         self.value = self.read(arrays)
         self.movable = np.isfinite(point) & inputs.active
@@ -117,7 +117,7 @@ class Function:
                 what = "input" if layout is self.inputs else "cotangent for"
                 raise self.fault(f"{who} mutates its {what} {slot.name}")
 
-    def call(self, point: Array | None) -> list[Any]:
+    def call(self, point: Array | None, watched: bool = False) -> list[Any]:
         """Return the library's own output arrays at a point.
 
         Here and in `pullback`, None is the point of interest in exactly the layout that the user
@@ -126,7 +126,8 @@ class Function:
         with self.source.context():
             arrays = self._load(point)
             outputs = self.source.flat(arrays)
-        self._guard(self.inputs, arrays, point, self.title)
+        if watched:
+            self._guard(self.inputs, arrays, point, self.title)
         return outputs
 
     def read(self, outputs: Sequence[Any]) -> Array:
@@ -171,7 +172,9 @@ class Function:
         with self._differentiating("reverse"):
             return self.library.connected(self.source.flat, self._load(self.point))
 
-    def pullback(self, point: Array | None, used: Sequence[bool] | None = None) -> Pullback:
+    def pullback(
+        self, point: Array | None, used: Sequence[bool] | None = None, watched: bool = False
+    ) -> Pullback:
         """Run the function for reverse mode. The `used` outputs are by default the active ones."""
         used = [slot.active for slot in self.outputs] if used is None else used
         source = self.source
@@ -188,8 +191,9 @@ class Function:
                     for slot, wanted in zip(self.outputs, used, strict=True)
                 ]
                 found = source.explicit(arrays, cotangents) if source.explicit else pull(cotangents)
-            self._guard(self.inputs, arrays, point, "the gradient")
-            self._guard(self.outputs, cotangents, sent, "the gradient")
+            if watched:
+                self._guard(self.inputs, arrays, point, "the gradient")
+                self._guard(self.outputs, cotangents, sent, "the gradient")
             return found
 
         return pull_vector
@@ -198,9 +202,10 @@ class Function:
         """Return the vector of gradients or tangents, once their shapes and dtypes are right."""
         layout = self.inputs if mode == "reverse" else self.outputs
         what = "gradient" if mode == "reverse" else "tangent"
-        vector = np.zeros(layout.size)
+        vector = np.empty(layout.size)
         for slot, array in zip(layout, arrays, strict=True):
             if array is None:
+                vector[slot.span] = 0.0
                 continue
             with self._differentiating(mode):
                 array = self.library.dense(array, slot.like)
@@ -245,7 +250,9 @@ class Function:
         # A power of two brings the direction into the range of every dtype, and changes no digit.
         scale = np.ldexp(1.0, np.frexp(max(direction.max(), -direction.min()))[1])
         tangent = self.read_derivatives(self.push(point, direction / scale), "forward")
-        return np.where(self.live, tangent * scale, 0.0)
+        tangent *= scale
+        tangent[~self.live] = 0.0
+        return tangent
 
     def zeros(self, slot: Slot) -> Any:
         """Return the library's own array of zeros for a slot."""

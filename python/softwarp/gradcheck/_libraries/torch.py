@@ -61,14 +61,18 @@ class Torch(Library):
     def view(self, storage: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:
         return storage.as_strided(shape, strides, offset)
 
+    def _is_plain(self, value: Any) -> bool:
+        """Tell whether a tensor is no more than strides over a storage."""
+        return type(value) is self._torch.Tensor and not (value.is_quantized or value.is_conj())
+
     def copy(self, value: Any) -> Any:
         if not self.owns(value):
             return super().copy(value)
         if value.is_conj():
             return self.copy(value.conj()).conj()
         value = value.detach().resolve_neg()
-        if type(value) is not self._torch.Tensor or value.is_quantized:
-            return value.clone()  # Its storage is not the whole of it.
+        if not self._is_plain(value):
+            return value.clone()
         layout = value.storage_offset(), value.shape, value.stride()
         return value.new_empty(0).set_(value.untyped_storage().clone(), *layout)
 
@@ -77,10 +81,15 @@ class Torch(Library):
             return super().load(values, like)
         if values is None:
             return self.copy(like).requires_grad_()
+        if self.overlaps(like):
+            blank = like.new_empty(like.shape)
+        elif self._is_plain(like) and like.nbytes == like.untyped_storage().nbytes():
+            blank = self._torch.empty_like(like)
+        else:
+            blank = self.copy(like)
         # f may use autograd itself. The input is no leaf, so a write succeeds and is reported.
         with self._torch.enable_grad():
-            leaf = self.from_host(values, like).requires_grad_()
-            return leaf.clone() if self.overlaps(like) else self.copy(like).copy_(leaf)
+            return blank.copy_(self._torch.from_numpy(np.asarray(values)).requires_grad_())
 
     def pullback(self, f: Flat, inputs: Sequence[Any], used: Sequence[bool], nested: bool) -> Flat:
         with self._torch.enable_grad():

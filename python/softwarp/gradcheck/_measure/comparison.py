@@ -1,5 +1,6 @@
 """One claimed slope beside the measured one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -47,10 +48,10 @@ class Claim(NamedTuple):
     spread: float
 
     @classmethod
-    def of(cls, mode: str, cotangent: Array, slope: float, terms: Array) -> "Claim":
-        """Return the claim of a slope whose scale the terms give."""
-        length, total = float(norm(terms)), float(np.abs(terms).sum())
-        spread = max(abs(slope), min(AGREE * length, total))
+    def of(cls, mode: str, cotangent: Array, terms: Array, least_spread: float) -> "Claim":
+        """Return the claim that is the sum of some terms."""
+        slope, length, total = float(terms.sum()), float(norm(terms)), float(np.abs(terms).sum())
+        spread = max(abs(slope), min(AGREE * length, total), least_spread)
         return cls(mode, cotangent, slope, max(abs(slope), length), total, spread)
 
 
@@ -83,7 +84,18 @@ class Comparison:
         return self.claim.size > 0 and self.bound <= share * self.claim.size
 
 
-def compare(claim: Claim, ladder: Ladder) -> Comparison:
+def compare(claims: Sequence[Claim], ladder: Ladder) -> list[Comparison]:
+    """Hold the claims of several modes, under one cotangent, against what a ladder measures."""
+    table, cotangent = ladder.table, claims[0].cotangent
+    rows = table.rows.along(cotangent)
+    alone = len(rows[0]) == 1 and table.wary is table.rows
+    best = (rows[0][0], rows[1][0]) if alone else table.best.along(cotangent)
+    return [_compare(claim, ladder, float(best[0]), float(best[1]), *rows) for claim in claims]
+
+
+def _compare(
+    claim: Claim, ladder: Ladder, measured: float, error: float, slopes: Array, errors: Array
+) -> Comparison:
     """Hold a claim against the best measurement of each output, and against each row.
 
     A row that agrees overrules a best measurement that does not: wide steps see through the stairs
@@ -93,11 +105,9 @@ def compare(claim: Claim, ladder: Ladder) -> Comparison:
     slack = negligible(function.eps) * claim.size
     if tolerance := function.source.tolerance:
         slack += tolerance * max(claim.spread, _spread(claim.cotangent * table.best.slope))
-    measured, error = map(float, table.best.along(claim.cotangent))
     result = Comparison(claim, measured, error, slack)
     if not np.isfinite(claim.slope):
         return Comparison(claim._replace(size=0.0), measured, error, 0.0, "doubtful")
-    slopes, errors = table.rows.along(claim.cotangent)
     misses = np.abs(slopes - claim.slope)
     bounds = np.where(misses <= AGREE * errors + slack, misses + 2 * errors, np.inf)
     row = int(np.argmin(bounds))

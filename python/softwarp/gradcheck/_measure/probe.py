@@ -63,10 +63,11 @@ class Probe:
         if "forward" in site.modes:
             self._tangent = site.function.tangent(site.point, line.direction)
         self._claims = self._claims_under(cotangent)
-        self.plain = self.worst = compare(self._claims[0], self.ladder)
-        self.noisy = self.plain.error > BLURRED * self.plain.claim.size > 0
+        self.plain = self.worst = compare(self._claims, self.ladder)[0]
+        scatter = norm(np.where(cotangent != 0, self.table.best.scatter * cotangent, 0.0))
+        self.noisy = bool(scatter > BLURRED * self.plain.claim.size > 0)
         while not self.plain.is_sharper_than(self.tight) and self._grow():
-            self.plain = compare(self._claims[0], self.ladder)
+            self.plain = compare(self._claims, self.ladder)[0]
         self._judge()
         self._complete()
         while self._is_hidden() and self.ladder.extend(self.ladder.low, self.ladder.high + 1):
@@ -87,17 +88,15 @@ class Probe:
         return self.site.terms(mode, cotangent, self.line.direction)
 
     def _claims_under(self, cotangent: Array) -> list[Claim]:
-        # The terms of a tangent have already cancelled, so the gradient's come first for the scale.
-        terms = [self._terms(mode, cotangent) for mode in self.site.modes]
-        claims = [
-            Claim.of(mode, cotangent, float(own.sum()), terms[0])
-            for mode, own in zip(self.site.modes, terms, strict=True)
-        ]
-        return [claim._replace(spread=max(claim.spread, self._least_spread)) for claim in claims]
+        first, *others = self.site.modes
+        claim = Claim.of(first, cotangent, self._terms(first, cotangent), self._least_spread)
+        # The terms of a tangent have already cancelled, so the gradient's give the scale.
+        slopes = {mode: float(self._terms(mode, cotangent).sum()) for mode in others}
+        return [claim, *(claim._replace(mode=mode, slope=slope) for mode, slope in slopes.items())]
 
     def under(self, cotangent: Array, mode: str) -> Comparison:
         """Return the comparison under another cotangent."""
-        return compare(self._claims_under(cotangent)[self.site.modes.index(mode)], self.ladder)
+        return compare(self._claims_under(cotangent), self.ladder)[self.site.modes.index(mode)]
 
     def strongest_part(self, comparison: Comparison) -> tuple[int, Comparison]:
         """Group the outputs by their best row; return the row and comparison that agree least."""
@@ -110,10 +109,9 @@ class Probe:
         return int(rows[strongest]), parts[strongest]
 
     def _judge(self) -> None:
-        claims = self._claims
+        self._comparisons = compare(self._claims, self.ladder)
         if self._reweigh and not self.is_still():
-            claims = claims + self._claims_under(self._balanced())
-        self._comparisons = [compare(claim, self.ladder) for claim in claims]
+            self._comparisons += compare(self._claims_under(self._balanced()), self.ladder)
         self.plain = self._comparisons[0]
         ranks = ["wrong", "doubtful", "agrees"]
         self.worst = min(self._comparisons, key=lambda each: ranks.index(each.status))

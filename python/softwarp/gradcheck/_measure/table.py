@@ -20,7 +20,7 @@ from softwarp.gradcheck._libraries import Array
 
 from .line import ROW
 from .site import Site
-from .vectors import norm
+from .vectors import dot, norm
 
 CLEAR = 10.0
 """How many times its noise a quantity must be to count as seen."""
@@ -47,8 +47,8 @@ class Slopes(NamedTuple):
         # An output that is left out may have an infinite error.
         used = slice(None) if cotangent.all() else np.flatnonzero(cotangent)
         weights = cotangent[used]
-        error = norm(self.scatter[..., used] * weights) + self.bias[..., used] @ np.abs(weights)
-        return self.slope[..., used] @ weights, np.where(np.isnan(error), np.inf, error)
+        error = norm(self.scatter[..., used] * weights) + dot(self.bias[..., used], np.abs(weights))
+        return dot(self.slope[..., used], weights), np.where(np.isnan(error), np.inf, error)
 
 
 class Table:
@@ -148,9 +148,9 @@ def _extrapolate(steps: Array, moves: Array) -> tuple[Array, Array, Array]:
         ratios, widths = steps[rungs] / steps[row], 2 * steps[rungs]
         # Each set of weights takes a polynomial in t with the given powers to its constant term.
         finer, wider = (_weights(ratios[k : k + 2], [0, 2]) for k in (0, 1))
-        slope[row] = _weights(ratios, [0, 2, 4]) / widths @ odd[rungs]
-        drift[row] = (np.append(finer, 0) - np.append(0, wider)) / widths @ odd[rungs]
-        gap[row] = _weights(ratios, [0, 1, 3]) / widths @ even[rungs]
+        slope[row] = dot(odd[rungs].T, _weights(ratios, [0, 2, 4]) / widths)
+        drift[row] = dot(odd[rungs].T, (np.append(finer, 0) - np.append(0, wider)) / widths)
+        gap[row] = dot(even[rungs].T, _weights(ratios, [0, 1, 3]) / widths)
     return slope, drift, gap
 
 

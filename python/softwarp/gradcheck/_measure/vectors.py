@@ -6,11 +6,19 @@ from softwarp.gradcheck._libraries import Array
 
 _SAFE_LENGTHS = 1e-140, 1e140
 """Between these, no square that matters to a length overflows or underflows."""
+_SIZES = np.concatenate([np.linspace(0.5, 0.9, 1024), np.linspace(1.1, 1.5, 1024)])
+_WEIGHTS: Array = np.concatenate([_SIZES, -_SIZES])
+"""Looking weights up is several times quicker than drawing them."""
+
+
+def dot(rows: Array, vector: Array) -> Array:
+    """Return ``rows @ vector`` without BLAS, whose idle threads would slow those of f."""
+    return np.asarray(np.einsum("...i,...i", rows, vector))
 
 
 def norm(terms: Array) -> Array:
     """Return the Euclidean length along the last axis, free of overflow and underflow."""
-    length = np.sqrt(np.einsum("...i,...i", terms, terms))
+    length = np.sqrt(dot(terms, terms))
     safe = (length > _SAFE_LENGTHS[0]) & (length < _SAFE_LENGTHS[1])
     if safe.all() or not terms.any():
         return np.asarray(length)
@@ -19,7 +27,7 @@ def norm(terms: Array) -> Array:
 
 def rms(terms: Array) -> float:
     """Return the root of the mean square, which is 0 for no terms."""
-    return float(norm(terms / np.sqrt(max(terms.size, 1))))
+    return float(norm(terms) / np.sqrt(max(terms.size, 1)))
 
 
 def random_signs(rng: np.random.Generator, size: int) -> Array:
@@ -32,5 +40,4 @@ def random_weights(rng: np.random.Generator, size: int) -> Array:
 
     A weight near 0 would hide its output, and one near 1 a gradient that ignores its cotangent.
     """
-    draws = rng.uniform(-0.4, 0.4, size)
-    return np.asarray((1 + draws + np.copysign(0.1, draws)) * random_signs(rng, size))
+    return _WEIGHTS.take(rng.integers(len(_WEIGHTS), size=size, dtype=np.uint16), mode="clip")

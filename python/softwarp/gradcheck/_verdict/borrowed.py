@@ -8,6 +8,7 @@ import numpy as np
 
 from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.points import scales
 from softwarp.gradcheck._measure.probe import LOOSEST
 from softwarp.gradcheck._measure.vectors import norm
@@ -15,7 +16,6 @@ from softwarp.gradcheck._report import Finding, Report
 
 from .examine import Examination
 from .reference import WHOLE_BARS, shakes, unit_error
-from .survey import Draws
 
 _SHAKES = 4
 """At how many points the scatter of a gradient is sampled."""

@@ -1,11 +1,12 @@
 """What must hold before slopes mean anything: finite, repeatable results that stay put."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._function.function import Function, Pullback
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._report import Finding, FindingError
 
@@ -14,6 +15,14 @@ from .sameness import difference, jitter
 _REPEATS = 2
 _PATIENT_REPEATS = 32
 """Enough to see an event that has a chance of one in five, 999 times in 1000."""
+
+
+class Backward(NamedTuple):
+    """A backward pass at the point of interest, with a cotangent and its gradient."""
+
+    pull: Pullback
+    cotangent: Array
+    gradient: Array
 
 
 def _advice(function: Function) -> str:
@@ -25,10 +34,13 @@ def _advice(function: Function) -> str:
 def check_repeats(function: Function, nearby: Array, patient: bool) -> None:
     """Fail a function that is random, or has a state. Patience catches a rare random event."""
     value, outputs = function.value, function.outputs
-    allowed = jitter(function, outputs, value, nearby)
-    # A sum in a varying order jitters by the rounding of its terms, even if they cancel.
-    terms = np.abs(function.point) * function.inputs.eps
-    allowed += (allowed > 0) * 2 * terms.sum(where=np.isfinite(terms))
+
+    def allowed() -> Array:
+        # A sum in a varying order jitters by the rounding of its terms, even if they cancel.
+        terms = np.abs(function.point) * function.inputs.eps
+        own = jitter(function, outputs, value, nearby)
+        return np.asarray(own + (own > 0) * 2 * terms.sum(where=np.isfinite(terms)))
+
     for _ in range(_PATIENT_REPEATS if patient else _REPEATS):
         if words := difference(outputs, value, function(function.point), allowed):
             raise function.fault(
@@ -40,7 +52,7 @@ def check_repeats(function: Function, nearby: Array, patient: bool) -> None:
 def check_values(function: Function) -> list[Finding]:
     """Fail a result that a later call has overwritten, or that is NaN without cause."""
     outputs, value = function.outputs, function.value
-    if words := difference(outputs, value, function.read([slot.like for slot in outputs]), 0.0):
+    if words := difference(outputs, value, function.read([slot.like for slot in outputs])):
         raise function.fault(f"a result is overwritten by the next call: {words}")
     missing = np.flatnonzero(np.isnan(value) & outputs.active)
     if missing.size and not function.history and not np.isnan(function.point).any():
@@ -52,10 +64,10 @@ def check_values(function: Function) -> list[Finding]:
 
 def check_gradients(
     function: Function, cotangent: Array, other: Array, strict_connection: bool
-) -> None:
+) -> Backward:
     """Fail a gradient that changes or is overwritten, or is missing or present against orders."""
     inputs = function.inputs
-    pull = function.pullback(function.point)
+    pull = function.pullback(function.point, watched=True)
     arrays = pull(cotangent)
     first = function.read_derivatives(arrays)
     try:
@@ -64,12 +76,12 @@ def check_gradients(
         if error.__cause__ is None:
             raise
         elsewhere = first  # The gradient may refuse a point that f accepts.
-    if words := difference(inputs, first, function.read_derivatives(arrays), 0.0):
+    if words := difference(inputs, first, function.read_derivatives(arrays)):
         message = f"a gradient is overwritten by the next call: that of {words}"
         raise function.fault(message, mode="reverse")
     if function.source.explicit:
         function(other)  # It may share a workspace with the gradient.
-    allowed = jitter(function, inputs, first, elsewhere)
+    allowed = partial(jitter, function, inputs, first, elsewhere)
     for fresh in (False, True):
         again = (function.pullback(function.point) if fresh else pull)(cotangent)
         if words := difference(inputs, first, function.read_derivatives(again), allowed):
@@ -80,6 +92,7 @@ def check_gradients(
             )
     if not function.history:
         _check_connections(function, arrays, first, strict_connection)
+    return Backward(pull, cotangent, first)
 
 
 def _check_connections(

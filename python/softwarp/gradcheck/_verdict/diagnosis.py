@@ -6,12 +6,12 @@ import numpy as np
 
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._measure.comparison import BLAME
+from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._report import Finding, Sample
 
 from .locate import Entries, locate
 from .patterns import cotangent_pattern, times, value_pattern
-from .survey import Draws
 
 
 def diagnose(probe: Probe, draws: Draws, at_the_point: bool) -> tuple[Finding, list[Sample]]:

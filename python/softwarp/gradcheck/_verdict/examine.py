@@ -7,6 +7,7 @@ import numpy as np
 
 from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.points import neighbour
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import norm
@@ -14,7 +15,7 @@ from softwarp.gradcheck._report import Agreement, Finding, FindingError, Report,
 
 from .diagnosis import diagnose
 from .singular import check_finite, find_jump, find_kink
-from .survey import Draws, Survey, WrongClaimError
+from .survey import Survey, WrongClaimError
 
 
 class Examination:

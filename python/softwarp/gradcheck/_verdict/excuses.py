@@ -5,11 +5,11 @@ import numpy as np
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT32
 from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Comparison
-from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.line import ROW
 from softwarp.gradcheck._measure.points import least_move, shake
 from softwarp.gradcheck._measure.probe import SLIGHT, Probe
+from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm, random_weights
 from softwarp.gradcheck._report import FindingError
 

@@ -7,6 +7,7 @@ from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._function.options import Options
 from softwarp.gradcheck._function.subject import Subject
 from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.points import neighbour
 from softwarp.gradcheck._measure.vectors import random_weights
 from softwarp.gradcheck._report import Finding, FindingError, Report
@@ -16,7 +17,6 @@ from .contract import check_gradients, check_repeats, check_values
 from .examine import Examination
 from .reference import Reference
 from .singular import SINGULAR
-from .survey import Draws
 from .variants import Variants
 
 
@@ -113,9 +113,10 @@ class Check:
             obstacles.append(Finding("inconclusive", f"f has no floating-point {missing} to check"))
         report.findings += obstacles
         modes = () if obstacles else self._supported(function, modes)
-        cotangent = draws.cotangent() if "reverse" in modes else None
-        if cotangent is not None:
-            check_gradients(function, cotangent, other, options.unconnected == "error")
+        backward = None
+        if "reverse" in modes:
+            strict = options.unconnected == "error"
+            backward = check_gradients(function, draws.cotangent(), other, strict)
             self._subject.call.check_constants()
 
         if reference:
@@ -129,7 +130,7 @@ class Check:
                 if first and examination.noisy:
                     check_repeats(function, nearby, patient=True)
 
-        variants = Variants(function, cotangent, self._rng)
+        variants = Variants(function, backward, self._rng)
         variants.check_cotangent_layouts()
         if first:
             variants.check_overlapping_inputs()

@@ -14,6 +14,7 @@ from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT32, FLOAT64, is_inexact
 from softwarp.gradcheck._measure.comparison import Claim
+from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.points import scales
 from softwarp.gradcheck._measure.probe import LOOSEST
 from softwarp.gradcheck._measure.site import Site
@@ -24,7 +25,6 @@ from .diagnosis import describe
 from .locate import Entries
 from .patterns import cotangent_pattern, value_pattern
 from .resolution import SAMPLES
-from .survey import Draws
 
 _ENTRY_BARS, WHOLE_BARS = 8.0, 2.0
 """How many error bars one entry may be off by, and a whole array in the L2 norm."""
@@ -228,7 +228,7 @@ class Reference:
         entries = Entries(
             slot, slot.start + order, found[order], expected[order], errors[order], alone
         )
-        claim = Claim.of(mode, weights, 0.0, found)
+        claim = Claim.of(mode, weights, found, 0.0)
         pattern = cotangent_pattern(site, claim, entries) or value_pattern(site, claim, entries)
         finding, samples = describe(
             replace(finding, pattern=pattern), entries, weights, self._draws

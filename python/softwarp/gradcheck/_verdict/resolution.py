@@ -5,44 +5,88 @@ measurement differ by u E v and some noise, and the mean square of u E v is in p
 squared length of E. So a few such differences bound that length, whichever entries are at fault.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
+from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
+from softwarp.gradcheck._libraries.formats import FLOAT64
+from softwarp.gradcheck._measure.comparison import negligible
+from softwarp.gradcheck._measure.draws import Draws
+from softwarp.gradcheck._measure.points import scales
 from softwarp.gradcheck._measure.probe import Probe
-from softwarp.gradcheck._measure.vectors import norm, rms
+from softwarp.gradcheck._measure.site import Site
+from softwarp.gradcheck._measure.vectors import dot, norm, rms
 
-SAMPLES = 8
-_MARGIN = 10.0
-"""The rms of 8 samples falls under a tenth of its true value less than once in 1000.
+SAMPLES, _FEW_SAMPLES = 8, 3
+_MARGINS = {SAMPLES: 10.0, _FEW_SAMPLES: 80.0}
+"""The rms of so many samples is under its true value by this factor once in 5000.
 
-That holds in the worst case, where E has rank one and u E v is a product of two normal variables.
+That is the worst case, where E has rank one and u E v is a product of two normal variables.
 """
 _DRAW_RMS = 3**-0.5
 """That of entries drawn evenly between -1 and 1."""
 _EXPECTED = 5.0
-"""A sample that is this many times the noise that the probes saw is taken again."""
+"""A sample of this many times the noise that the probes saw is taken again, with a narrower step."""
+_LARGE = 100_000
+"""From this many entries, the passes over the vectors cost more than the rest of a check."""
+_SCREENING_STEPS = 4e-8, 1e-6, 3e-5
+"""The first suits a function with a kink in every entry, and the last a long sum."""
+_SCREENED = negligible(FLOAT64.eps) / _MARGINS[_FEW_SAMPLES]
+"""Samples under this share of the gradient give a negligible bound."""
 
 
-class _Choice(NamedTuple):
-    error: float
-    probe: Probe
-    rung: int
+class _Sampler:
+    """Takes central differences along random directions, and keeps what each says of E."""
 
+    def __init__(
+        self, site: Site, lengths: Array, steps: Sequence[float], rounding: Array, draws: Draws
+    ) -> None:
+        """Try the steps in turn. `rounding` is the move that each output can hide."""
+        self._site, self._lengths, self._steps = site, lengths, steps
+        self._rounding, self._draws, self._outside = rounding, draws, lengths == 0
+        self._shortest = lengths.min(initial=np.inf, where=~self._outside)
+        self._rows: list[tuple[float, float, float]] = []
 
-def _sharpest(probes: Sequence[Probe], zero: bool) -> _Choice:
-    """Find the scale and step at which one central difference says most about every entry."""
-    choices = []
-    for probe in probes:
-        ladder, shortest = probe.ladder, probe.line.shortest
-        truth = 0.0 if zero else probe.table.best.slope
-        rounding = norm(_rounding(probe, zero))
-        for rung, step in enumerate(ladder.steps, start=ladder.low):
-            error = (norm(ladder.central(rung) - truth) + rounding / step) / shortest
-            choices.append(_Choice(float(np.nan_to_num(error, nan=np.inf)), probe, rung))
-    return min(choices, key=lambda choice: choice.error)
+    def take(
+        self, cotangent: Array, modes: Sequence[str], enough: float = 0.0, share: float = 0.0
+    ) -> bool:
+        """Take a sample, and tell whether it is under `enough`, or a `share` of the gradient.
+
+        If not, the step may have met a jump, a kink or the edge of the domain: try the next.
+        """
+        site, function = self._site, self._site.function
+        direction = self._lengths * self._draws.rng.uniform(-1, 1, self._lengths.size)
+        if "reverse" in site.modes:
+            size = float(norm(np.where(self._outside, 0.0, site.gradient(cotangent))))
+        else:  # The slope is the same, on average, along the longest entries.
+            size = float(norm(site.terms("forward", cotangent, direction)) / self._lengths.max())
+        hidden, best, goal = norm(cotangent * self._rounding), np.inf, max(enough, share * size)
+        for step in self._steps:
+            width = 2 * step * _DRAW_RMS * self._shortest
+            if best <= max(goal, 2 * hidden / width) or hidden / width > share * size > 0:
+                continue
+            move = step * direction
+            ahead, behind = map(function.inputs.rounded, (site.point + move, site.point - move))
+            change = function(ahead) - function(behind)
+            change[~function.live] = 0.0
+            np.subtract(ahead, behind, out=move, where=~self._outside)
+            claims = np.array([site.terms(mode, cotangent, move).sum() for mode in modes])
+            best = np.fmin(
+                best, np.hypot(np.abs(claims - dot(cotangent, change)).max(), hidden) / width
+            )
+        weight = norm(cotangent) / np.sqrt(np.count_nonzero(cotangent != 0) or 1)
+        self._rows.append((best, size, float(weight)))
+        return bool(best <= goal)
+
+    def bound(self, margin: float, absolute: bool) -> float:
+        """Return the bound on the L2 error that the samples give."""
+        error, size, weight = map(rms, np.array(self._rows).T)
+        if absolute:
+            return margin * error / (weight or 1.0)
+        # The true gradient may be shorter than the claimed one, by the bound or at most by half.
+        return float(np.divide(margin * error, max(size - margin * error, size / 2)))
 
 
 def _rounding(probe: Probe, zero: bool) -> Array:
@@ -56,50 +100,53 @@ def _rounding(probe: Probe, zero: bool) -> Array:
     return np.where(counted, probe.table.rounding[0], 0.0)
 
 
-def _sample(choice: _Choice, cotangent: Array, rounding: Array, draw: Array) -> tuple[float, float]:
-    """Return u E v with its noise, and the size of the claimed slope, for v of entries near 1.
-
-    A step that has met a jump, a kink or the edge of the domain gives way to narrower ones.
-    """
-    site, line = choice.probe.site, choice.probe.line
-    function, hidden, best = site.function, norm(cotangent * rounding), (np.inf, 0.0)
-    for step in line.steps[choice.rung :: -2]:
-        width = 2 * step * _DRAW_RMS * line.shortest
-        if best[0] <= max(_EXPECTED * choice.error, 2 * hidden / width):
-            break
-        move = step * line.lengths * draw
-        ahead, behind = (function.inputs.rounded(p) for p in (site.point + move, site.point - move))
-        measured = cotangent @ np.where(function.live, function(ahead) - function(behind), 0.0)
-        move = np.where(line.lengths > 0, ahead - behind, 0.0)
-        terms = [site.terms(mode, cotangent, move) for mode in site.modes]
-        mismatch = np.max([abs(each.sum() - measured) for each in terms])
-        if (error := float(np.hypot(mismatch, hidden) / width)) < best[0]:
-            best = error, float(norm(terms[0]) / width * line.shortest / line.lengths.max())
-    return best
-
-
-def bound_error(
-    probes: Sequence[Probe],
-    zero: bool,
-    cotangent: Callable[[], Array],
-    rng: np.random.Generator,
-) -> float:
+def bound_error(probes: Sequence[Probe], zero: bool, draws: Draws) -> float:
     """Bound the relative L2 error of a gradient, or the absolute error of one that is `zero`.
 
-    The probes each move the whole input, and `cotangent` draws the cotangents.
+    Each probe moves the whole input. The samples take the scale and step at which one of the
+    probes' own central differences says most about every entry.
     """
-    choice = _sharpest(probes, zero)
-    site, inside = choice.probe.site, choice.probe.line.lengths > 0
-    rounding, rows = _rounding(choice.probe, zero), []
+    choices = []
+    for probe in probes:
+        ladder, truth = probe.ladder, 0.0 if zero else probe.table.best.slope
+        rounding, shortest = norm(_rounding(probe, zero)), probe.line.shortest
+        for rung, step in enumerate(ladder.steps, start=ladder.low):
+            noise = (norm(ladder.central(rung) - truth) + rounding / step) / shortest
+            choices.append((float(np.nan_to_num(noise, nan=np.inf)), probe, rung))
+    noise, probe, rung = min(choices, key=lambda choice: choice[0])
+    site, line = probe.site, probe.line
+    steps = line.steps[rung::-2].tolist()
+    sampler = _Sampler(site, line.lengths, steps, _rounding(probe, zero), draws)
     for _ in range(SAMPLES):
-        weights = cotangent()
-        error, size = _sample(choice, weights, rounding, rng.uniform(-1, 1, inside.size))
-        if "reverse" in site.modes:
-            size = float(norm(np.where(inside, site.gradient(weights), 0.0)))
-        rows.append((error, size, rms(weights[weights != 0])))
-    error, size, weight = map(rms, np.array(rows).T)
-    bound = _MARGIN * error
-    if zero:
-        return bound / (weight or 1.0)
-    # The true gradient may be shorter than the claimed one, by the bound or at most by half.
-    return float(np.divide(bound, max(size - bound, size / 2)))
+        sampler.take(draws.cotangent(), site.modes, enough=_EXPECTED * noise)
+    return sampler.bound(_MARGINS[SAMPLES], absolute=zero)
+
+
+def _screener(site: Site, slots: Sequence[Slot], draws: Draws) -> _Sampler | None:
+    function = site.function
+    if function.eps > FLOAT64.eps or sum(slot.size for slot in slots) < _LARGE:
+        return None
+    lengths = scales(function, site.point, "even") * function.inputs.mask(slots)
+    rounding = np.where(function.live, function.eps / 2 * site.value, 0.0)
+    return _Sampler(site, lengths, _SCREENING_STEPS, rounding, draws)
+
+
+def screen(site: Site, slots: Sequence[Slot], draws: Draws, first: Array) -> float | None:
+    """Bound the error of a large float64 gradient by a few samples, if they show it negligible.
+
+    Then there is nothing for further probes to find. Only the sample under the `first` cotangent
+    is taken in every mode.
+    """
+    sampler = _screener(site, slots, draws)
+    if sampler is None or not sampler.take(first, site.modes, share=_SCREENED):
+        return None
+    cotangents = (draws.cotangent() for _ in range(_FEW_SAMPLES - 1))
+    if not all(sampler.take(each, site.modes[:1], share=_SCREENED) for each in cotangents):
+        return None
+    return sampler.bound(_MARGINS[_FEW_SAMPLES], absolute=False)
+
+
+def agrees_at_a_glance(site: Site, slots: Sequence[Slot], draws: Draws) -> bool:
+    """Tell whether one sample of a large float64 gradient leaves nothing to look into."""
+    sampler = _screener(site, slots, draws)
+    return sampler is not None and sampler.take(draws.cotangent(), site.modes[:1], share=_SCREENED)

@@ -1,5 +1,7 @@
 """Whether two results that should be the same are, but for another order of operations."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from softwarp.gradcheck._function.function import Function
@@ -17,12 +19,14 @@ def jitter(function: Function, layout: Layout, *vectors: Array) -> Array:
     return np.asarray(share * layout.largest(*vectors) * inexact)
 
 
-def difference(layout: Layout, one: Array, other: Array, allowed: Array | float) -> str | None:
+def difference(
+    layout: Layout, one: Array, other: Array, allowed: Callable[[], Array | float] = lambda: 0.0
+) -> str | None:
     """Describe where two vectors differ most beyond what is allowed, if they do."""
-    if (np.abs(one - other) <= allowed).all():
+    if np.array_equal(one, other):
         return None
     same = (one == other) | (np.isnan(one) & np.isnan(other))
-    excess = np.where(same, 0.0, np.nan_to_num(np.abs(one - other) - allowed, nan=np.inf))
+    excess = np.where(same, 0.0, np.nan_to_num(np.abs(one - other) - allowed(), nan=np.inf))
     if excess[position := int(np.argmax(excess))] <= 0:
         return None
     name = layout.at(position).describe(position)

@@ -1,24 +1,24 @@
 """Which probes to run on one input, and what they add up to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT64
 from softwarp.gradcheck._measure.comparison import AGREE
+from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.line import ROW, Line
 from softwarp.gradcheck._measure.points import Scale, scales
 from softwarp.gradcheck._measure.probe import SLIGHT, Probe
 from softwarp.gradcheck._measure.site import Site
-from softwarp.gradcheck._measure.vectors import random_signs, random_weights, rms
+from softwarp.gradcheck._measure.vectors import random_signs, rms
 from softwarp.gradcheck._report import Agreement, Finding
 
 from .excuses import has_ripples, has_stairs, has_teeth, is_rounding
-from .resolution import bound_error
+from .resolution import agrees_at_a_glance, bound_error, screen
 from .zero import is_zero
 
 _SUSPECT, _SUSPECTS = 4.0, 3
@@ -36,22 +36,6 @@ class WrongClaimError(Exception):
         self.probe = probe
 
 
-@dataclass
-class Draws:
-    """The random numbers of a check, and the user's cotangent if there is one."""
-
-    function: Function
-    rng: np.random.Generator
-    given: Array | None
-
-    def cotangent(self) -> Array:
-        """Return the user's cotangent, or a new random one."""
-        if self.given is not None:
-            return self.given
-        outputs = self.function.outputs
-        return outputs.rounded(random_weights(self.rng, outputs.size) * self.function.live)
-
-
 class Survey:
     """The probes of some inputs at one point."""
 
@@ -60,6 +44,7 @@ class Survey:
         self.probes: list[Probe] = []
         self.noisy = False
         self._whole: list[Probe] = []  # Those that move every entry.
+        self._bound: float | None = None  # That of a large input which has passed its screening.
         self._start: int | None = None  # The rung that last served.
 
     def add(
@@ -122,9 +107,14 @@ class Survey:
     def run(self) -> None:
         """Probe along two directions, and along more while the answer is not sharp."""
         cotangent = self._draws.cotangent()
+        own = self.add("own", cotangent)
         # Two signs show a gradient that takes the magnitude of its cotangent.
         mirrored = -cotangent if self._draws.given is None else cotangent
-        own, even = self.add("own", cotangent), self.add("even", mirrored, aligned=False)
+        if own.settled and own.plain.is_sharper_than(own.tight):
+            self._bound = screen(self._site, self._slots, self._draws, mirrored)
+        if self._bound is not None:
+            return
+        even = self.add("even", mirrored, aligned=False)
         broad: Scale = "unit" if own.is_wide() and even.is_wide() else "even"
         if broad == "unit":
             self.add("unit")
@@ -140,6 +130,8 @@ class Survey:
 
     def run_briefly(self) -> None:
         """Probe along one direction, to find a wrong claim and not to confirm a right one."""
+        if agrees_at_a_glance(self._site, self._slots, self._draws):
+            return
         self.add("even", aligned=False)
         if not self.probes[0].excused:
             self._settle_doubts("even")
@@ -147,10 +139,7 @@ class Survey:
     def _probe_zeros(self, even: Probe) -> None:
         """Move only the entries that get no gradient, if the rest are too coarse to show a lost one."""
         site, lengths = self._site, even.line.lengths
-        precise = (
-            even.plain.is_sharper_than(np.sqrt(FLOAT64.eps) ** 0.5)
-            and not site.function.source.tolerance
-        )
+        precise = even.plain.is_sharper_than(even.tight) and not site.function.source.tolerance
         if "reverse" not in site.modes or precise:
             return
         terms = site.gradient(even.cotangent) * lengths
@@ -192,7 +181,7 @@ class Survey:
         if len(doubts) < 2 and not unseen:
             zero = not any(probe.is_sharp() for probe in self.probes)
             if not zero or is_zero([p for p in self.probes if p not in doubts], self._rng):
-                bound = bound_error(self._whole, zero, self._draws.cotangent, self._rng)
+                bound = self._bound or bound_error(self._whole, zero, self._draws)
                 modes = function.name_mode(" and ".join(self._site.modes))
                 return Agreement(function.order, modes, slot.name, bound, zero)
         if len(doubts) > 1:

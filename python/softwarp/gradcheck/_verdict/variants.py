@@ -16,6 +16,7 @@ from softwarp.gradcheck._libraries import NUMPY, Array, Flat
 from softwarp.gradcheck._measure.points import shake
 from softwarp.gradcheck._report import FindingError
 
+from .contract import Backward
 from .sameness import difference, jitter
 
 _SHAKES, _SHAKE_MARGIN = 3, 4
@@ -47,9 +48,9 @@ class Variants:
     """Holds each variant against the plain call, which the slopes are held against in turn."""
 
     def __init__(
-        self, function: Function, cotangent: Array | None, rng: np.random.Generator
+        self, function: Function, backward: Backward | None, rng: np.random.Generator
     ) -> None:
-        self._function, self._cotangent, self._rng = function, cotangent, rng
+        self._function, self._backward, self._rng = function, backward, rng
 
     def _gradient(self, cotangent: Array, point: Array | None) -> Array:
         return self._function.read_derivatives(self._function.pullback(point)(cotangent))
@@ -65,15 +66,15 @@ class Variants:
     ) -> str | None:
         """Describe a difference that no rounding explains. `plain` gives `expected` at `point`."""
         function = self._function
-        if np.array_equal(expected, found):
-            return None
-        allowed = jitter(function, layout, expected, *typical)
-        if not difference(layout, expected, found, allowed):
-            return None
-        moves = (shake(function, point, self._rng) for _ in range(_SHAKES))
-        changes = [plain(function.inputs.rounded(point + move)) - expected for move in moves]
-        return difference(
-            layout, expected, found, allowed + _SHAKE_MARGIN * layout.largest(*changes)
+        usual = partial(jitter, function, layout, expected, *typical)
+
+        def shaken() -> Array:
+            moves = (shake(function, point, self._rng) for _ in range(_SHAKES))
+            changes = [plain(function.inputs.rounded(point + move)) - expected for move in moves]
+            return np.asarray(usual() + _SHAKE_MARGIN * layout.largest(*changes))
+
+        return difference(layout, expected, found, usual) and difference(
+            layout, expected, found, shaken
         )
 
     @contextmanager
@@ -92,7 +93,8 @@ class Variants:
     ) -> None:
         function = self._function
         # A zero cotangent times an infinite slope is NaN, where an absent one gives nothing.
-        found = np.where(np.isfinite(expected), function.read_derivatives(arrays), expected)
+        found = function.read_derivatives(arrays)
+        np.copyto(found, expected, where=~np.isfinite(expected))
         plain = partial(self._gradient, cotangent)
         if words := self._differs(
             function.inputs, plain, function.point, expected, found, *typical
@@ -101,24 +103,23 @@ class Variants:
 
     def check_cotangent_layouts(self) -> None:
         """Fail a gradient that takes a strided or broadcast cotangent for a dense one."""
-        function, cotangent, library = self._function, self._cotangent, self._function.library
+        function, library = self._function, self._function.library
         slots = [s for s in function.outputs if s.active and library.strides(s.like)]
-        if cotangent is None or not slots:
+        if self._backward is None or not slots:
             return
-        pull = function.pullback(function.point)
-        typical = function.read_derivatives(pull(cotangent))
+        pull, cotangent, typical = self._backward
         tried = {(tuple(_dense(slot.shape) for slot in slots), 0)}
         for words, (strides_of, offset) in _COTANGENT_LAYOUTS.items():
             if (key := (tuple(strides_of(slot.shape) for slot in slots), offset)) in tried:
                 continue
             tried.add(key)
-            # Under a broadcast layout, the entries that share a place must share a value.
-            sent = cotangent.copy()
-            for slot, strides in zip(slots, key[0], strict=True):
-                first = tuple(slice(None) if stride else slice(1) for stride in strides)
-                slot.of(sent)[...] = slot.of(cotangent)[first]
-            same = np.array_equal(sent, cotangent)
-            expected = typical if same else function.read_derivatives(pull(sent))
+            sent, expected = cotangent, typical
+            if not all(map(all, key[0])):  # Entries that share a place must share a value.
+                sent = cotangent.copy()
+                for slot, strides in zip(slots, key[0], strict=True):
+                    first = tuple(slice(None) if stride else slice(1) for stride in strides)
+                    slot.of(sent)[...] = slot.of(cotangent)[first]
+                expected = function.read_derivatives(pull(sent))
             with self._when(f"when the cotangent is {words}"):
                 arrays = pull(sent, partial(self._strided, strides_of, offset))
                 self._hold_gradient(sent, expected, arrays, typical)
@@ -138,8 +139,8 @@ class Variants:
 
     def check_absent_cotangents(self) -> None:
         """Fail a gradient that needs a cotangent for an output that nothing has used."""
-        function, cotangent, outputs = self._function, self._cotangent, self._function.outputs
-        if cotangent is None or function.source.explicit:
+        function, outputs = self._function, self._function.outputs
+        if self._backward is None or function.source.explicit:
             return
         active = [slot for slot in outputs if slot.active]
         turns = sorted(self._rng.permutation(len(active))[:_MOST_ABSENT])
@@ -150,20 +151,19 @@ class Variants:
             }
         if function.library.runs_without_cotangents:
             subsets["no output is used"] = []
-        if not subsets:
-            return
-        pull = function.pullback(function.point)
-        typical = function.read_derivatives(pull(cotangent))
+        pull, cotangent, typical = self._backward
         for words, used in subsets.items():
             sent = cotangent * outputs.mask(used)
-            expected = function.read_derivatives(pull(sent))
+            expected = function.read_derivatives(
+                pull(sent) if used else [None] * len(function.inputs)
+            )
             with self._when(f"when {words}, so that a cotangent is absent (None)"):
                 arrays = function.pullback(function.point, [slot in used for slot in outputs])(sent)
                 self._hold_gradient(sent, expected, arrays, typical)
 
     def check_overlapping_inputs(self) -> None:
         """Fail a function that takes a broadcast input for a dense one, as which it is measured."""
-        function, cotangent, point = self._function, self._cotangent, self._function.point
+        function, point = self._function, self._function.point
         names = [slot.name for slot in function.inputs if function.library.overlaps(slot.like)]
         if not names:
             return
@@ -171,18 +171,19 @@ class Variants:
             found = function.read(function.call(None))
             if words := self._differs(function.outputs, function, point, function.value, found):
                 raise function.fault(f"the value changes: {words}")
-            if cotangent is not None:
-                arrays = function.pullback(None)(cotangent)
-                self._hold_gradient(cotangent, self._gradient(cotangent, point), arrays)
+            if self._backward is not None:
+                _, cotangent, expected = self._backward
+                self._hold_gradient(cotangent, expected, function.pullback(None)(cotangent))
 
     def check_compiled(self, flat: Flat, other: Array) -> None:
         """Fail compiled values or gradients that are not the eager ones, at two points in turn."""
-        function, cotangent = self._function, self._cotangent
+        function = self._function
         compiled = copy.copy(function)
         compiled.source = replace(function.source, flat=flat)
         kinds: list[tuple[str, Layout, Callable[[Function, Array], Array]]]
         kinds = [("", function.outputs, lambda f, point: f.read(f.call(point)))]
-        if cotangent is not None:
+        if self._backward is not None:
+            cotangent = self._backward.cotangent
             kinds.append(
                 ("the gradient of ", function.inputs, lambda f, p: f.gradient_map(p)(cotangent))
             )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from softwarp.gradcheck._measure.comparison import AGREE
+from softwarp.gradcheck._measure.line import ROW
 from softwarp.gradcheck._measure.points import REACH, shake
 from softwarp.gradcheck._measure.probe import BLURRED, Probe
-from softwarp.gradcheck._measure.line import ROW
 from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm
 
@@ -22,7 +22,9 @@ def is_zero(probes: Sequence[Probe], rng: np.random.Generator) -> bool:
 
     Either f is flat here and moves farther away, or it moves along no probe.
     """
-    if any(p.worst.status == "agrees" and (p.is_stationary() or has_stairs(p, rng)) for p in probes):
+    if any(
+        p.worst.status == "agrees" and (p.is_stationary() or has_stairs(p, rng)) for p in probes
+    ):
         return True
     return all(probe.is_still() or _only_rounds(probe, rng) for probe in probes)
 
