@@ -79,6 +79,10 @@ class Comparison:
         """Tell whether the mismatch is at most so many error bars, and the slack."""
         return self.mismatch <= bars * self.error + self.slack
 
+    def is_beyond(self, bars: float) -> bool:
+        """Tell whether it is more, which that of a NaN is not."""
+        return self.mismatch > bars * self.error + self.slack
+
     def is_sharper_than(self, share: float) -> bool:
         """Tell whether the claim is confirmed to a share of its size."""
         return self.claim.size > 0 and self.bound <= share * self.claim.size

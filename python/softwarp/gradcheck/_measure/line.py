@@ -26,7 +26,7 @@ class _Plan(NamedTuple):
 
 # float64 starts far under the classic eps^(1/3), where steps cross fewer kinks, and takes long
 # strides over its many decades. The other formats need the widest steps that they can get.
-_PLANS = {"float64": _Plan(2**16, 5.3, 3e-7), "float32": _Plan(2**6, _RATIO, REACH)}
+_PLANS = {"float64": _Plan(2**16, 5.3, 1e-6), "float32": _Plan(2**6, _RATIO, REACH)}
 _COARSE_PLAN = _Plan(2, _RATIO, REACH)
 
 

@@ -130,7 +130,9 @@ class Probe:
         ]
         floor = function.outputs.spread([own or max(floors) for own in floors])
         scale = np.maximum(np.maximum(sizes, error / self.tight), floor)
-        scale[~(function.live & (scale > 0))] = np.inf
+        # Under a claim of zero, an output that does not move agrees, and would only add its error.
+        counted = function.live if self._claims[0].total else self.table.excursion > 0
+        scale[~(counted & (scale > 0))] = np.inf
         weights = scale.min() / scale if scale.min() < np.inf else 0.0
         return function.outputs.rounded(-self.cotangent * weights)
 
@@ -169,10 +171,11 @@ class Probe:
             return bool(error > _HIDDEN * norm(self.cotangent) * self.line.shortest)
         if np.isnan(ladder.moves(ladder.high - 1)).any():
             return False
-        if self.worst.status == "wrong":
-            return self._may_be_stairs(self.worst)
+        wrong = self.worst.status == "wrong"
+        if wrong and self._may_be_stairs(self.worst):
+            return True
         blurred = plain.error > _HIDDEN * max(plain.claim.total, abs(plain.measured))
-        unsure = not all(each.is_within(1) for each in self._comparisons)
+        unsure = not wrong and not all(each.is_within(1) for each in self._comparisons)
         if not (unsure or (blurred and not self.is_stationary())) or self.is_kinked():
             return False
         errors = self.table.wary.along(self.cotangent)[1]

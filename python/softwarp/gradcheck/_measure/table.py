@@ -31,6 +31,8 @@ _CONSISTENT = 4.0
 """Two rows whose slopes are within this many error bars measure the same thing."""
 _STEADY = 0.2
 """By what share the gap of a kink may differ from row to row."""
+_ENOUGH_ENTRIES = 4096
+"""How many entries of an array show the height of its stairs."""
 _CUSP_ROWS = 4
 """Over how many of the finest rows a gap must grow, as the step shrinks, to be a cusp."""
 
@@ -109,14 +111,17 @@ class Table:
         (1e6 + x) - 1e6 is a staircase, and its value says nothing of the height of a stair. That
         shows in the least moves within its array, or else in the lowest bit of the values.
         """
-        sizes, site = np.abs(self._moves), self._site
-        least = sizes.min(axis=(0, 1), initial=np.inf, where=sizes > 0)
+        site = self._site
 
         def height(span: slice) -> float:
-            if (seen := least[span][np.isfinite(least[span])]).size:
-                # A low quartile, as an entry that has just left a flat stretch moves very little.
-                return float(np.quantile(seen, 0.25, method="lower"))
-            return _lowest_bit(np.concatenate([site.value[span], site.nearby[span]]))
+            moves = self._moves[..., span]
+            moving = np.flatnonzero(self.excursion[span])
+            if not moving.size:
+                return _lowest_bit(np.concatenate([site.value[span], site.nearby[span]]))
+            sizes = np.abs(moves[..., moving[:: 1 + moving.size // _ENOUGH_ENTRIES]])
+            least = sizes.min(axis=(0, 1), initial=np.inf, where=sizes > 0)
+            # A low quartile, as entries with a steep slope move by many stairs at once.
+            return float(np.quantile(least, 0.25, method="lower"))
 
         return site.function.outputs.spread([height(slot.span) for slot in site.function.outputs])
 

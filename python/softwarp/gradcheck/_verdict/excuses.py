@@ -21,8 +21,8 @@ _MOST_SINGULAR_VALUES = 16
 """How many singular values of a Jacobian are estimated. Each takes a backward pass."""
 _ZERO_SINGULAR_VALUE = 300
 """A singular value under this many eps of the largest is the rounding of a zero."""
-_FEW_ENTRIES = 8
-"""How many entries are moved to look for stairs."""
+_FEW_ENTRIES, _STAIR_TRIES = 8, 3
+"""How many entries are moved to look for stairs, and how often, in case one meets an edge."""
 _FLAT = 0.75
 """The share of a slope that stairs must hide. Rounding alone hides up to half of it."""
 _PLACES = 2 * (np.sqrt([2, 3, 5, 6, 7, 10, 11, 13, 14, 15, 17, 19]) % 1) - 1
@@ -84,9 +84,12 @@ def has_stairs(probe: Probe, rng: np.random.Generator) -> bool:
     Those stay flat over a step that would change the last places of inputs and outputs, even if
     f works in float32 inside. Only a few entries are moved, so that none is likely to meet an edge.
     """
+    tries = (_stays_flat(probe, rng) for _ in range(_STAIR_TRIES))
+    return probe.worst.claim.total == 0 and any(tries)
+
+
+def _stays_flat(probe: Probe, rng: np.random.Generator) -> bool:
     site, line, widest = probe.site, probe.line, probe.ladder.high - 1
-    if probe.worst.claim.total:
-        return False
     few = line.restricted(rng.permutation(np.flatnonzero(line.direction))[:_FEW_ENTRIES])
     slopes = np.abs(Ladder(site, few, widest).central(widest))
     if not (sloping := slopes > 0).any():

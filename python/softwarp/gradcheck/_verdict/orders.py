@@ -153,6 +153,9 @@ class Check:
         if exact := tuple(mode for mode in modes if _supports(reference, mode)):
             entrywise.check_derivatives(exact, other)
         if rest := tuple(mode for mode in modes if mode not in exact):
+            report.notes.append(
+                f"the reference has no autodiff in {' or '.join(rest)} mode, so its differences serve"
+            )
             check_by_differences(reference, draws, rest, other, report)
 
     def _supported(self, function: Function, modes: tuple[str, ...]) -> tuple[str, ...]:

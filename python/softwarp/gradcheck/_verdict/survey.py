@@ -157,7 +157,7 @@ class Survey:
         for kind in ("own", "even", broad):
             self.add(kind)
         doubts = [p for p in self.probes if p.worst.status != "agrees" and not p.excused]
-        suspects = [p for p in doubts if not (p.worst.is_within(_SUSPECT) or p.is_kinked())]
+        suspects = [p for p in doubts if p.worst.is_beyond(_SUSPECT) and not p.is_kinked()]
         if len(suspects) >= _SUSPECTS:
             raise WrongClaimError(max(suspects, key=lambda p: p.worst.mismatch / p.worst.error))
 
