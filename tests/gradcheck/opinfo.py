@@ -43,6 +43,20 @@ class Sample:
         return [k for k, tensor in enumerate(self.tensors) if tensor.requires_grad]
 
 
+@dataclass
+class Spoiled(Sample):
+    """A sample with a planted fault, and the L2 error of that input's gradient."""
+
+    input: str
+    relative: float
+    absolute: float
+
+    def is_within(self, report):
+        """Whether a pass has admitted that the gradient may be as wrong as it is."""
+        zero = f"input {self.input}: zero to within" in str(report)
+        return report.resolution >= (self.absolute if zero else self.relative)
+
+
 def samples(name, dtype):
     """PyTorch seeds each sample, and the wrapper seeds the operators that are random."""
     op = OPERATORS[name]
@@ -95,20 +109,17 @@ def _gradients(sample, position, generator, count=16):
 
 
 def plant(sample, fault, seed):
-    """Return a sample with a fault in the gradient of its first variable, and the fault's size.
-
-    That is its relative L2 error. There is no sample where the fault would change nothing.
-    """
+    """Spoil the gradient of a sample's first variable; None if that would change nothing."""
     if not sample.variables or sample.tensors[sample.variables[0]].layout != torch.strided:
-        return None, 0.0
+        return None
     position, generator = sample.variables[0], torch.Generator().manual_seed(seed)
     right = [g.to_dense().double() for g in _gradients(sample, position, generator)]
     if not right or not right[0].any():
-        return None, 0.0
+        return None
     entries = right[0].flatten().nonzero()
     entry = int(entries[torch.randint(len(entries), (), generator=generator)])
-    errors = torch.stack([FAULTS[fault](g, entry) - g for g in right])
-    size = float(errors.norm() / torch.stack(right).norm())
+    error = float(torch.stack([FAULTS[fault](g, entry) - g for g in right]).norm())
+    sizes = error / float(torch.stack(right).norm()), error / len(right) ** 0.5
 
     class Spoil(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x.detach())
@@ -117,4 +128,4 @@ def plant(sample, fault, seed):
     def f(*tensors):
         return sample.f(*(Spoil.apply(x) if k == position else x for k, x in enumerate(tensors)))
 
-    return (Sample(f, sample.tensors), size) if size > 0 else (None, 0.0)
+    return Spoiled(f, sample.tensors, f"args[{position}]", *sizes) if error > 0 else None

@@ -43,23 +43,31 @@ def _torch_sparse(tensor: Any) -> Sparse:
     plain = tensor.detach()
     options = {"size": plain.shape, "check_invariants": False}
 
-    def rebuild(values: Any) -> Any:
-        if plain.is_sparse:
-            flag = plain.is_coalesced()
-            return torch.sparse_coo_tensor(plain._indices(), values, is_coalesced=flag, **options)
-        if plain.layout in (torch.sparse_csr, torch.sparse_bsr):
-            indices = plain.crow_indices(), plain.col_indices()
-        else:
-            indices = plain.ccol_indices(), plain.row_indices()
-        return torch.sparse_compressed_tensor(*indices, values, layout=plain.layout, **options)
+    def stored(array: Any) -> Any:
+        return array._values() if array.is_sparse else array.values()
 
     def pick(gradient: Any) -> Any:
-        with torch.enable_grad():
-            values = stored.detach().requires_grad_()
-            return torch.autograd.grad(rebuild(values).to_dense(), values, gradient.to_dense())[0]
+        return stored(gradient.to_dense().sparse_mask(plain)).clone()
 
-    stored = (plain._values() if plain.is_sparse else plain.values()).detach()
-    return Sparse(stored.requires_grad_(tensor.requires_grad), tuple(plain.shape), rebuild, pick)
+    def coordinate(values: Any) -> Any:
+        flag = plain.is_coalesced()
+        return torch.sparse_coo_tensor(plain._indices(), values, is_coalesced=flag, **options)
+
+    # PyTorch cannot differentiate its own constructor of these layouts for complex values.
+    class Compressed(torch.autograd.Function):  # type: ignore[misc]
+        backward = staticmethod(lambda ctx, gradient: pick(gradient))
+
+        @staticmethod
+        def forward(ctx: Any, values: Any) -> Any:
+            if plain.layout in (torch.sparse_csr, torch.sparse_bsr):
+                indices = plain.crow_indices(), plain.col_indices()
+            else:
+                indices = plain.ccol_indices(), plain.row_indices()
+            return torch.sparse_compressed_tensor(*indices, values, layout=plain.layout, **options)
+
+    values = stored(plain).detach().clone().requires_grad_(tensor.requires_grad)
+    rebuild = coordinate if plain.is_sparse else Compressed.apply
+    return Sparse(values, tuple(plain.shape), rebuild, pick)
 
 
 def _tensorflow_sparse(tensor: Any) -> Sparse:

@@ -43,9 +43,14 @@ class Torch(Library):
             value = self.widen(value)
         return np.asarray(value.numpy(force=True))
 
+    def _borrow(self, values: Array) -> Any:
+        # PyTorch crashes on complex entries that are aligned only as their parts are.
+        aligned = values.ctypes.data % values.itemsize == 0
+        return self._torch.from_numpy(values if aligned else values.copy())
+
     def _fresh(self, values: Array, like: Any) -> Any:
         fresh = self._torch.empty(values.shape, dtype=like.dtype, device=like.device)
-        return fresh.copy_(self._torch.from_numpy(np.asarray(values)))
+        return fresh.copy_(self._borrow(values))
 
     def adopt(self, value: Any, beside: Any) -> Any:
         if isinstance(value, float) and beside is not None:
@@ -89,7 +94,7 @@ class Torch(Library):
             blank = self.copy(like)
         # f may use autograd itself. The input is no leaf, so a write succeeds and is reported.
         with self._torch.enable_grad():
-            return blank.copy_(self._torch.from_numpy(np.asarray(values)).requires_grad_())
+            return blank.copy_(self._borrow(values).requires_grad_())
 
     def pullback(self, f: Flat, inputs: Sequence[Any], used: Sequence[bool], nested: bool) -> Flat:
         with self._torch.enable_grad():

@@ -28,7 +28,7 @@ def diagnose(probe: Probe, draws: Draws, at_the_point: bool) -> tuple[Finding, l
     )
     pattern = cotangent_pattern(site, claim, entries)
     if abs(entries.claimed[0] - entries.measured[0]) >= 2 * entries.error[0]:
-        pattern = pattern or value_pattern(site, claim, entries)
+        pattern = pattern or value_pattern(site, claim, entries, probe.cotangent)
         return describe(replace(finding, pattern=pattern), entries, claim.cotangent, draws)
     sample = Sample(_label(finding), claim.slope, comparison.measured, comparison.error)
     finding = replace(

@@ -4,7 +4,7 @@ import numpy as np
 
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT32
-from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Comparison
+from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Claim, Comparison
 from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.line import ROW
 from softwarp.gradcheck._measure.points import least_move, shake
@@ -15,7 +15,7 @@ from softwarp.gradcheck._report import FindingError
 
 _NEVER_BLAMED = 1e-5
 """A relative mismatch under this may come from an approximation, such as that of a gamma function."""
-_SHAKES = 3
+_SHAKES = 8
 """At how many points, a few last places away, the scatter of a gradient is sampled."""
 _MOST_SINGULAR_VALUES = 16
 """How many singular values of a Jacobian are estimated. Each takes a backward pass."""
@@ -37,9 +37,9 @@ _FEW_LAST_PLACES = 2**10
 """Over a step of fewer, such a ripple can look like a slow one."""
 
 
-def claim_at(probe: Probe, comparison: Comparison, move: Array) -> Array:
+def _terms_at(probe: Probe, claim: Claim, move: Array) -> Array:
     """Return the terms of the claimed slope a move away; NaN where the gradient refuses."""
-    site, direction, claim = probe.site, probe.line.direction, comparison.claim
+    site, direction = probe.site, probe.line.direction
     try:
         return site.moved(move).terms(claim.mode, claim.cotangent, direction)
     except FindingError:
@@ -47,15 +47,31 @@ def claim_at(probe: Probe, comparison: Comparison, move: Array) -> Array:
 
 
 def is_rounding(probe: Probe, rng: np.random.Generator) -> bool:
-    """Tell whether a slight mismatch is the gradient's own rounding, which no error bar has."""
+    """Tell whether the mismatch is the gradient's own rounding, which no error bar has."""
     site, worst = probe.site, probe.worst
     share = np.divide(worst.mismatch, worst.claim.size)
     if not share < SLIGHT:
-        return False
+        return abs(worst.measured) <= AGREE * worst.error and is_noise(probe, worst, rng)
     if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe, rng):
         return True
     moves = (shake(site.function, site.point, rng) for _ in range(_SHAKES))
-    return bool(worst.mismatch < 2 * np.ptp([claim_at(probe, worst, m).sum() for m in moves]))
+    return bool(
+        worst.mismatch < 2 * np.ptp([_terms_at(probe, worst.claim, m).sum() for m in moves])
+    )
+
+
+def is_noise(probe: Probe, comparison: Comparison, rng: np.random.Generator) -> bool:
+    """Tell whether a claim is nothing but the rounding of terms that cancel.
+
+    Then it changes in full when the inputs and the cotangent change by a few last places.
+    """
+    site, claim = probe.site, comparison.claim
+    here, changes = site.terms(claim.mode, claim.cotangent, probe.line.direction), []
+    for _ in range(_SHAKES):
+        factors = 1 + CLEAR * site.function.eps * random_weights(rng, claim.cotangent.size)
+        reweighed = claim._replace(cotangent=claim.cotangent * factors)
+        changes.append(_terms_at(probe, reweighed, shake(site.function, site.point, rng)) - here)
+    return bool(claim.size < AGREE * np.abs(changes).max(axis=0).sum())
 
 
 def _amplification(probe: Probe, rng: np.random.Generator) -> float:
@@ -138,7 +154,7 @@ def has_ripples(probe: Probe) -> bool:
 
     nearest = np.sign(direction) * least_move(site.function, site.point)
     moves = nearest, -nearest, *(place * steps[row + ROW - 1] * direction for place in _PLACES)
-    claims = np.array([claim_at(probe, comparison, move) for move in moves])
+    claims = np.array([_terms_at(probe, claim, move) for move in moves])
     claims = np.where(np.isfinite(claims).all(axis=0), claims - claims[0], 0.0)
     basis = np.vander([0.0, 0.0, *_PLACES], _SMOOTH_DEGREE + 1)
     roughness = np.abs(claims - basis @ np.linalg.pinv(basis) @ claims).max(axis=0)

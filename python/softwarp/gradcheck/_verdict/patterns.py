@@ -98,23 +98,24 @@ def _rearrangements(site: Site, gradient: Array, entries: Entries) -> Iterator[t
             yield f"swapped: the measured gradient was given to {other.name}", other.of(gradient)
 
 
-def value_pattern(site: Site, claim: Claim, entries: Entries) -> str | None:
-    """Describe the wrong values, from the measured entries and the whole claimed gradient."""
+def value_pattern(site: Site, claim: Claim, entries: Entries, everywhere: Array) -> str | None:
+    """Describe the wrong values, from the measured entries and the whole claimed gradient.
+
+    The claim's cotangent may leave outputs out, which the cotangent `everywhere` does not.
+    """
     slot, wrong = entries.slot, ~_fits(entries.claimed, entries)
     lost = wrong & (entries.claimed == 0)
     if claim.mode == "reverse":
-        gradient = site.gradient(claim.cotangent)
-        if lost.any() and not entries.alone and (words := _zeros(slot.of(gradient))):
+        whole = slot.of(site.gradient(everywhere))
+        if lost.any() and (words := _zeros(whole)):
             return words
-        for words, values in _rearrangements(site, gradient, entries):
+        for words, values in _rearrangements(site, site.gradient(claim.cotangent), entries):
             numbers = np.ascontiguousarray(values).view(np.float64).ravel()
             if (
                 values.shape == slot.shape
                 and _fits(numbers[entries.positions - slot.start], entries).all()
             ):
                 return words
-        if not gradient[slot.span].any():
-            return "zero everywhere"
     if entries.alone and not wrong[1:].any() and slot.size > 1:
         return "only this entry is wrong"
     count = f"{wrong.sum()} of the {len(wrong)} entries measured"

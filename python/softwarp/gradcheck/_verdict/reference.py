@@ -229,7 +229,9 @@ class Reference:
             slot, slot.start + order, found[order], expected[order], errors[order], alone
         )
         claim = Claim.of(mode, weights, found, 0.0)
-        pattern = cotangent_pattern(site, claim, entries) or value_pattern(site, claim, entries)
+        pattern = cotangent_pattern(site, claim, entries) or value_pattern(
+            site, claim, entries, weights
+        )
         finding, samples = describe(
             replace(finding, pattern=pattern), entries, weights, self._draws
         )

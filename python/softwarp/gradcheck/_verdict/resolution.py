@@ -97,7 +97,10 @@ def _rounding(probe: Probe, zero: bool) -> Array:
     counted = probe.site.function.live
     if not zero and probe.ladder.high == len(probe.line.steps):
         counted = probe.table.excursion > 0
-    return np.where(counted, probe.table.rounding[0], 0.0)
+    # A value of 0 may be a difference, whose last place it does not show: take that of 1.
+    site = probe.site
+    least = site.function.outputs.eps / 2 * (site.value == 0) if zero else 0.0
+    return np.where(counted, np.maximum(probe.table.rounding[0], least), 0.0)
 
 
 def bound_error(probes: Sequence[Probe], zero: bool, draws: Draws) -> float:

@@ -19,7 +19,7 @@ from softwarp.gradcheck._report import Agreement, Finding
 
 from .excuses import has_ripples, has_stairs, has_teeth, is_rounding
 from .resolution import agrees_at_a_glance, bound_error, screen
-from .zero import is_zero
+from .zero import is_rounded_zero, is_zero
 
 _SUSPECT, _SUSPECTS = 4.0, 3
 """A mismatch of so many error bars is blamed once so many probes have it."""
@@ -181,6 +181,8 @@ class Survey:
         if len(doubts) < 2 and not unseen:
             zero = not any(probe.is_sharp() for probe in self.probes)
             if not zero or is_zero([p for p in self.probes if p not in doubts], self._rng):
+                # A claim too small to measure, and yet no mere rounding, has a relative error.
+                zero = zero and is_rounded_zero(self.probes[0], self._rng)
                 bound = self._bound or bound_error(self._whole, zero, self._draws)
                 modes = function.name_mode(" and ".join(self._site.modes))
                 return Agreement(function.order, modes, slot.name, bound, zero)

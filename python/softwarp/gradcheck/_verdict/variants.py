@@ -35,8 +35,8 @@ def _dense(shape: _Shape) -> _Shape:
 
 # How autodiff hands cotangents over: from the shape to the strides, and the offset.
 _COTANGENT_LAYOUTS: dict[str, tuple[Callable[[_Shape], _Shape], int]] = {
-    "a slice of a wider array, as under cat": (lambda s: _dense((*s[:-1], s[-1] + 3)), 1),
-    "strided, as under stack": (lambda s: _dense((*s, 2))[:-1], 1),
+    "a slice of a wider array, as under cat": (lambda s: _dense((*s[:-1], s[-1] + 3)), 4),
+    "strided, as under stack": (lambda s: _dense((*s, 2))[:-1], 4),
     "transposed": (lambda s: _dense(s[::-1])[::-1], 0),
     "broadcast, as under sum": (lambda s: (0,) * len(s), 0),
     "broadcast along its last axis": (lambda s: (*_dense(s[:-1]), 0), 0),

@@ -6,15 +6,12 @@ import numpy as np
 
 from softwarp.gradcheck._measure.comparison import AGREE
 from softwarp.gradcheck._measure.line import ROW
-from softwarp.gradcheck._measure.points import REACH, shake
+from softwarp.gradcheck._measure.points import REACH
 from softwarp.gradcheck._measure.probe import BLURRED, Probe
 from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm
 
-from .excuses import claim_at, has_stairs
-
-_SHAKES = 2 ** np.arange(8)
-"""Multiples of a few last places, enough for a claim that is only rounding to change in full."""
+from .excuses import has_stairs, is_noise
 
 
 def is_zero(probes: Sequence[Probe], rng: np.random.Generator) -> bool:
@@ -40,10 +37,10 @@ def _only_rounds(probe: Probe, rng: np.random.Generator) -> bool:
     rounding = AGREE * noise + CLEAR * site.function.eps * norm(cotangent) * direction
     if norm(cotangent * probe.table.excursion) > rounding or plain.bound > BLURRED * direction:
         return False
-    if plain.claim.size == 0:
-        return True
     # So is 1e30 + sin(x), but its gradient holds steady, and is no rounding error.
-    moves = (k * shake(site.function, site.point, rng) for k in _SHAKES)
-    claims = np.array([claim_at(probe, plain, move) for move in moves])
-    here = site.terms(plain.claim.mode, cotangent, probe.line.direction)
-    return bool(plain.claim.size < AGREE * np.abs(claims - here).max(axis=0).sum())
+    return is_rounded_zero(probe, rng)
+
+
+def is_rounded_zero(probe: Probe, rng: np.random.Generator) -> bool:
+    """Tell whether the claim is zero, or what rounding makes of zero."""
+    return probe.plain.claim.size == 0 or is_noise(probe, probe.plain, rng)
