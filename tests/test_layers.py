@@ -85,7 +85,7 @@ def test_only_the_core_imports_the_compiled_module():
 
 
 def test_the_checker_knows_nothing_of_soft_dtw():
-    used = [layers_imported(path.read_text()) for path in PACKAGE.glob("gradcheck/*.py")]
+    used = [layers_imported(path.read_text()) for path in PACKAGE.glob("gradcheck/**/*.py")]
     assert len(used) > 1
     assert set().union(*used) <= {"gradcheck"}
 

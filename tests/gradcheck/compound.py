@@ -1,6 +1,7 @@
 """Compound functions, right and wrong, and subtler faults."""
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 
 from gradcheck.collection import (
     expect,
@@ -157,6 +158,19 @@ def hilbert_solve(d):
     matrix = d.of(1 / (np.arange(size)[:, None] + 1.3 * np.arange(size) + 1))
     inverse = np.linalg.inv(matrix)
     return lambda b: np.linalg.solve(matrix, b), lambda u, b: inverse.T @ u, d(size)
+
+
+@right
+def two_factorisations_of_one_matrix(d):
+    left, right = np.linalg.qr(d(8, 8))[0], np.linalg.qr(d(8, 8))[0]
+    matrix = d.of(left * np.geomspace(1, d.pick(3e-5, 1e-13), 8) @ right)
+    forward, backward = lu_factor(matrix), lu_factor(matrix.T)
+    return lambda b: lu_solve(forward, b), lambda u, b: lu_solve(backward, u), d(8)
+
+
+@wrong_in_double
+def saturated_softmax_one_per_mille(d):
+    return softmax, lambda u, x: 1.001 * softmax_vjp(u, x), d.of([0, -9])
 
 
 @right

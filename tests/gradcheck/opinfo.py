@@ -1,34 +1,65 @@
 """PyTorch's operator database, read from the installed package, as functions to check."""
 
-import unittest
+import random
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import DecorateInfo
 from torch.utils import _pytree as pytree
 
 OPERATORS = {op.full_name: op for op in op_db if op.supports_autograd}
 
+_REPEATED = "with a repeated index the last value wins, and all get the gradient"
+_SAMPLED = "the gradient of a sample is defined as zero"
+
+# PyTorch's own gradcheck tests skip these, or expect them to fail. The others that they skip pass.
+SKIPPED = {
+    "__rpow__": "a negative base makes the output NaN",
+    "as_strided_scatter": "the gradient of the input is wrong",
+    "grid_sampler_3d": "its samples have half a million entries, and take minutes",
+    "linalg.norm.subgradients_at_zero": "the samples are at a kink",
+    "native_group_norm": "mean and rstd get no gradient unless the output is used too",
+    "nn.functional.max_unpool1d": _REPEATED,
+    "nn.functional.max_unpool2d": _REPEATED,
+    "nn.functional.max_unpool3d": _REPEATED,
+    "normal": _SAMPLED,
+    "normal.number_mean": _SAMPLED,
+}
+
+FORWARD_BUGS = {
+    "cholesky_inverse": "the tangent depends on the triangle that the function ignores",
+    "logcumsumexp": "the tangent underflows where a later entry is far larger",
+}
+
+_LABELS = "the labels 1 and -1 require grad, and the loss jumps there"
+_ONE_ENTRY = "over one entry the output is constant, and the gradient is rounding alone"
+
+# Inconclusive on some samples even in float64.
+UNMEASURABLE = {
+    "native_layer_norm": _ONE_ENTRY,
+    "nn.functional.cosine_embedding_loss": _LABELS,
+    "nn.functional.hinge_embedding_loss": _LABELS,
+    "nn.functional.multi_head_attention_forward": "a saturated softmax leaves gradients of 1e-50",
+}
+
 
 def supports(name, dtype):
-    return dtype in OPERATORS[name].supported_backward_dtypes("cpu")
+    return getattr(torch, dtype) in OPERATORS[name].supported_backward_dtypes("cpu")
 
 
-def is_skipped_by_pytorch(name, suite="TestBwdGradients", test="test_fn_grad"):
+def is_skipped_by_pytorch(name):
     """Whether PyTorch skips its own gradcheck of an operator, or expects it to fail."""
 
     def probe():
         pass
 
-    for rule in OPERATORS[name].decorators:
-        if hasattr(rule, "is_active") and rule.is_active(suite, test, "cpu", torch.float64, {}):
-            for decorator in rule.decorators:
-                if decorator is unittest.expectedFailure or getattr(
-                    decorator(probe), "__unittest_skip__", False
-                ):
-                    return True
-    return False
+    test = "TestBwdGradients", "test_fn_grad", "cpu", torch.float64, {}
+    rules = [rule for rule in OPERATORS[name].decorators if isinstance(rule, DecorateInfo)]
+    marked = [mark(probe) for rule in rules if rule.is_active(*test) for mark in rule.decorators]
+    flags = "__unittest_skip__", "__unittest_expecting_failure__"
+    return any(getattr(each, flag, False) for each in marked for flag in flags)
 
 
 @dataclass
@@ -77,7 +108,16 @@ def samples(name, dtype):
         return Sample(f, [leaves[k] for k in places])
 
     torch.manual_seed(0)
-    return [read(sample) for sample in op.sample_inputs("cpu", dtype, requires_grad=True)]
+    return [
+        read(sample)
+        for sample in op.sample_inputs("cpu", getattr(torch, dtype), requires_grad=True)
+    ]
+
+
+def few(samples, count=3):
+    """A seeded choice among the samples of one operator."""
+    chosen = random.Random(0).sample(range(len(samples)), min(count, len(samples)))
+    return [samples[k] for k in sorted(chosen)]
 
 
 def _one_entry(factor):

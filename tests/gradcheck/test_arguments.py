@@ -69,12 +69,6 @@ def test_the_gradient_of_one_list_argument_may_come_bare(wrap, size):
     assert assert_grad(lambda xs: sum(xs).sum(), [X] * size, grad=lambda xs: wrap([X**0] * size))
 
 
-def test_half_precision_is_checked_as_far_as_it_goes():
-    x = X.astype(np.float16)
-    assert_grad(np.square, x, vjp=lambda args, u: 2 * u * args[0])
-    assert check_grad(np.square, x, vjp=lambda args, u: -2 * u * args[0]).verdict == "fail"
-
-
 def test_the_callers_arrays_survive_a_function_that_writes_them():
     x, index = X.copy(), np.arange(3)
 
@@ -181,6 +175,11 @@ def test_an_exception_at_the_given_point_is_passed_on():
         ({"unconnected": "none"}, ValueError, "unconnected is 'none'"),
         ({"compiled": True}, ValueError, "compiled needs autodiff"),
         ({"modules": [X]}, TypeError, "modules must be"),
+        ({"reference": X}, TypeError, "reference must be callable"),
+        ({"tolerance": -1e-3}, ValueError, "tolerance is -0.001; use a relative error"),
+        ({"tolerance": float("nan")}, ValueError, "tolerance is nan"),
+        ({"tolerance": "1e-3"}, ValueError, "tolerance is '1e-3'"),
+        ({"reset_random": 7}, ValueError, "reset_random is 7; use True or False"),
         ({"cotangents": 0 * X}, ValueError, "not all zero"),
     ],
 )
@@ -189,10 +188,11 @@ def test_an_option_that_does_not_fit_is_named(options, error, words):
         check_grad(product, X, Y, **{"vjp": only_x, **options})
 
 
-@pytest.mark.parametrize(("f", "x"), [(np.abs, X + 1j), (np.fft.fft, X)])
-def test_complex_numbers_are_refused(f, x):
-    with pytest.raises(TypeError, match="real and imaginary parts"):
-        check_grad(f, x, vjp=lambda args, u: u)
+@pytest.mark.parametrize("f", [product, lambda x: x.sum()])
+def test_arguments_given_as_one_tuple_get_a_hint(f):
+    with pytest.raises((TypeError, AttributeError)) as raised:
+        check_grad(f, (X, Y), vjp=only_x)
+    assert str(raised.value).endswith("one by one, as in check_grad(f, *args)")
 
 
 class DeviceArray:

@@ -68,6 +68,23 @@ def test_a_finding_gives_the_true_and_the_claimed_derivative_of_a_scalar():
     assert not report
 
 
+def test_a_factor_near_one_and_a_negative_zero_are_written_plainly():
+    x = np.array([1.0, 2.0])
+    report = check_grad(lambda x: x @ x, x, grad=lambda x: 2.00006 * x)
+    assert report.findings[0].pattern == "1.00003 times the measured value"
+    for seed in range(4):
+        assert "claimed    0\n" in str(
+            check_grad(lambda x: x @ x, x, grad=lambda x: -0.0 * x, seed=seed)
+        )
+
+
+def test_a_gradient_of_the_last_step_alone_is_named_though_that_is_wrong_too():
+    report = check_grad(
+        lambda x: x.sum() ** 2, np.arange(1.0, 9), grad=lambda x: with_entry(0 * x, -1, 1)
+    )
+    assert report.findings[0].pattern == "zero except at the last step"
+
+
 @pytest.mark.parametrize("error", [1e-7, 1e-6, 1e-5, 1e-4])
 def test_a_pass_never_claims_a_resolution_finer_than_the_true_error(error):
     x = np.linspace(-1, 1, 9, dtype=np.float32)

@@ -56,6 +56,21 @@ def test_outputs_may_repeat_or_depend_on_each_other():
     assert assert_grad(f, tf.constant(X), order=2, compiled=True)
 
 
+def test_a_soft_minimum_outside_autodiff_leaves_only_the_last_step():
+    def soft_dtw(x, y):
+        above = [0.0, *[np.inf] * len(y)]
+        for a in x:
+            row = [np.inf]
+            for j, b in enumerate(y):
+                options = np.array([above[j], above[j + 1], row[j]], float)
+                row.append(tf.reduce_sum((a - b) ** 2) - np.logaddexp.reduce(-options))
+            above = row
+        return above[-1]
+
+    report = check_grad(soft_dtw, tf.constant(X), tf.constant(X[:2] / 3))
+    assert report.findings[0].pattern == "zero except at the last step of axis 0"
+
+
 def test_a_gradient_cut_by_numpy_is_caught():
     report = check_grad(lambda x: tf.constant(np.sin(x.numpy())), tf.constant(X))
     assert report.findings[0].pattern == "zero everywhere"

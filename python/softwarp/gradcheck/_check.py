@@ -11,8 +11,8 @@ from ._function.modules import is_module
 from ._function.options import Options, read_modes
 from ._function.roles import Selection
 from ._function.subject import Subject
+from ._orders import Check
 from ._report import Report
-from ._verdict.orders import Check
 
 
 def check_grad(

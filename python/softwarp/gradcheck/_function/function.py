@@ -40,6 +40,8 @@ class Source:
     takes_cotangent: bool = True
     seeded: bool = False
     """Whether the global random state is reset before each call."""
+    trusted: bool = False
+    """Whether it is a reference, whose derivatives may come in any dtype."""
     context: Callable[[], AbstractContextManager[Any]] = nullcontext
     """What every use of the library runs within."""
 
@@ -91,6 +93,11 @@ class Function:
         """The relative spacing of the coarsest dtype that is checked."""
         slots = [slot for slot in [*self.inputs, *self.outputs] if slot.active]
         return max((slot.format.eps for slot in slots), default=0.0)
+
+    @property
+    def probed(self) -> list[Slot]:
+        """The inputs that have an entry to probe."""
+        return [slot for slot in self.inputs if self.movable[slot.span].any()]
 
     def fault(self, message: str, **details: Any) -> FindingError:
         """Return the error that fails the check at this function's order."""
@@ -172,6 +179,16 @@ class Function:
         with self._differentiating("reverse"):
             return self.library.connected(self.source.flat, self._load(self.point))
 
+    def obstacle(self, mode: str) -> str | None:
+        """Say why the function has no derivative in a mode, if it has none."""
+        try:
+            if mode == "reverse":
+                return None if any(self.connected()) else "no output has a gradient"
+            tangents = self.push(self.point, self.movable.astype(float))
+            return None if any(t is not None for t in tangents) else "no output has a tangent"
+        except FindingError as error:
+            return error.finding.message.splitlines()[0]
+
     def pullback(
         self, point: Array | None, used: Sequence[bool] | None = None, watched: bool = False
     ) -> Pullback:
@@ -210,13 +227,13 @@ class Function:
             with self._differentiating(mode):
                 array = self.library.dense(array, slot.like)
                 values, dtype = self.library.to_host(array), self.library.dtype(array)
-            untyped = not (hasattr(array, "dtype") and hasattr(slot.like, "dtype"))
+            typed = hasattr(array, "dtype") and hasattr(slot.like, "dtype")
             fits = values.dtype.kind in ("fiuc" if slot.parts == 2 else "fiu")
             if values.shape != slot.shape:
                 message = f"the {what} has shape {values.shape}, not {slot.shape}"
                 if values.size > np.prod(slot.shape):
                     message += "; is a sum over broadcast axes missing?"
-            elif dtype != slot.dtype and not (untyped and fits):
+            elif dtype != slot.dtype and (not fits or (typed and not self.source.trusted)):
                 message = f"the {what} has dtype {dtype}, not {slot.dtype}"
             else:
                 slot.of(vector)[...] = values

@@ -10,7 +10,7 @@ from .sparse import is_a
 class Parameters(NamedTuple):
     """A module's trainable arrays, and the names of its frozen ones.
 
-    `run(values, call)` calls with `values` in their place, which need their dtype unless `castable`.
+    `run(values, call)` calls with `values` in their place, of any dtype if `castable`.
     """
 
     names: list[str]

@@ -43,31 +43,31 @@ def _torch_sparse(tensor: Any) -> Sparse:
     plain = tensor.detach()
     options = {"size": plain.shape, "check_invariants": False}
 
-    def stored(array: Any) -> Any:
-        return array._values() if array.is_sparse else array.values()
+    def build(values: Any) -> Any:
+        if plain.is_sparse:
+            flag = plain.is_coalesced()
+            return torch.sparse_coo_tensor(plain._indices(), values, is_coalesced=flag, **options)
+        if plain.layout in (torch.sparse_csr, torch.sparse_bsr):
+            indices = plain.crow_indices(), plain.col_indices()
+        else:
+            indices = plain.ccol_indices(), plain.row_indices()
+        return torch.sparse_compressed_tensor(*indices, values, layout=plain.layout, **options)
 
     def pick(gradient: Any) -> Any:
-        return stored(gradient.to_dense().sparse_mask(plain)).clone()
+        if plain.is_sparse and not plain.is_coalesced():
+            return gradient.to_dense()[tuple(plain._indices())]
+        both_coo = gradient.is_sparse and plain.is_sparse
+        return (gradient if both_coo else gradient.to_dense()).sparse_mask(plain).values().clone()
 
-    def coordinate(values: Any) -> Any:
-        flag = plain.is_coalesced()
-        return torch.sparse_coo_tensor(plain._indices(), values, is_coalesced=flag, **options)
-
-    # PyTorch cannot differentiate its own constructor of these layouts for complex values.
-    class Compressed(torch.autograd.Function):  # type: ignore[misc]
+    # PyTorch's constructors have no gradient for compressed complex values, and a wrong second
+    # one for uncoalesced indices.
+    class Rebuild(torch.autograd.Function):  # type: ignore[misc]
+        forward = staticmethod(lambda ctx, values: build(values))
         backward = staticmethod(lambda ctx, gradient: pick(gradient))
 
-        @staticmethod
-        def forward(ctx: Any, values: Any) -> Any:
-            if plain.layout in (torch.sparse_csr, torch.sparse_bsr):
-                indices = plain.crow_indices(), plain.col_indices()
-            else:
-                indices = plain.ccol_indices(), plain.row_indices()
-            return torch.sparse_compressed_tensor(*indices, values, layout=plain.layout, **options)
-
-    values = stored(plain).detach().clone().requires_grad_(tensor.requires_grad)
-    rebuild = coordinate if plain.is_sparse else Compressed.apply
-    return Sparse(values, tuple(plain.shape), rebuild, pick)
+    values = (plain._values() if plain.is_sparse else plain.values()).detach().clone()
+    values.requires_grad_(tensor.requires_grad)
+    return Sparse(values, tuple(plain.shape), Rebuild.apply, pick)
 
 
 def _tensorflow_sparse(tensor: Any) -> Sparse:
@@ -96,7 +96,7 @@ def _jax_sparse(array: Any) -> Sparse:
 
 
 def _scipy_sparse(matrix: Any) -> Sparse:
-    """Formats with no plain array of values are varied as COO, and converted back."""
+    # A format with no plain array of values is varied as COO, and converted back.
     direct = matrix.format in ("coo", "csr", "csc", "bsr")
     pattern = matrix if direct else matrix.tocoo()
 

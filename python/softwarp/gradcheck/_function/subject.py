@@ -155,7 +155,9 @@ class Subject:
         twin.allow_writes(self._written)
         if is_module(g) and is_module(self._f) and g is not self._f:
             twin.modules.append(self._lend_parameters(g))
-        reference = self._function(twin, Source(library, twin, context=library.in_float64))
+        reference = self._function(
+            twin, Source(library, twin, trusted=True, context=library.in_float64)
+        )
         theirs, ours = ([(s.shape, s.parts) for s in f.outputs] for f in (reference, function))
         if theirs != ours:
             theirs_text, ours_text = (
@@ -171,7 +173,7 @@ class Subject:
         shapes = [[tuple(value.shape) for value in each.values] for each in (theirs, own)]
         if shapes[0] != shapes[1]:
             raise ValueError(
-                f"check_grad: reference has parameters of shapes {shapes[0]}, and f of {shapes[1]}; "
-                "they must match in order, or reference must be a function"
+                f"check_grad: reference has parameters of shapes {shapes[0]}, and f of "
+                f"{shapes[1]}; they must match in order, or reference must be a function"
             )
         return span, theirs

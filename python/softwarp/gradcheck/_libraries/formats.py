@@ -29,7 +29,8 @@ class Format(NamedTuple):
         if self is not BFLOAT16:
             return values.astype(self.name, copy=False)
         units = self.spacing(values)  # NumPy has no such dtype.
-        return np.asarray(np.round(values / units) * units)
+        nearest = np.round(values / units) * units
+        return np.where(np.abs(nearest) > self.largest, nearest * np.inf, nearest)
 
 
 def _known_to_numpy(name: str) -> Format:

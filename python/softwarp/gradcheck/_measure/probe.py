@@ -182,7 +182,7 @@ class Probe:
         return bool(errors[-1] <= _BY_CHANCE * errors.min())
 
     def _may_be_stairs(self, wrong: Comparison) -> bool:
-        """Tell whether narrow steps may have seen one tread of a rounded term, and missed its slope.
+        """Tell whether the steps may have stayed on one tread of a rounded term.
 
         Then nothing has moved yet, or the widest rows are too noisy to confirm a large mismatch.
         """

@@ -73,7 +73,7 @@ class Table:
     """
 
     def __init__(self, site: Site, steps: Array, moves: Array) -> None:
-        """`moves` has f(x + t v) - f(x) and f(x - t v) - f(x) for each step t."""
+        """Take the moves f(x + t v) - f(x) and f(x - t v) - f(x) for each step t."""
         self._site, self._moves, self._t = site, moves, steps[: 1 - ROW, None]
         t, outputs = self._t, site.function.outputs
         slope, self._drift, self._gap = _extrapolate(steps, moves)
@@ -114,12 +114,15 @@ class Table:
         site = self._site
 
         def height(span: slice) -> float:
-            moves = self._moves[..., span]
-            moving = np.flatnonzero(self.excursion[span])
+            moving = span.start + np.flatnonzero(self.excursion[span])
             if not moving.size:
                 return _lowest_bit(np.concatenate([site.value[span], site.nearby[span]]))
-            sizes = np.abs(moves[..., moving[:: 1 + moving.size // _ENOUGH_ENTRIES]])
+            some = moving[:: 1 + moving.size // _ENOUGH_ENTRIES]
+            sizes = np.abs(self._moves[..., some])
             least = sizes.min(axis=(0, 1), initial=np.inf, where=sizes > 0)
+            # An entry that moves at every step has stairs no higher than its noise.
+            noise = _CONSISTENT * np.maximum(self.misfit[0, some], self.rounding[0, some])
+            least = np.where(sizes[0].all(axis=0), np.minimum(least, noise), least)
             # A low quartile, as entries with a steep slope move by many stairs at once.
             return float(np.quantile(least, 0.25, method="lower"))
 

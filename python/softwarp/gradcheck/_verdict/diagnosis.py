@@ -11,7 +11,7 @@ from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._report import Finding, Sample
 
 from .locate import Entries, locate
-from .patterns import cotangent_pattern, times, value_pattern
+from .patterns import cotangent_pattern, entry_pattern, times, value_pattern
 
 
 def diagnose(probe: Probe, draws: Draws, at_the_point: bool) -> tuple[Finding, list[Sample]]:
@@ -26,9 +26,13 @@ def diagnose(probe: Probe, draws: Draws, at_the_point: bool) -> tuple[Finding, l
     finding = Finding(
         "fail", message, function.order, function.name_mode(claim.mode), entries.slot.name
     )
-    pattern = cotangent_pattern(site, claim, entries)
+    reverse = claim.mode == "reverse"
+    pattern = cotangent_pattern(site, claim.cotangent, entries) if reverse else None
     if abs(entries.claimed[0] - entries.measured[0]) >= 2 * entries.error[0]:
-        pattern = pattern or value_pattern(site, claim, entries, probe.cotangent)
+        if not reverse:
+            pattern = entry_pattern(entries)
+        elif pattern is None:
+            pattern = value_pattern(site, claim.cotangent, entries, probe.cotangent)
         return describe(replace(finding, pattern=pattern), entries, claim.cotangent, draws)
     sample = Sample(_label(finding), claim.slope, comparison.measured, comparison.error)
     finding = replace(

@@ -8,7 +8,7 @@ import numpy as np
 from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._measure.draws import Draws
-from softwarp.gradcheck._measure.points import neighbour
+from softwarp.gradcheck._measure.points import least_move, neighbour
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import norm
 from softwarp.gradcheck._report import Agreement, Finding, FindingError, Report, Sample
@@ -21,10 +21,9 @@ from .survey import Survey, WrongClaimError
 class Examination:
     """Probes the first derivative of a function, and writes what it finds in a report."""
 
-    def __init__(self, draws: Draws, modes: tuple[str, ...], nearby: Array, report: Report) -> None:
-        function = draws.function
-        self._function, self._draws, self._rng, self._report = function, draws, draws.rng, report
-        self._site = Site(function, function.point, function.value, nearby, modes)
+    def __init__(self, site: Site, draws: Draws, report: Report) -> None:
+        self._site, self._function, self._report = site, site.function, report
+        self._draws, self._rng = draws, draws.rng
         self.noisy = False
         """Whether some probe saw mostly noise, as it would in a random function."""
 
@@ -33,7 +32,7 @@ class Examination:
         function = self._function
         if "reverse" in self._site.modes:
             self._report.findings += check_finite(self._site, self._draws.cotangent())
-        slots = [slot for slot in function.inputs if function.movable[slot.span].any()]
+        slots = function.probed
         for slot in slots:
             self._check_input(slot)
         if slots and elsewhere is not None:
@@ -109,15 +108,18 @@ class Examination:
         if not edge or (isinstance(result, Agreement) and np.isfinite(result.bound)):
             return result
         self._report.notes.append(f"{slot.name} is at the edge of the domain, and checked inside")
-        return beside._replace(bound=beside.bound + self._distance(place, slot, beside.zero))
+        return beside._replace(bound=beside.bound + self._distance(place[0], slot, beside.zero))
 
-    def _distance(self, place: tuple[Array, Array], slot: Slot, absolute: bool) -> float:
-        """Return how far the gradient at the point is from the one that was checked."""
-        if "reverse" not in self._site.modes:
+    def _distance(self, inside: Array, slot: Slot, absolute: bool) -> float:
+        """Return how far the gradient strays between a point inside the domain and its edge."""
+        site, function = self._site, self._function
+        if "reverse" not in site.modes:
             return 0.0
-        cotangent, moving = self._draws.cotangent(), self._function.movable[slot.span]
-        here, there = (
-            site.gradient(cotangent)[slot.span][moving]
-            for site in (self._site, self._site_at(place))
+        cotangent = self._draws.cotangent()
+        move = np.where(function.movable, inside - site.point, 0.0)
+        moving = function.movable & function.inputs.mask([slot])
+        least = np.sign(move) * least_move(function, site.point)
+        checked, *others = (
+            site.moved(m).gradient(cotangent)[moving] for m in (move, least, 0 * move)
         )
-        return float(norm(here - there) / (1.0 if absolute else norm(there)))
+        return float(norm(others - checked).sum() / (1.0 if absolute else norm(checked)))

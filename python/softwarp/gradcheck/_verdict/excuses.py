@@ -14,7 +14,7 @@ from softwarp.gradcheck._measure.vectors import norm, random_weights
 from softwarp.gradcheck._report import FindingError
 
 _NEVER_BLAMED = 1e-5
-"""A relative mismatch under this may come from an approximation, such as that of a gamma function."""
+"""A relative mismatch under this may come from an approximation, as of a special function."""
 _SHAKES = 8
 """At how many points, a few last places away, the scatter of a gradient is sampled."""
 _MOST_SINGULAR_VALUES = 16
@@ -32,7 +32,7 @@ _SMOOTH_DEGREE = 4
 _RIPPLE_MARGIN = 4
 """By how much a ripple's peaks may exceed what shows at `_PLACES`."""
 _ALIASED = 1 / 20
-"""A claim may ripple between neighbouring inputs if one last place makes this share of f's range."""
+"""f may ripple between neighbouring inputs if one last place makes this share of its range."""
 _FEW_LAST_PLACES = 2**10
 """Over a step of fewer, such a ripple can look like a slow one."""
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._measure.comparison import Claim
 from softwarp.gradcheck._measure.site import Site
 
 from .locate import Entries
@@ -33,9 +32,9 @@ def _fits(values: Array, entries: Entries, factor: float = 1.0) -> Array:
     return np.asarray(np.abs(values - factor * entries.measured) <= abs(factor) * allowed)
 
 
-def cotangent_pattern(site: Site, claim: Claim, entries: Entries) -> str | None:
+def cotangent_pattern(site: Site, cotangent: Array, entries: Entries) -> str | None:
     """Describe a gradient that is not the linear function of its cotangent that it must be."""
-    cotangent, share = claim.cotangent, max(_SAME, _BARS * site.function.eps)
+    share = max(_SAME, _BARS * site.function.eps)
 
     def gradient(weights: Array) -> Array:
         return site.gradient(weights)[entries.positions]
@@ -43,7 +42,7 @@ def cotangent_pattern(site: Site, claim: Claim, entries: Entries) -> str | None:
     def alike(one: Array, other: Array) -> bool:
         return bool(np.abs(one - other).max() <= _BARS * share * np.abs(one).max())
 
-    if claim.mode != "reverse" or not (claimed := gradient(cotangent)).any():
+    if not (claimed := gradient(cotangent)).any():
         return None
     flipped = gradient(-2 * cotangent)
     if alike(claimed, flipped):
@@ -98,27 +97,28 @@ def _rearrangements(site: Site, gradient: Array, entries: Entries) -> Iterator[t
             yield f"swapped: the measured gradient was given to {other.name}", other.of(gradient)
 
 
-def value_pattern(site: Site, claim: Claim, entries: Entries, everywhere: Array) -> str | None:
+def value_pattern(site: Site, cotangent: Array, entries: Entries, everywhere: Array) -> str | None:
     """Describe the wrong values, from the measured entries and the whole claimed gradient.
 
-    The claim's cotangent may leave outputs out, which the cotangent `everywhere` does not.
+    The entries are under a `cotangent` that may leave outputs out, which `everywhere` does not.
     """
-    slot, wrong = entries.slot, ~_fits(entries.claimed, entries)
-    lost = wrong & (entries.claimed == 0)
-    if claim.mode == "reverse":
-        whole = slot.of(site.gradient(everywhere))
-        if lost.any() and (words := _zeros(whole)):
-            return words
-        for words, values in _rearrangements(site, site.gradient(claim.cotangent), entries):
+    slot, lost = entries.slot, ~_fits(entries.claimed, entries) & (entries.claimed == 0)
+    if lost.any() and (words := _zeros(slot.of(site.gradient(everywhere)))):
+        return words
+    for words, values in _rearrangements(site, site.gradient(cotangent), entries):
+        if values.shape == slot.shape:
             numbers = np.ascontiguousarray(values).view(np.float64).ravel()
-            if (
-                values.shape == slot.shape
-                and _fits(numbers[entries.positions - slot.start], entries).all()
-            ):
+            if _fits(numbers[entries.positions - slot.start], entries).all():
                 return words
-    if entries.alone and not wrong[1:].any() and slot.size > 1:
+    return entry_pattern(entries)
+
+
+def entry_pattern(entries: Entries) -> str | None:
+    """Describe the wrong values, from the measured entries alone."""
+    wrong = ~_fits(entries.claimed, entries)
+    if entries.alone and not wrong[1:].any() and entries.slot.size > 1:
         return "only this entry is wrong"
     count = f"{wrong.sum()} of the {len(wrong)} entries measured"
-    if wrong.any() and (lost == wrong).all():
+    if wrong.any() and not entries.claimed[wrong].any():
         return f"zero where the slope is not, in {count}"
     return _factor(entries) or (f"wrong in {count}" if wrong.any() else None)

@@ -28,7 +28,7 @@ That is the worst case, where E has rank one and u E v is a product of two norma
 _DRAW_RMS = 3**-0.5
 """That of entries drawn evenly between -1 and 1."""
 _EXPECTED = 5.0
-"""A sample of this many times the noise that the probes saw is taken again, with a narrower step."""
+"""A sample of this many times the noise that the probes saw is retaken with a narrower step."""
 _LARGE = 100_000
 """From this many entries, the passes over the vectors cost more than the rest of a check."""
 _SCREENING_STEPS = 4e-8, 1e-6, 3e-5

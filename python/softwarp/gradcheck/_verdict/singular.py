@@ -15,8 +15,8 @@ from softwarp.gradcheck._report import Finding, FindingError, Verdict
 
 SINGULAR = "is not differentiable here"
 
-_NEAR, _FAR = 2**6, 2**14
-"""Two steps, in last places, over which a finite slope is much the same."""
+_NEAR, _FARTHEST, _APART = 2**6, 0.25, 2**8
+"""A finite slope is much the same over 64 last places and 256 times that, up to a quarter."""
 _STEEPER = 1.5
 """A slope that is this much steeper over the near step is unbounded. That of x^0.9 is 1.7 times."""
 _JUMP_RUNGS = 6
@@ -44,14 +44,16 @@ def _is_vertical(site: Site, cotangent: Array, position: int) -> bool:
     """Tell whether the slope along an entry grows without bound, or overflows, on either side."""
     function, used = site.function, cotangent != 0
     numbers = function.inputs.at(position).format
-    last_place = numbers.eps * scales(function, site.point, "own")[position]
+    length = scales(function, site.point, "own")[position]
+    wide = min(_APART * _NEAR * numbers.eps, _FARTHEST)
+    narrow = max(wide / _APART, numbers.eps)
 
     def slope(step: float) -> float:
         point = site.point.copy()
         point[position] += step
         return abs(float(cotangent[used] @ (function(point) - site.value)[used] / step))
 
-    pairs = ((slope(unit * _NEAR), slope(unit * _FAR)) for unit in (last_place, -last_place))
+    pairs = ((slope(side * narrow), slope(side * wide)) for side in (length, -length))
     return any(near > _STEEPER * far > 0 or near > numbers.largest / CLEAR for near, far in pairs)
 
 

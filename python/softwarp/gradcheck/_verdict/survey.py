@@ -25,6 +25,8 @@ _SUSPECT, _SUSPECTS = 4.0, 3
 """A mismatch of so many error bars is blamed once so many probes have it."""
 _MOST_SCALES = 16
 """How many groups of entries of like size may get a probe each."""
+_ZERO_PROBES = 4
+"""A zero has no sign to follow, so lost entries can cancel along any one direction."""
 _OVERLOOKED = 1e-5
 """A probe says nothing of an entry whose step, for its size, is this much under another's."""
 
@@ -137,18 +139,19 @@ class Survey:
             self._settle_doubts("even")
 
     def _probe_zeros(self, even: Probe) -> None:
-        """Move only the entries that get no gradient, if the rest are too coarse to show a lost one."""
+        """Move only the entries that get no gradient, unless a lost one would have shown."""
         site, lengths = self._site, even.line.lengths
         precise = even.plain.is_sharper_than(even.tight) and not site.function.source.tolerance
         if "reverse" not in site.modes or precise:
             return
         terms = site.gradient(even.cotangent) * lengths
         zeros, others = (terms == 0) & (lengths > 0), terms[(terms != 0) & (lengths > 0)]
-        if zeros.any() and others.size:
-            # A tolerance allows each of them a share of what a typical entry has.
-            spread = AGREE * rms(others) * np.sqrt(zeros.sum())
+        # A tolerance allows each of them a share of what a typical entry has.
+        spread = AGREE * rms(others) * np.sqrt(zeros.sum())
+        for _ in range(_ZERO_PROBES if zeros.any() and others.size else 0):
             self.add("even", even.cotangent, only=zeros, least_spread=spread)
-            self.probes.pop()
+            if self.probes.pop().is_still():  # It can blame the input, but not pass it.
+                break
 
     def _settle_doubts(self, broad: Scale) -> None:
         """After a mismatch too small to blame, probe again, and blame one that keeps coming."""

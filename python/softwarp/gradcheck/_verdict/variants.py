@@ -19,7 +19,7 @@ from softwarp.gradcheck._report import FindingError
 from .contract import Backward
 from .sameness import difference, jitter
 
-_SHAKES, _SHAKE_MARGIN = 3, 4
+_SHAKES, _SHAKE_MARGIN = 8, 4
 """A variant may round differently, by a few times what a few shakes of the inputs change."""
 _MOST_ABSENT = 8
 """How many outputs get a turn at being the only one used, and the only one left out."""
@@ -197,5 +197,6 @@ class Variants:
                 eager = partial(result, function)
                 if words := self._differs(layout, eager, point, eager(point), found):
                     raise function.fault(
-                        f"compiled run {run} differs from the eager one: {prefix}{words} when compiled"
+                        f"compiled run {run} differs from the eager one: "
+                        f"{prefix}{words} when compiled"
                     )

@@ -9,13 +9,13 @@ import numpy as np
 from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._measure.draws import Draws
-from softwarp.gradcheck._measure.points import scales
 from softwarp.gradcheck._measure.probe import LOOSEST
+from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import norm
 from softwarp.gradcheck._report import Finding, Report
+from softwarp.gradcheck._verdict.examine import Examination
 
-from .examine import Examination
-from .reference import WHOLE_BARS, shakes, unit_error
+from .bars import WHOLE_BARS, points_near, unit_error
 
 _SHAKES = 4
 """At how many points the scatter of a gradient is sampled."""
@@ -44,21 +44,23 @@ def check_by_differences(
     changes, gradient = np.zeros((1, point.size)), np.ones(point.size)
     if "reverse" in modes:
         cotangent = draws.cotangent()
-        near = islice(shakes(function, point, scales(function, point, "own"), draws.rng), _SHAKES)
+        near = islice(points_near(function, point, draws.rng), _SHAKES)
         gradient, *shaken = (
             np.nan_to_num(function.gradient_map(p)(cotangent), posinf=0, neginf=0)
             for p in (point, *near)
         )
         changes = np.array(shaken) - gradient
     nearby = reference(other)
-    for slot in (slot for slot in function.inputs if function.movable[slot.span].any()):
+    for slot in function.probed:
         scatter = np.nan_to_num(norm(changes[:, slot.span]).max() / norm(gradient[slot.span]))
         if scatter > LOOSEST:
-            message = "the gradient changes too much within the last place of the inputs to be held"
-            report.findings.append(Finding("inconclusive", message, input=slot.name))
+            message = "the gradient changes too much within a last place of the inputs to compare"
+            report.findings.append(
+                Finding("inconclusive", message, function.order, input=slot.name)
+            )
             continue
         tolerance = function.source.tolerance + WHOLE_BARS * (2 * unit_error(function) + scatter)
         borrowed = _Borrowed(reference, function, float(tolerance))
         borrowed.movable = function.movable & function.inputs.mask([slot])
-        examination = Examination(replace(draws, function=borrowed), modes, nearby, report)
-        examination.run((other, nearby))
+        site = Site(borrowed, point, reference.value, nearby, modes)
+        Examination(site, replace(draws, function=borrowed), report).run((other, nearby))

@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from softwarp.gradcheck._function.cotangents import read_cotangents
-from softwarp.gradcheck._function.function import Function
-from softwarp.gradcheck._function.options import Options
-from softwarp.gradcheck._function.subject import Subject
-from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._measure.draws import Draws
-from softwarp.gradcheck._measure.points import neighbour
-from softwarp.gradcheck._measure.vectors import random_weights
-from softwarp.gradcheck._report import Finding, FindingError, Report
-
-from .borrowed import check_by_differences
-from .contract import check_gradients, check_repeats, check_values
-from .examine import Examination
-from .reference import Reference
-from .singular import SINGULAR
-from .variants import Variants
+from ._function.cotangents import read_cotangents
+from ._function.function import Function
+from ._function.options import Options
+from ._function.subject import Subject
+from ._libraries import Array
+from ._measure.draws import Draws
+from ._measure.points import neighbour
+from ._measure.site import Site
+from ._measure.vectors import random_weights
+from ._reference import check_against, has_autodiff
+from ._report import Finding, FindingError, Report
+from ._verdict.contract import check_gradients, check_repeats, check_values
+from ._verdict.examine import Examination
+from ._verdict.singular import SINGULAR
+from ._verdict.variants import Variants
 
 
 class Check:
@@ -89,7 +88,7 @@ class Check:
             self._climb(derived, self._derive(reference, mode, weights), modes, None)
 
     def _derive(self, reference: Function | None, mode: str, weights: Array) -> Function | None:
-        if reference and _supports(reference, mode):
+        if reference and has_autodiff(reference, mode):
             return reference.derivative(mode, weights)
         if reference:
             self._report.notes.append(
@@ -119,10 +118,11 @@ class Check:
             backward = check_gradients(function, draws.cotangent(), other, strict)
             self._subject.call.check_constants()
 
+        site = Site(function, function.point, function.value, nearby, modes)
         if reference:
-            self._check_against(reference, draws, modes, other, nearby)
+            check_against(reference, site, other, draws, report)
         elif modes:
-            examination = Examination(draws, modes, nearby, report)
+            examination = Examination(site, draws, report)
             try:
                 examination.run(elsewhere if first else None)
             finally:
@@ -141,46 +141,13 @@ class Check:
         singular = any(SINGULAR in finding.message for finding in report.findings[before:])
         return () if singular or not function.movable.any() else modes
 
-    def _check_against(
-        self, reference: Function, draws: Draws, modes: tuple[str, ...], other: Array, nearby: Array
-    ) -> None:
-        function, report = draws.function, self._report
-        entrywise = Reference(reference, draws, report)
-        entrywise.check_values(function.point, function.value)
-        if not np.isfinite(reference(other)).all(where=function.live):
-            other, nearby = function.point, function.value
-        entrywise.check_values(other, nearby)
-        if exact := tuple(mode for mode in modes if _supports(reference, mode)):
-            entrywise.check_derivatives(exact, other)
-        if rest := tuple(mode for mode in modes if mode not in exact):
-            report.notes.append(
-                f"the reference has no autodiff in {' or '.join(rest)} mode, so its differences serve"
-            )
-            check_by_differences(reference, draws, rest, other, report)
-
     def _supported(self, function: Function, modes: tuple[str, ...]) -> tuple[str, ...]:
         """Drop forward mode if nobody asked for it and the function does not offer it."""
         if self._options.modes or "forward" not in modes:
             return modes
-        if reason := _obstacle(function, "forward"):
+        if reason := function.obstacle("forward"):
             self._report.notes.append(
                 f"forward mode is not checked from order {function.order}: {reason}"
             )
             return ("reverse",)
         return modes
-
-
-def _obstacle(function: Function, mode: str) -> str | None:
-    """Say why a function has no derivative in a mode, if it has none."""
-    try:
-        if mode == "forward":
-            arrays = function.push(function.point, function.movable.astype(float))
-            return None if any(each is not None for each in arrays) else "no output has a tangent"
-        return None if any(function.connected()) else "no output has a gradient"
-    except FindingError as error:
-        return error.finding.message.splitlines()[0]
-
-
-def _supports(reference: Function, mode: str) -> bool:
-    # JAX gives tangents of zero for a function that it cannot follow.
-    return not (_obstacle(reference, "reverse") or _obstacle(reference, mode))

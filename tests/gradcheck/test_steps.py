@@ -1,0 +1,100 @@
+"""How far f is moved, and functions with a solver or stairs inside."""
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from gradcheck.collection import relu, softmax, softmax_vjp
+from softwarp.gradcheck import assert_grad, check_grad
+
+DTYPES = pytest.mark.parametrize("dtype", ["float32", "float64"])
+TAME = {
+    "sine": (np.sin, lambda u, x: u * np.cos(x)),
+    "squares": (lambda x: (x * x).sum(), lambda u, x: 2 * u * x),
+    "relu": (relu, lambda u, x: u * (x > 0)),
+    "unused": (lambda x: np.ones((), x.dtype), lambda u, x: 0 * x),
+    "softmax": (softmax, softmax_vjp),
+    "wrong": (np.sin, lambda u, x: 2 * u * np.cos(x)),
+}
+
+
+@DTYPES
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("name", "scale"), [*((name, 1) for name in TAME), ("sine", 1e-4), ("squares", 1e4)]
+)
+def test_f_is_called_within_one_percent_of_the_scale(name, scale, seed, dtype):
+    x = scale * np.random.default_rng(seed).standard_normal(12).astype(dtype)
+    (f, vjp), points = TAME[name], []
+
+    def watched(x):
+        points.append(x)
+        return f(x)
+
+    report = check_grad(watched, x, vjp=lambda args, u: vjp(u, *args), seed=seed)
+    assert report.verdict == ("fail" if name == "wrong" else "pass")
+    assert (np.abs(points - x) <= 0.01 * np.maximum(np.abs(x), np.sqrt(np.mean(x * x)))).all()
+
+
+def fixed_point(a):
+    x = np.ones_like(a)
+    for _ in range(1000):
+        x, last = np.cos(a * x), x
+        if np.abs(x - last).max() < 1e-4:
+            return x
+    pytest.fail(f"the iteration would never end at {a}")
+
+
+def fixed_point_vjp(args, u):
+    x = fixed_point(*args)
+    sine = np.sin(args[0] * x)
+    return -u * x * sine / (1 + args[0] * sine)
+
+
+@DTYPES
+@pytest.mark.parametrize("seed", range(5))
+def test_an_iteration_is_not_driven_to_where_it_never_ends(seed, dtype):
+    a = np.array([0.9, 0.5], dtype)
+    assert check_grad(fixed_point, a, vjp=fixed_point_vjp, seed=seed).calls < 1000
+    assert_grad(fixed_point, a, vjp=fixed_point_vjp, seed=seed, tolerance=1e-2)
+    doubled = check_grad(
+        fixed_point, a, vjp=lambda args, u: 2 * fixed_point_vjp(args, u), seed=seed
+    )
+    assert doubled.verdict == "fail"
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("factor", "tolerance", "verdict"), [(1, None, "fail"), (1, 1e-2, "pass"), (1.03, 1e-2, "fail")]
+)
+def test_a_tolerance_allows_for_a_solver_and_no_more(factor, tolerance, verdict, seed):
+    def decay(rates):
+        return solve_ivp(lambda t, y: -rates * y, (0, 2), np.ones(3)).y[:, -1]
+
+    def vjp(args, u):
+        return -2 * factor * u * np.exp(-2 * args[0])
+
+    report = check_grad(decay, np.array([0.5, 1, 1.5]), vjp=vjp, tolerance=tolerance, seed=seed)
+    assert report.verdict == verdict
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_tolerance_holds_for_each_output_though_their_sum_cancels(seed):
+    rates = np.array([1.0, 1.0, 1.0, 1.0])
+    errors = 1 + 0.009 * np.array([1, -1, 1, -1])
+    report = check_grad(
+        lambda t: rates * t, 2.0, vjp=lambda args, u: u @ errors, tolerance=1e-2, seed=seed
+    )
+    assert report.resolution >= 0.009
+
+
+@DTYPES
+@pytest.mark.parametrize("size", [20, 3000])
+@pytest.mark.parametrize("summed", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_fine_stairs_are_not_blamed(seed, summed, size, dtype):
+    def f(x):
+        return x.round(3).sum() if summed else x.round(3)
+
+    x = np.linspace(-7, 7, size, dtype=dtype)
+    assert check_grad(f, x, vjp=lambda args, u: 0 * args[0], seed=seed).verdict != "fail"
