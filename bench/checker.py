@@ -1,103 +1,128 @@
-"""Score check_grad, torch.autograd.gradcheck and jax.test_util.check_grads on the same functions.
+"""Score check_grad beside torch.autograd.gradcheck on PyTorch's operator database, and time both.
 
-    python bench/checker.py [--seeds 3] [--only softwarp]
+    python bench/checker.py scores        # float64, three samples of each operator
+    python bench/checker.py speed         # a million entries, against fast_mode=True
+    python bench/checker.py collection --seeds 100
 
-The functions are those of tests/gradcheck. Every checker runs with its default settings, at first
-order in reverse mode; the other two get each function as an opaque custom operation. The faults
-that such a wrapper would mask, by copying or casting, are left out for all three, and so are
-inputs of over 1,000 entries; `--only softwarp` scores every function.
+Both checkers have their default settings, except that gradcheck is told which operators jitter and
+neither is asked for a forward mode that is known to be wrong. `collection` runs the hard functions
+of tests/gradcheck on more seeds than the tests do, and lists each unexpected verdict.
 """
 
 import argparse
 import collections
 import pathlib
 import sys
+import timeit
 import warnings
+
+import torch
+from torch.autograd.gradcheck import GradcheckError
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "tests"))
 
-from gradcheck.bridges import in_jax, in_torch
+from gradcheck import opinfo
 from gradcheck.cases import EVERY
 from softwarp.gradcheck import check_grad
 
-# torch.autograd.gradcheck builds the whole Jacobian, in fast_mode too once it fails.
-LARGE = 1000
+# gradcheck builds the whole Jacobian, with two calls for each entry.
+MOST_ENTRIES = 2000
 
 
-def by_softwarp(f, vjp, args, seed):
-    return check_grad(f, *args, vjp=vjp, seed=seed).verdict
+def by_softwarp(name, sample, seed):
+    modes = "reverse" if name in opinfo.FORWARD_BUGS else None
+    report = check_grad(sample.f, *sample.tensors, seed=seed, modes=modes)
+    if report and isinstance(sample, opinfo.Spoiled) and not sample.is_within(report):
+        return "pass outside the resolution"
+    return report.verdict
 
 
-def by_torch(f, vjp, args, seed):
-    import torch
+def by_pytorch(name, sample, seed):
+    def f(*tensors):
+        outputs = torch.utils._pytree.tree_leaves(sample.f(*tensors))
+        return tuple(y for y in outputs if isinstance(y, torch.Tensor))
 
     torch.manual_seed(seed)
-    with in_torch(f, vjp, args) as (operation, tensors):
-        torch.autograd.gradcheck(operation, tensors)
+    jitter = opinfo.OPERATORS[name].gradcheck_nondet_tol
+    try:
+        torch.autograd.gradcheck(f, sample.tensors, nondet_tol=jitter)
+    except GradcheckError:
+        return "fail"
+    except Exception:
+        return "raise"
+    return "pass"
 
 
-def by_jax(f, vjp, args, seed):
-    import jax.test_util
-
-    with in_jax(f, vjp, args) as (operation, arrays):
-        jax.test_util.check_grads(operation, arrays, order=1, modes=["rev"])
-
-
-def raising_fails(checker):
-    def verdict(*arguments):
-        try:
-            checker(*arguments)
-        except ImportError:
-            raise
-        except Exception:
-            return "fail"
-        return "pass"
-
-    return verdict
+def runs():
+    """Each sample as it is, and with each fault, for the operators that PyTorch itself checks."""
+    for name in opinfo.OPERATORS:
+        if opinfo.supports(name, "float64") and not opinfo.is_skipped_by_pytorch(name):
+            small = [
+                each
+                for each in opinfo.samples(name, "float64")
+                if each.variables and sum(x.numel() for x in each.tensors) <= MOST_ENTRIES
+            ]
+            for seed, sample in enumerate(opinfo.few(small)):
+                yield "right", name, sample, seed
+                for fault in opinfo.FAULTS:
+                    if spoiled := opinfo.plant(sample, fault, seed):
+                        yield fault, name, spoiled, seed
 
 
-CHECKERS = {"softwarp": by_softwarp, "torch": raising_fails(by_torch), "jax": raising_fails(by_jax)}
-GROUPS = {
-    ("fail",): "wrong",
-    ("pass",): "right",
-    ("fail", "inconclusive"): "wrong, under rounding",
-    ("pass", "inconclusive"): "right, under rounding",
-    ("inconclusive",): "not differentiable",
-}
+def scores(_):
+    counts, names = collections.defaultdict(collections.Counter), set()
+    for kind, name, sample, seed in runs():
+        names.add(name)
+        for checker in by_softwarp, by_pytorch:
+            counts[kind, checker.__name__][checker(name, sample, seed)] += 1
+    print(f"{len(names)} operators")
+    for (kind, checker), verdicts in counts.items():
+        print(f"{kind:12}{checker:14}{verdicts.total():6} runs: {dict(verdicts.most_common())}")
 
 
-def is_comparable(case, dtype):
-    return case.portable and sum(x.size for x in case.make(0, dtype)[2]) <= LARGE
+def speed(_):
+    torch.manual_seed(0)
+    x, weights = torch.randn(2, 1000, 1000, dtype=torch.float64)
+    x = x.clone().requires_grad_()
+    functions = {
+        "sum of squares": lambda x: (x * x).sum(),
+        "x * x": lambda x: x * x,
+        "sin": torch.sin,
+        "relu": torch.relu,
+        "softmax": lambda x: x.softmax(-1),
+        "layer norm": lambda x: torch.nn.functional.layer_norm(x, (1000,)),
+        "dense layer": lambda x: (x @ weights / 30).tanh(),
+    }
+
+    def seconds(check, f, **options):
+        assert check(f, x, **options)
+        return min(timeit.repeat(lambda: check(f, x, **options), number=1, repeat=5))
+
+    for name, f in functions.items():
+        ours, theirs = seconds(check_grad, f), seconds(torch.autograd.gradcheck, f, fast_mode=True)
+        print(f"{name:16}{ours:6.2f} s {ours / theirs:6.1f} times gradcheck(fast_mode=True)")
 
 
-def score(name, cases, seeds):
-    counts, misses = collections.defaultdict(collections.Counter), collections.Counter()
-    for case, dtype in cases:
-        for seed in range(seeds):
-            verdict = CHECKERS[name](*case.make(seed, dtype), seed)
-            counts[case.verdicts, dtype][verdict] += 1
-            if verdict not in case.verdicts:
-                misses[f"{case.name} {dtype}: {verdict}"] += 1
-    return counts, misses
+def collection(options):
+    misses = collections.Counter()
+    for case, dtype in EVERY:
+        for seed in range(options.seeds):
+            f, vjp, args = case.make(seed, dtype)
+            if (verdict := check_grad(f, *args, vjp=vjp, seed=seed).verdict) not in case.verdicts:
+                misses[f"{case.name}, {dtype}: {verdict}"] += 1
+    print(f"{misses.total()} unexpected verdicts in {len(EVERY) * options.seeds} runs")
+    for miss, count in misses.items():
+        print(f"{count:4} {miss}")
 
 
 def main():
+    parts = {part.__name__: part for part in (scores, speed, collection)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--only", choices=CHECKERS)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    cases = [each for each in EVERY if options.only == "softwarp" or is_comparable(*each)]
-    for name in [options.only] if options.only else CHECKERS:
-        counts, misses = score(name, cases, options.seeds)
-        print(f"\n{f'{name}, {options.seeds} seeds':32}{'pass':>8}{'fail':>8}{'inconclusive':>14}")
-        for verdicts, group in GROUPS.items():
-            for dtype in ("float32", "float64"):
-                row = counts[verdicts, dtype]
-                print(f"{group:23}{dtype:9}{row['pass']:8}{row['fail']:8}{row['inconclusive']:14}")
-        if name == "softwarp":
-            for miss, count in misses.items():
-                print(f"unexpected, {count} of {options.seeds}: {miss}")
+    parts[options.part](options)
 
 
 if __name__ == "__main__":

@@ -54,20 +54,27 @@ def _torch_sparse(tensor: Any) -> Sparse:
         return torch.sparse_compressed_tensor(*indices, values, layout=plain.layout, **options)
 
     def pick(gradient: Any) -> Any:
-        if plain.is_sparse and not plain.is_coalesced():
+        if plain.is_sparse and plain.is_coalesced():
+            return gradient.sparse_mask(plain).values()
+        if plain.is_sparse:
             return gradient.to_dense()[tuple(plain._indices())]
-        both_coo = gradient.is_sparse and plain.is_sparse
-        return (gradient if both_coo else gradient.to_dense()).sparse_mask(plain).values().clone()
+        count = torch.arange(1, stored.numel() + 1, device=plain.device)
+        places = build(count.view(stored.shape)).to_dense()
+        return gradient.to_dense()[places > 0][places[places > 0].argsort()].view(stored.shape)
 
-    # PyTorch's constructors have no gradient for compressed complex values, and a wrong second
-    # one for uncoalesced indices.
+    # PyTorch's own constructors lack some of these derivatives, and have a wrong second one for
+    # uncoalesced indices.
     class Rebuild(torch.autograd.Function):  # type: ignore[misc]
-        forward = staticmethod(lambda ctx, values: build(values))
-        backward = staticmethod(lambda ctx, gradient: pick(gradient))
+        backward = staticmethod(lambda ctx, gradient: None if gradient is None else pick(gradient))
 
-    values = (plain._values() if plain.is_sparse else plain.values()).detach().clone()
-    values.requires_grad_(tensor.requires_grad)
-    return Sparse(values, tuple(plain.shape), Rebuild.apply, pick)
+        @staticmethod
+        def forward(ctx: Any, values: Any) -> Any:
+            ctx.set_materialize_grads(False)
+            return build(values)
+
+    stored = (plain._values() if plain.is_sparse else plain.values()).detach().clone()
+    stored.requires_grad_(tensor.requires_grad)
+    return Sparse(stored, tuple(plain.shape), Rebuild.apply, pick)
 
 
 def _tensorflow_sparse(tensor: Any) -> Sparse:
