@@ -190,11 +190,16 @@ class Probe:
             return True
         slopes, errors = self.table.rows.along(wrong.claim.cotangent)
         large = wrong.mismatch > SLIGHT * abs(wrong.claim.slope)
-        confirmed = abs(slopes[-1] - wrong.claim.slope) > AGREE * errors[-1]
+        confirmed = abs(slopes[-1] - wrong.measured) + AGREE * errors[-1] < wrong.mismatch
         curved = (errors[1:] > _BY_CHANCE * errors[:-1])[-2:].all()
         return bool(large and not confirmed and not curved)
 
     # Answers
+
+    def last_places(self) -> Array:
+        """Return the rounding of each output, allowing that it is a difference of the inputs."""
+        inputs = self.site.function.eps * np.abs(self.line.direction).max()
+        return np.asarray(self.table.rounding[0] + inputs)
 
     def is_wide(self) -> bool:
         """Tell whether rounding drove the steps beyond their usual reach."""

@@ -7,7 +7,7 @@ from softwarp.gradcheck._libraries.formats import FLOAT32
 from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Claim, Comparison
 from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.line import ROW
-from softwarp.gradcheck._measure.points import least_move, shake
+from softwarp.gradcheck._measure.points import REACH, least_move, shake
 from softwarp.gradcheck._measure.probe import SLIGHT, Probe
 from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm, random_weights
@@ -54,10 +54,12 @@ def is_rounding(probe: Probe, rng: np.random.Generator) -> bool:
         return abs(worst.measured) <= AGREE * worst.error and is_noise(probe, worst, rng)
     if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe, rng):
         return True
+    # What changes smoothly cancels between opposite moves, and the rounding is left.
     moves = (shake(site.function, site.point, rng) for _ in range(_SHAKES))
-    return bool(
-        worst.mismatch < 2 * np.ptp([_terms_at(probe, worst.claim, m).sum() for m in moves])
-    )
+    means = [
+        sum(_terms_at(probe, worst.claim, m).sum() for m in (move, -move)) / 2 for move in moves
+    ]
+    return bool(worst.mismatch < AGREE * np.abs(np.subtract(means, worst.claim.slope)).max())
 
 
 def is_noise(probe: Probe, comparison: Comparison, rng: np.random.Generator) -> bool:
@@ -67,10 +69,12 @@ def is_noise(probe: Probe, comparison: Comparison, rng: np.random.Generator) -> 
     """
     site, claim = probe.site, comparison.claim
     here, changes = site.terms(claim.mode, claim.cotangent, probe.line.direction), []
-    for _ in range(_SHAKES):
+    for doublings in range(_SHAKES):
         factors = 1 + CLEAR * site.function.eps * random_weights(rng, claim.cotangent.size)
         reweighed = claim._replace(cotangent=claim.cotangent * factors)
-        changes.append(_terms_at(probe, reweighed, shake(site.function, site.point, rng)) - here)
+        multiple = np.clip(REACH / (CLEAR * site.function.eps), 1, 2**doublings)
+        move = multiple * shake(site.function, site.point, rng)
+        changes.append(_terms_at(probe, reweighed, move) - here)
     return bool(claim.size < AGREE * np.abs(changes).max(axis=0).sum())
 
 
@@ -122,7 +126,7 @@ def has_teeth(probe: Probe) -> bool:
     """Tell whether the mismatch is all in outputs that jump inside every step, as x % y can."""
     table, claim = probe.table, probe.worst.claim
     blurred = CLEAR * table.best.scatter > np.abs(table.best.slope)
-    last_places = table.rounding[0] + probe.site.function.eps * np.abs(probe.line.direction).max()
+    last_places = probe.last_places()
     teeth = blurred & (table.misfit[0] > CLEAR**2 * last_places) & np.isfinite(table.misfit[0])
     rest = np.where(teeth, 0.0, claim.cotangent)
     return bool(teeth.any() and rest.any() and probe.under(rest, claim.mode).status == "agrees")

@@ -110,7 +110,7 @@ def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
     first = np.abs(ladder.moves(0)).max(axis=0)
     later = [ladder.moves(rung) for rung in range(1, min(_JUMP_RUNGS, probe.line.near))]
     added = np.abs(later - ladder.moves(0)).max(axis=(0, 1))
-    floor = np.maximum(CLEAR**2 * probe.table.rounding[0], added)
+    floor = np.maximum(CLEAR * probe.last_places(), added)
     outputs = (first > CLEAR * floor) & (probe.cotangent != 0)
     move = np.abs(shake(function, site.point, rng)) * np.sign(probe.line.direction)
 

@@ -65,14 +65,15 @@ class Survey:
         site, function, rng = self._site, self._site.function, self._rng
         cotangent = self._draws.cotangent() if cotangent is None else cotangent
         inside = function.inputs.mask(self._slots) if only is None else only
-        lengths, signs = scales(function, site.point, kind) * inside, random_signs(rng, inside.size)
-        if aligned and "reverse" in site.modes:
-            gradient = site.gradient(cotangent)
-            signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
+        lengths = scales(function, site.point, kind) * inside
         # A tolerance is relative to the whole gradient, so small outputs must stay small.
         reweigh = self._draws.given is None and not function.source.tolerance
 
         def run(fine: bool, first: int | None = None) -> Probe:
+            signs = random_signs(rng, inside.size)
+            if aligned and "reverse" in site.modes:
+                gradient = site.gradient(cotangent)
+                signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
             weights = signs * rng.uniform(0.5, 1.0, signs.size)
             line = Line.through(function, site.point, lengths, weights, fine)
             return Probe(site, line, cotangent, reweigh, first, least_spread)
@@ -131,10 +132,12 @@ class Survey:
                 break
 
     def run_briefly(self) -> None:
-        """Probe along one direction, to find a wrong claim and not to confirm a right one."""
+        """Probe a little, to find a wrong claim and not to confirm a right one."""
         if agrees_at_a_glance(self._site, self._slots, self._draws):
             return
-        self.add("even", aligned=False)
+        # The point is near, so the mismatch is small, and may cancel to below a coarse dtype.
+        for _ in range(1 if self._site.function.eps == FLOAT64.eps else 2):
+            self.add("even", aligned=False)
         if not self.probes[0].excused:
             self._settle_doubts("even")
 
@@ -180,15 +183,14 @@ class Survey:
         """Return how well the input agrees, or why that cannot be told."""
         function, (slot,) = self._site.function, self._slots
         doubts = [p for p in self.probes if p.worst.status != "agrees" and not p.excused]
-        unseen = self._unseen().any()
-        if len(doubts) < 2 and not unseen:
-            zero = not any(probe.is_sharp() for probe in self.probes)
-            if not zero or is_zero([p for p in self.probes if p not in doubts], self._rng):
-                # A claim too small to measure, and yet no mere rounding, has a relative error.
-                zero = zero and is_rounded_zero(self.probes[0], self._rng)
-                bound = self._bound or bound_error(self._whole, zero, self._draws)
-                modes = function.name_mode(" and ".join(self._site.modes))
-                return Agreement(function.order, modes, slot.name, bound, zero)
+        others = [probe for probe in self.probes if probe not in doubts]
+        sharp, unseen = any(map(Probe.is_sharp, others)), self._unseen().any()
+        if len(doubts) < 2 and (not unseen if sharp else is_zero(others, self._rng)):
+            # A claim too small to measure, and yet no mere rounding, has a relative error.
+            zero = not sharp and is_rounded_zero(self.probes[0], self._rng)
+            bound = self._bound or bound_error(self._whole, zero, self._draws)
+            modes = function.name_mode(" and ".join(self._site.modes))
+            return Agreement(function.order, modes, slot.name, bound, zero)
         if len(doubts) > 1:
             message = "claim and measurement differ, but by too few error bars to be sure"
         elif unseen:
