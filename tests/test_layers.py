@@ -90,6 +90,15 @@ def test_the_checker_knows_nothing_of_soft_dtw():
     assert set().union(*used) <= {"gradcheck"}
 
 
+def test_imports_point_down_within_the_checker():
+    parts = "_report _libraries _function _measure _verdict _reference _orders _check __init__"
+    height = {part: k for k, part in enumerate(parts.split())}
+    for path in PACKAGE.glob("gradcheck/**/*.py"):
+        own = path.relative_to(PACKAGE).parts[1].removesuffix(".py")
+        used = re.findall(r"^from (?:softwarp\.gradcheck)?\.(_\w+)", path.read_text(), re.MULTILINE)
+        assert [part for part in used if height[part] >= height[own]] == [], path
+
+
 @pytest.mark.parametrize("layer", ["_core", "_operations", "_adapters", "_functions", "_tools"])
 def test_the_tests_of_a_layer_import_nothing_private_from_above(layer):
     files = list(ROOT.glob(f"tests/{layer.removeprefix('_')}/*.py"))

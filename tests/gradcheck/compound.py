@@ -163,9 +163,18 @@ def hilbert_solve(d):
 @right
 def two_factorisations_of_one_matrix(d):
     left, right = np.linalg.qr(d(8, 8))[0], np.linalg.qr(d(8, 8))[0]
-    matrix = d.of(left * np.geomspace(1, d.pick(3e-5, 1e-13), 8) @ right)
+    matrix = d.of(left * np.geomspace(1, d.pick(3e-5, 1e-12), 8) @ right)
     forward, backward = lu_factor(matrix), lu_factor(matrix.T)
     return lambda b: lu_solve(forward, b), lambda u, b: lu_solve(backward, u), d(8)
+
+
+@right
+def gradient_from_a_rounded_result(d):
+    def vjp(u, x):
+        return u * np.exp(x - np.logaddexp.reduce(x))
+
+    offset = d.pick(2e4, 1e12)
+    return lambda x: np.logaddexp.reduce(x - offset), vjp, offset + d(5)
 
 
 @wrong_in_double

@@ -76,6 +76,8 @@ wave(right, "fast_wave", 1e3)
 wave(in_double, "faster_wave", 1e9)
 wave(hidden, "wave_under_the_grid", 1e8)
 wave(hidden, "aliased_wave", 2.0**33)
+both_ways(in_double, "six_digit_slope", np.sin, lambda x: 1.000005 * np.cos(x), lambda d: d(4))
+elementwise(hidden, "many_drowned", lambda x: 1e8 + x, np.ones_like, lambda d: d(20_000))
 both_ways(hidden, "drowned", lambda x: 1e8 + np.sin(x), np.cos, lambda d: d(6))
 for offset in (1e5, 1e6, 1e7, 1e8, 1e16):
     both_ways(

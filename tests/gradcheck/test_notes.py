@@ -25,8 +25,8 @@ def test_each_input_that_is_not_checked_is_named_with_the_reason():
     assert notes(report) == {
         "not checked, as wrt leaves them out": "skipped",
         "stopped, and so only checked to get no gradient": "halted",
-        "not checked, as they are not floating-point": "index, options['label']",
-        "not checked, as they have no finite entry": "padding",
+        "not checked, as they are not floating-point arrays": "index, options['label']",
+        "not checked, as they are empty or not finite": "padding",
     }
 
 

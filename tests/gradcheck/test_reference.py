@@ -168,10 +168,46 @@ def test_a_reference_runs_on_the_parameters_of_f(cut, verdict):
     for plain in torch.nn.Linear(4, 3), lambda x: x @ fused.weight.T + fused.bias:
         assert check_grad(fused, x, reference=plain).verdict == verdict
     assert fused.weight.dtype == torch.float16
-    with pytest.raises(ValueError, match=r"reference has parameters of shapes \[\(3, 4\)\]"):
+    with pytest.raises(
+        ValueError, match=r"reference has parameters and buffers of shapes \[\(3, 4\)\]"
+    ):
         check_grad(fused, x, reference=torch.nn.Linear(4, 3, bias=False))
 
 
 def test_a_reference_with_other_outputs_is_named():
     with pytest.raises(ValueError, match=r"reference returns float64 \(\), and f float64 \(12,\)"):
         check_grad(softmax, X, vjp=lambda args, u: softmax_vjp(u, *args), reference=np.sum)
+
+
+def test_a_reference_module_gets_the_buffers_of_f_and_frozen_ones_are_widened():
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    norm, x = torch.nn.BatchNorm1d(3), torch.randn(5, 3)
+    norm(x)
+    assert_grad(norm.eval().forward, x, reference=torch.nn.BatchNorm1d(3).eval())
+    assert assert_grad(norm.requires_grad_(False), x, reference=norm)
+
+
+def test_a_keras_layer_may_be_the_reference_of_another():
+    keras = pytest.importorskip("keras")
+    keras.utils.set_random_seed(0)
+    x = keras.ops.convert_to_tensor(X.reshape(4, 3), "float32")
+    f, same, other = (keras.layers.Dense(2, name) for name in ("tanh", "tanh", "sigmoid"))
+    assert_grad(f, x, reference=same)
+    assert check_grad(f, x, reference=other).verdict == "fail"
+
+
+@pytest.mark.parametrize("scale", [1, 1e-3, 1e-6])
+def test_a_lost_gradient_fails_however_small_its_input(scale):
+    torch = pytest.importorskip("torch")
+    x, bias = torch.tensor(X).bfloat16(), torch.tensor(scale * X).bfloat16()
+    assert check_grad(lambda x, b: x + b.detach(), x, bias, reference=torch.add).verdict == "fail"
+
+
+def test_a_half_precision_constant_sets_the_error_bars_too():
+    torch = pytest.importorskip("torch")
+
+    def f(x, weight):
+        return (x.sigmoid() * weight).sum()
+
+    assert assert_grad(f, torch.tensor(X).half(), torch.tensor(X).float(), wrt=1, reference=f)

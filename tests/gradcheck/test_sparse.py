@@ -1,5 +1,7 @@
 """Sparse inputs, whose stored values are varied."""
 
+import operator
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -101,3 +103,13 @@ def test_tensorflow_sparse_and_ragged_tensors(factor, verdict):
     assert check_grad(product, s).verdict == verdict
     assert check_grad(product, s, vjp=lambda args, u: factor * u @ DENSE.T).verdict == verdict
     assert check_grad(lambda r: tf.ragged.map_flat_values(spoil, r * r), ragged).verdict == verdict
+
+
+def test_the_gradient_of_jax_itself_and_a_sparse_vector_are_read():
+    vector = scipy.sparse.coo_array(MATRIX[0])
+    assert_grad(lambda v: v.toarray() ** 2, vector, vjp=lambda args, u: 2 * u * args[0].toarray())
+    jax, sparse = pytest.importorskip("jax"), pytest.importorskip("jax.experimental.sparse")
+    args = sparse.BCOO.fromdense(MATRIX.astype("f4")), jax.numpy.asarray(DENSE, "float32")
+    assert assert_grad(
+        operator.matmul, *args, vjp=lambda args, u: jax.vjp(operator.matmul, *args)[1](u)
+    )

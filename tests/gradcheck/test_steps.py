@@ -98,3 +98,25 @@ def test_fine_stairs_are_not_blamed(seed, summed, size, dtype):
 
     x = np.linspace(-7, 7, size, dtype=dtype)
     assert check_grad(f, x, vjp=lambda args, u: 0 * args[0], seed=seed).verdict != "fail"
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("a", [np.array([1.2, 0.01]), np.array([1, 0.1], "float32")])
+def test_the_error_of_a_solver_is_not_taken_for_rounding(a, seed):
+    for tolerance in None, 5e-2:
+        report = check_grad(fixed_point, a, vjp=fixed_point_vjp, seed=seed, tolerance=tolerance)
+        assert report or tolerance is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("f", "dtype"),
+    [
+        (lambda x: np.sin(x.astype("float16")).astype("float64"), "float64"),
+        (lambda x: np.log(1 + np.exp(x - 6)), "float32"),
+        (lambda x: x + 100 - 100, "float32"),
+    ],
+)
+def test_a_zero_gradient_does_not_pass_on_fine_stairs_of_rounding(f, dtype, seed):
+    x = np.linspace(-1, 1, 20, dtype=dtype)
+    assert not check_grad(f, x, vjp=lambda args, u: 0 * u, seed=seed)

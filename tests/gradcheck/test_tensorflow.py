@@ -107,3 +107,14 @@ def test_a_graph_that_differs_from_eager_execution_is_caught():
 def test_a_random_operation_fails_with_no_input():
     generator = tf.random.Generator.from_seed(0)
     assert "not repeatable (random" in str(check_grad(lambda: generator.normal([2])))
+
+
+def test_the_weights_of_two_keras_layers_are_both_varied():
+    keras = pytest.importorskip("keras")
+    keras.utils.set_random_seed(0)
+    first, second = keras.layers.Dense(2), keras.layers.Dense(2)
+    x = keras.ops.convert_to_tensor(X, "float32")
+    report = assert_grad(
+        lambda x, label: first(x) * second(x), x, tf.constant(["a"]), modules=[first, second]
+    )
+    assert str(report).count("agrees") == 5

@@ -211,3 +211,21 @@ def test_compiled_true_uses_torch_compile(monkeypatch):
     monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend="eager"))
     report = check_grad(lambda x: x + torch.compiler.is_compiling(), draw(3), compiled=True)
     assert "compiled run 1 differs" in str(report)
+
+
+def test_a_compiler_of_ones_own_still_compiles_after_many_checks():
+    def doubling(graph, inputs):
+        return lambda *args: tuple(2 * output for output in graph(*args))
+
+    compiler = functools.partial(torch.compile, backend=doubling)
+    functions = [
+        getattr(torch, name)
+        for name in ["sin", "cos", "exp", "tanh", "erf", "atan", "neg", "sinh", "cosh", "square"]
+    ]
+    assert not any(check_grad(f, draw(3), compiled=compiler) for f in functions)
+
+
+def test_a_stopped_input_must_give_no_tangent():
+    options = {"stopped": 1, "modes": "forward"}
+    assert_grad(lambda x, y: x * y.detach(), draw(3), draw(3), **options)
+    assert "gives a tangent" in str(check_grad(torch.mul, draw(3), draw(3), **options))

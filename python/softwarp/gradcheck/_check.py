@@ -63,7 +63,8 @@ def check_grad(
     stopped : int, str or a sequence of them
         Inputs that must get no gradient, whether or not `f` depends on them.
     modules : module or a sequence of modules
-        Further PyTorch, Keras or TensorFlow modules that `f` uses, whose parameters to check.
+        Further PyTorch, Keras or TensorFlow modules that `f` closes over, whose parameters to
+        check. They cannot be found otherwise.
     cotangents : optional
         The first-order cotangents, nested as the output is, with None for an output to leave out.
         The default is random ones.

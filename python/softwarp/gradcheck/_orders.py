@@ -9,11 +9,12 @@ from ._function.subject import Subject
 from ._libraries import Array
 from ._measure.draws import Draws
 from ._measure.points import neighbour
+from ._measure.probe import LOOSEST
 from ._measure.site import Site
 from ._measure.vectors import random_weights
 from ._reference import check_against, has_autodiff
 from ._report import Finding, FindingError, Report
-from ._verdict.contract import check_gradients, check_repeats, check_values
+from ._verdict.contract import check_gradients, check_repeats, check_stopped_tangents, check_values
 from ._verdict.examine import Examination
 from ._verdict.singular import SINGULAR
 from ._verdict.variants import Variants
@@ -37,16 +38,17 @@ class Check:
                 given = read_cotangents(subject.call, function, options.cotangents)
             elif not options.explicit and options.unconnected == "zero":
                 self._leave_out_unconnected_outputs(function)
-            reference = (
-                subject.reference(options.reference, function) if options.reference else None
-            )
+            g = options.reference
+            reference = None if g is None else subject.reference(g, function)
             modes = options.modes or function.library.default_modes
             self._climb(function, reference, ("reverse",) if options.explicit else modes, given)
         except FindingError as error:
             report.findings.append(error.finding)
+        if (report.resolution or 0) > LOOSEST and options.reference is None:
+            report.notes.append("the resolution is coarse; float64 or a reference would show more")
         judged = {each.input for each in report._agreements} | {f.input for f in report.findings}
         if missed := [name for name in names if name not in judged]:
-            why = "the check ended first" if report.findings else "they have no finite entry"
+            why = "the check ended first" if report.findings else "they are empty or not finite"
             report.notes.append(f"not checked, as {why}: {', '.join(missed)}")
 
     def _leave_out_unconnected_outputs(self, function: Function) -> None:
@@ -117,6 +119,8 @@ class Check:
             strict = options.unconnected == "error"
             backward = check_gradients(function, draws.cotangent(), other, strict)
             self._subject.call.check_constants()
+        elif modes and first:
+            check_stopped_tangents(function)
 
         site = Site(function, function.point, function.value, nearby, modes)
         if reference:

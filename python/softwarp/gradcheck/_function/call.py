@@ -11,6 +11,7 @@ from softwarp.gradcheck._libraries import NUMPY, Array, Flat, Library
 from softwarp.gradcheck._report import Finding, FindingError
 
 from .arguments import Arguments
+from .modules import run_with
 from .tree import Tree
 
 _NUMERIC = "float", "int", "bool", "complex"
@@ -45,10 +46,11 @@ class Call:
         values: Sequence[Any],
         varied: Sequence[int],
         seed: int | None,
+        wide: bool = False,
     ) -> None:
         self._f, self._arguments, self._library, self.seed = f, arguments, library, seed
         self.values, self.varied, self.modules = list(values), varied, list(arguments.modules)
-        self.count = 0
+        self.count, self._wide = 0, wide
         self.output = Tree(None)
         self.numeric: list[int] = []
         self.arrays: list[Any] = []
@@ -56,7 +58,7 @@ class Call:
         self._snapshots: dict[int, Array] = {
             k: library.to_host(value).copy()
             for k, value in enumerate(values)
-            if library.owns(value) or isinstance(value, np.ndarray)
+            if is_number(library, value) and (library.owns(value) or isinstance(value, np.ndarray))
         }
 
     def _with(self, inputs: Sequence[Any]) -> list[Any]:
@@ -80,10 +82,8 @@ class Call:
 
     def _run(self, inputs: Sequence[Any]) -> Any:
         values = self._with(inputs)
-        call = partial(self._f, *self._arguments.rebuild(values))
-        for span, module in self.modules:
-            call = partial(module.run, values[span], call)
-        return call()
+        modules = [(module, values[span]) for span, module in self.modules]
+        return run_with(modules, partial(self._f, *self._arguments.rebuild(values)), self._wide)
 
     def _flat(self, run: Callable[..., Any], inputs: Sequence[Any]) -> list[Any]:
         self.count += 1
@@ -102,7 +102,7 @@ class Call:
 
     def compiled(self, compiler: Callable[..., Any] | None) -> Flat:
         """Return the same under a compiler, by default the library's own."""
-        return partial(self._flat, (compiler or self._library.compile)(self._run))
+        return partial(self._flat, self._library.compile(self._run, compiler))
 
     def output_names(self) -> list[str]:
         """Name the numbers among the results."""

@@ -38,6 +38,8 @@ class Source:
     explicit: Callable[[Sequence[Any], Sequence[Any]], list[Any]] | None = None
     """The user's map from inputs and cotangents to gradients, in place of autodiff."""
     takes_cotangent: bool = True
+    coarsest: float = 0.0
+    """The relative spacing of the coarsest argument, whether it is checked or not."""
     seeded: bool = False
     """Whether the global random state is reset before each call."""
     trusted: bool = False

@@ -115,7 +115,7 @@ class Roles:
             "held constant, unless named in wrt": self.constants,
             "not checked, as wrt leaves them out": self._inexact - {*self.varied, *self.constants},
             "stopped, and so only checked to get no gradient": self.stopped,
-            "not checked, as they are not floating-point": others - self._inexact,
+            "not checked, as they are not floating-point arrays": others - self._inexact,
             "sparse or ragged, so an index counts the stored values": {
                 k for k in self.checked if leaves[k].sparse
             },

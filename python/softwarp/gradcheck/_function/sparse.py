@@ -96,6 +96,8 @@ def _jax_sparse(array: Any) -> Sparse:
         return layout.unflatten([values, *indices])
 
     def pick(gradient: Any) -> Any:
+        if type(gradient) is type(array) and gradient.indices.dtype == jax.dtypes.float0:
+            return gradient.data  # It comes from JAX's autodiff, and has the array's pattern.
         dense = gradient.todense() if hasattr(gradient, "todense") else gradient
         return jax.vjp(lambda values: rebuild(values).todense(), values)[1](dense)[0]
 
@@ -115,6 +117,6 @@ def _scipy_sparse(matrix: Any) -> Sparse:
     def pick(gradient: Any) -> Any:
         places = pattern.tocoo()
         dense = gradient.toarray() if hasattr(gradient, "toarray") else gradient
-        return dense[places.row, places.col].reshape(pattern.data.shape)
+        return dense[(places.row, places.col)[-dense.ndim :]].reshape(pattern.data.shape)
 
     return Sparse(pattern.data, matrix.shape, rebuild, pick)

@@ -14,7 +14,7 @@ from .call import Call
 from .explicit import Explicit
 from .function import Function, Source
 from .layout import Layout
-from .modules import is_module, is_unbuilt, parameters_of
+from .modules import is_module, is_unbuilt, lend
 from .options import Options
 from .roles import Roles
 from .tree import Tree
@@ -100,12 +100,14 @@ class Subject:
         """Call f, and return it as a function of the inputs that are checked or stopped."""
         call, library, options, roles = self.call, self.library, self._options, self._roles
         explicit = Explicit(call, self._arguments, library, options.vjp, options.grad)
+        dtypes = [library.dtype(value) for value in call.values if library.owns(value)]
         source = Source(
             library,
             call,
             tolerance=float(options.tolerance or 0),
             explicit=explicit if options.explicit else None,
             takes_cotangent=options.grad is None,
+            coarsest=max((FORMATS[each].eps for each in dtypes if each in FORMATS), default=0.0),
             seeded=options.reset_random,
         )
         with _hinting(self._args):
@@ -127,6 +129,9 @@ class Subject:
     def _validate(self, function: Function) -> None:
         if not function.outputs:
             raise TypeError("check_grad: f returned no array or number")
+        for slot in function.outputs:
+            if slot.dtype.startswith("float8"):
+                raise TypeError(f"check_grad: {slot.name} is {slot.dtype}; return it in bfloat16")
         if self._options.grad is not None and function.value.size != 1:
             raise ValueError(
                 f"check_grad: grad is for real scalar functions, and f returns "
@@ -148,13 +153,17 @@ class Subject:
         call.restore()
         with library.in_float64():
             values = [
-                value if leaf.module and not leaf.module.castable else widened(value)
+                value if leaf.module and leaf.module.package != "torch" else widened(value)
                 for leaf, value in zip(self._arguments.leaves, call.values, strict=True)
             ]
-        twin = Call(g, self._arguments, library, values, call.varied, self._seed)
+        twin = Call(g, self._arguments, library, values, call.varied, self._seed, wide=True)
         twin.allow_writes(self._written)
-        if is_module(g) and is_module(self._f) and g is not self._f:
-            twin.modules.append(self._lend_parameters(g))
+        modules = [getattr(each, "__self__", each) for each in (self._f, g)]
+        if all(map(is_module, modules)) and modules[0] is not modules[1] and twin.modules:
+            if is_unbuilt(modules[1]):
+                g(*self._args)
+            span, own = twin.modules[0]
+            twin.modules.append((span, lend(own, modules[1])))
         reference = self._function(
             twin, Source(library, twin, trusted=True, context=library.in_float64)
         )
@@ -166,14 +175,3 @@ class Subject:
             )
             raise ValueError(f"check_grad: reference returns {theirs_text}, and f {ours_text}")
         return reference
-
-    def _lend_parameters(self, module: Any) -> tuple[slice, Any]:
-        """Let a reference module run on the parameters of f, which are the first of any module."""
-        (span, own), theirs = self._arguments.modules[0], parameters_of(module)
-        shapes = [[tuple(value.shape) for value in each.values] for each in (theirs, own)]
-        if shapes[0] != shapes[1]:
-            raise ValueError(
-                f"check_grad: reference has parameters of shapes {shapes[0]}, and f of "
-                f"{shapes[1]}; they must match in order, or reference must be a function"
-            )
-        return span, theirs

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,6 @@ class Jax(Library):
     def lacks_forward_rule(self, error: Exception) -> bool:
         return super().lacks_forward_rule(error) or "to a custom_vjp function" in str(error)
 
-    def compile(self, f: Flat) -> Flat:
-        compiled: Flat = self._jax.jit(f)
+    def compile(self, f: Flat, compiler: Callable[[Flat], Flat] | None) -> Flat:
+        compiled: Flat = (compiler or self._jax.jit)(f)
         return compiled

@@ -48,7 +48,8 @@ class Library:
 
     def dtype(self, value: Any) -> str:
         """Return the name of an array's dtype."""
-        return str(value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype)
+        dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
+        return str(getattr(dtype, "name", dtype))
 
     def dense(self, value: Any, like: Any) -> Any:
         """Expand a sparse result, or a sparse derivative that belongs to the array `like`."""
@@ -158,8 +159,8 @@ class Library:
         """Tell whether an error from `push` says only that an operation has no forward mode."""
         return isinstance(error, NotImplementedError)
 
-    def compile(self, f: Flat) -> Flat:
-        """Return f as the library's own compiler runs it."""
+    def compile(self, f: Flat, compiler: Callable[[Flat], Flat] | None) -> Flat:
+        """Return f as a compiler runs it, by default the library's own."""
         raise TypeError(f"{self.name} has no compiler")
 
     # Random state

@@ -1,7 +1,7 @@
 """TensorFlow tensors, variables and tapes."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -96,8 +96,8 @@ class TensorFlow(Library):
             outputs = f(inputs)
         return [accumulator.jvp(y) if self.is_inexact(y) else None for y in outputs]
 
-    def compile(self, f: Flat) -> Flat:
-        compiled: Flat = self._tf.function(f)
+    def compile(self, f: Flat, compiler: Callable[[Flat], Flat] | None) -> Flat:
+        compiled: Flat = (compiler or self._tf.function)(f)
         return compiled
 
     def seed(self, seed: int) -> None:

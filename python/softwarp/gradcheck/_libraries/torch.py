@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -142,11 +142,11 @@ class Torch(Library):
             outputs = f([forward.make_dual(x, v) for x, v in zip(inputs, tangents, strict=True)])
             return [forward.unpack_dual(y).tangent if self.owns(y) else None for y in outputs]
 
-    def compile(self, f: Flat) -> Flat:
+    def compile(self, f: Flat, compiler: Callable[[Flat], Flat] | None) -> Flat:
         # Dynamo counts compilations per code object, which every check shares, and falls back to
         # eager in silence when there have been too many.
         self._torch.compiler.reset()
-        compiled: Flat = self._torch.compile(f)
+        compiled: Flat = (compiler or self._torch.compile)(f)
         return compiled
 
     def seed(self, seed: int) -> None:

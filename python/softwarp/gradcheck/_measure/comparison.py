@@ -23,7 +23,8 @@ _RIPPLE_POWER = 3
 def negligible(eps: float) -> float:
     """Return the relative error that a right gradient may owe to its own rounding.
 
-    It keeps a little over half of the digits: 1e-4 in float32. Beyond six, nobody trains better.
+    A long computation may lose a little under half of its digits, which leaves 1e-4 in float32.
+    In float64 the limit is 1e-6, as many library functions are not accurate to more.
     """
     return max(1e-6, float(eps**0.58))
 

@@ -24,8 +24,9 @@ class _Plan(NamedTuple):
     start: float
 
 
-# float64 starts far under the classic eps^(1/3), where steps cross fewer kinks, and takes long
-# strides over its many decades. The other formats need the widest steps that they can get.
+# float64 starts far under the classic eps^(1/3), where steps cross fewer kinks, and covers its
+# many decades with a ratio that is large, and not whole either.
+# The other formats need the widest steps that they can get.
 _PLANS = {"float64": _Plan(2**16, 5.3, 1e-6), "float32": _Plan(2**6, _RATIO, REACH)}
 _COARSE_PLAN = _Plan(2, _RATIO, REACH)
 

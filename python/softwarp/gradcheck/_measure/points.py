@@ -16,6 +16,7 @@ from .vectors import random_signs, rms
 
 REACH = 5e-3
 _NEARBY = 4.5e-3
+"""Together they stay under 1%, with room for rounding."""
 _BESIDE_AN_EDGE = 1e-2
 """How much nearer to look for a neighbour when all at the usual distance are outside the domain."""
 

@@ -20,10 +20,12 @@ SLIGHT = 1e-2
 
 _BY_CHANCE = 2.0
 """By how much a wider row's error may rise while rounding rules it. Curvature makes it over 4."""
+_RUNGS_TO_CONFIRM = 3
+"""How many rungs beyond reach, up to 5% of the scale, may go to confirm a mismatch."""
 _HIDDEN = 1e-3
 """Rounding hides a slope if it leaves an error of this share. Only then do steps go wide."""
 _HEADROOM = 100
-"""By how much the rounding of a weighted sum must stay under what its least term is held to."""
+"""A weighted gradient may lose this many last places of its largest term, and stay accurate."""
 
 
 class Probe:
@@ -54,7 +56,10 @@ class Probe:
         first: int | None = None,
         least_spread: float = 0.0,
     ) -> None:
-        """With `reweigh`, the probe also tries a cotangent of its own."""
+        """Measure from the `first` rung, and with `reweigh` try a balanced cotangent too.
+
+        The user's tolerance is a share of the claim, or of `least_spread` if that is larger.
+        """
         self.site, self.line, self.cotangent = site, line, cotangent
         self.tight, self.excused = negligible(site.function.eps), False
         self.ladder = Ladder(site, line, line.start if first is None else first)
@@ -174,8 +179,12 @@ class Probe:
         wrong = self.worst.status == "wrong"
         if wrong and self._may_be_stairs(self.worst):
             return True
-        blurred = plain.error > _HIDDEN * max(plain.claim.total, abs(plain.measured))
-        unsure = not wrong and not all(each.is_within(1) for each in self._comparisons)
+        # Noise far over the last place may be a solver's, which a wide step could keep from ending.
+        noise = norm(self.table.misfit[-1] * self.cotangent)
+        rounded = noise < CLEAR**2 * norm(self.last_places() * self.cotangent)
+        share = max(_HIDDEN if rounded else BLURRED, self.site.function.source.tolerance / AGREE)
+        blurred = plain.error > share * max(plain.claim.total, abs(plain.measured))
+        unsure = rounded and not wrong and not all(each.is_within(1) for each in self._comparisons)
         if not (unsure or (blurred and not self.is_stationary())) or self.is_kinked():
             return False
         errors = self.table.wary.along(self.cotangent)[1]
@@ -184,15 +193,15 @@ class Probe:
     def _may_be_stairs(self, wrong: Comparison) -> bool:
         """Tell whether the steps may have stayed on one tread of a rounded term.
 
-        Then nothing has moved yet, or the widest rows are too noisy to confirm a large mismatch.
+        Then nothing has moved yet, or the widest row is too noisy to confirm a large mismatch.
         """
-        if not self.ladder.moves(self.ladder.high - ROW).any():
+        ladder = self.ladder
+        if not ladder.moves(ladder.high - ROW).any():
             return True
         slopes, errors = self.table.rows.along(wrong.claim.cotangent)
-        large = wrong.mismatch > SLIGHT * abs(wrong.claim.slope)
+        large = wrong.mismatch > BLURRED * abs(wrong.claim.slope)
         confirmed = abs(slopes[-1] - wrong.measured) + AGREE * errors[-1] < wrong.mismatch
-        curved = (errors[1:] > _BY_CHANCE * errors[:-1])[-2:].all()
-        return bool(large and not confirmed and not curved)
+        return bool(large and not confirmed and ladder.high < self.line.near + _RUNGS_TO_CONFIRM)
 
     # Answers
 

@@ -21,27 +21,34 @@ ENTRY_BARS, WHOLE_BARS = 8.0, 2.0
 
 _LOST = {FLOAT64.eps: 2**16, FLOAT32.eps: 2**7}
 """The last places that a long recurrence loses. Half precision sums in float32, and loses one."""
-_SHAKES = 8
-"""How many pairs of opposite shakes may go to explain a mismatch. A tie needs several."""
+_ZERO = 2**8 * FLOAT64.eps
+"""What the rounding of the reference leaves of a zero derivative, as a share of its values."""
+_MOVES = 8
+"""How many pairs of opposite moves may go to explain a mismatch. A tie needs several."""
+
+
+def _eps(function: Function) -> float:
+    """Return the spacing of the coarsest dtype that goes in or comes out, checked or not."""
+    return max(function.source.coarsest, function.eps, *(s.format.eps for s in function.outputs))
 
 
 def unit_error(function: Function) -> float:
     """Return the relative error bar of one number."""
-    return function.eps * _LOST.get(function.eps, 1)
+    return _eps(function) * _LOST.get(_eps(function), 1)
 
 
-def shakes(
+def misrounded(
     function: Function, vector: Array, lengths: Array, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Yield a vector as the function's dtype might have rounded it."""
-    for _ in range(_SHAKES):
-        move = function.eps * lengths * rng.uniform(-1, 1, vector.size)
+    for _ in range(_MOVES):
+        move = _eps(function) * lengths * rng.uniform(-1, 1, vector.size)
         yield from (vector + move, vector - move)
 
 
 def points_near(function: Function, point: Array, rng: np.random.Generator) -> Iterator[Array]:
     """Yield a point as the function's dtype might have rounded it."""
-    return shakes(function, point, scales(function, point, "own"), rng)
+    return misrounded(function, point, scales(function, point, "own"), rng)
 
 
 class Pair(NamedTuple):
@@ -83,14 +90,17 @@ class Pair(NamedTuple):
         return bool((misses <= ENTRY_BARS * bars).all() and norm(misses) <= WHOLE_BARS * norm(bars))
 
 
-def floor_of(function: Function, source: Slot, result: Slot) -> float:
-    """Return the error of a derivative that is worked out from rounded outputs, as 1 - y^2 is.
+def floor_of(function: Function, source: Slot, result: Slot, expected: Array) -> tuple[float, bool]:
+    """Return an absolute error to allow each entry of a derivative, and whether that is zero.
 
-    `result` is the input itself for a gradient, and an output for a tangent. Each entry of it takes
-    its share of the last places of the outputs, over the scale of the input or 1.
+    A right derivative may come from rounded outputs, as 1 - y^2 does for tanh, and then it has
+    their last places. These are shared among the entries of `result`, which is the input `source`
+    for a gradient and an output for a tangent.
     """
     values = np.abs(np.where(function.live, function.value, 0.0))
     values = values if result is source else values[result.span]
     share = min(values.sum() / result.size, norm(values) / np.sqrt(result.size))
-    scale = rms(np.where(function.movable, function.point, 0.0)[source.span]) or 1.0
-    return float(unit_error(function) * share / min(scale, 1.0))
+    # A zero may be the difference of terms that a tiny input has made large, as in x / |x|.
+    scale = min(rms(np.where(function.movable, function.point, 0.0)[source.span]) or 1.0, 1.0)
+    zero = rms(expected) <= _ZERO * share / scale
+    return float(unit_error(function) * share / (scale if zero else 1.0)), bool(zero)

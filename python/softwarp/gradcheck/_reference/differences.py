@@ -17,11 +17,11 @@ from softwarp.gradcheck._verdict.examine import Examination
 
 from .bars import WHOLE_BARS, points_near, unit_error
 
-_SHAKES = 4
+_POINTS = 4
 """At how many points the scatter of a gradient is sampled."""
 
 
-class _Borrowed(Function):
+class _WithClaimsOf(Function):
     """The values of a reference, with the derivatives that f claims."""
 
     def __init__(self, reference: Function, claimant: Function, tolerance: float) -> None:
@@ -44,7 +44,7 @@ def check_by_differences(
     changes, gradient = np.zeros((1, point.size)), np.ones(point.size)
     if "reverse" in modes:
         cotangent = draws.cotangent()
-        near = islice(points_near(function, point, draws.rng), _SHAKES)
+        near = islice(points_near(function, point, draws.rng), _POINTS)
         gradient, *shaken = (
             np.nan_to_num(function.gradient_map(p)(cotangent), posinf=0, neginf=0)
             for p in (point, *near)
@@ -60,7 +60,7 @@ def check_by_differences(
             )
             continue
         tolerance = function.source.tolerance + WHOLE_BARS * (2 * unit_error(function) + scatter)
-        borrowed = _Borrowed(reference, function, float(tolerance))
-        borrowed.movable = function.movable & function.inputs.mask([slot])
-        site = Site(borrowed, point, reference.value, nearby, modes)
-        Examination(site, replace(draws, function=borrowed), report).run((other, nearby))
+        paired = _WithClaimsOf(reference, function, float(tolerance))
+        paired.movable = function.movable & function.inputs.mask([slot])
+        site = Site(paired, point, reference.value, nearby, modes)
+        Examination(site, replace(draws, function=paired), report).run((other, nearby))

@@ -18,12 +18,10 @@ from softwarp.gradcheck._verdict.diagnosis import describe
 from softwarp.gradcheck._verdict.locate import Entries
 from softwarp.gradcheck._verdict.patterns import cotangent_pattern, value_pattern
 
-from .bars import ENTRY_BARS, Pair, floor_of, points_near, shakes
+from .bars import ENTRY_BARS, Pair, floor_of, misrounded, points_near
 
 _SAMPLES, _MARGIN = 8, 4.0
 """The ratio of two rms of 8 samples is under a quarter of its true value less than once in 1000."""
-_ZERO = 1e-3
-"""A derivative under this share of what the last places of f hide is zero."""
 _PLOTTED = 200
 """About how many entries of a wrong gradient go in the plot."""
 
@@ -52,7 +50,8 @@ class Entrywise:
                 k = int(np.argmax(pair.scores))
                 raise function.fault(
                     f"{function.title} {self._differs(point)}: {slot.describe(slot.start + k)} is "
-                    f"{pair.found[k]:z.9g}, and not {pair.expected[k]:z.9g} +- {pair.bars[k]:.1e}"
+                    f"{pair.found[k]:z.9g}, and not {pair.expected[k]:z.9g} +- {pair.bars[k]:.1e}; "
+                    "if it uses a coarser dtype inside, pass a tolerance"
                 )
 
     def check_derivatives(self, modes: tuple[str, ...], other: Array) -> None:
@@ -73,12 +72,12 @@ class Entrywise:
         function = self._function
         samples = self._samples(mode, slot, function.point)
         rows = np.array([next(samples) for _ in range(_SAMPLES)])
-        claimed, size, error, hidden = map(rms, rows.T)
+        claimed, size, error, nonzero = map(rms, rows.T)
         label = f"order {function.order}, {slot.name}"
         self._report._samples.append(Sample(label, claimed, size, error))
         if error < (BLURRED + function.source.tolerance) * size:
             return Agreement(function.order, mode, slot.name, _MARGIN * error / size, zero=False)
-        if size <= _ZERO * hidden and np.isfinite(error):
+        if not nonzero and np.isfinite(error):
             return Agreement(function.order, mode, slot.name, _MARGIN * error, zero=True)
         message = (
             f"the derivative differs from the reference by {np.divide(error, size):.1e} of its "
@@ -89,13 +88,13 @@ class Entrywise:
     def _samples(self, mode: str, slot: Slot, point: Array) -> Iterator[Array]:
         """Compare an input's gradients, or the tangents that it causes, under random weights.
 
-        Yield the lengths of the claim, the reference, their difference and the floor.
+        Yield the lengths of the claim, the reference, and their difference.
+        A fourth number is 0 if the reference is zero.
         """
         function, reverse = self._function, mode == "reverse"
         derivatives = [_derivative(each, mode, point) for each in (function, self._reference)]
         inside = function.inputs.mask([slot]) & function.movable
         results = [slot] if reverse else [s for s in function.outputs if s.active and s.size]
-        floors = [floor_of(function, slot, result) for result in results]
         while True:
             if reverse:
                 weights = self._draws.cotangent()
@@ -104,19 +103,20 @@ class Entrywise:
                 weights = function.inputs.rounded(random_weights(self._rng, inside.size) * inside)
                 found, expected = (each(weights) for each in derivatives)
             lengths = np.zeros(4)
-            for result, floor in zip(results, floors, strict=True):
+            for result in results:
                 pair = Pair.of(
                     function, result, found, expected, self._shaken(mode, point, weights)
                 )
+                floor, zero = floor_of(function, slot, result, pair.expected)
                 if not pair.agrees(floor):
                     raise FindingError(self._blame(mode, point, slot, result, weights, pair))
                 own = norm(np.array([pair.found, pair.expected, pair.found - pair.expected]))
-                lengths = np.hypot(lengths, [*own, floor * np.sqrt(result.size)])
+                lengths = np.hypot(lengths, [*own, not zero])
             yield lengths
 
     def _shaken(self, mode: str, point: Array, weights: Array) -> Iterator[Array]:
         function, rng = self._function, self._rng
-        places = points_near(function, point, rng), shakes(function, weights, weights, rng)
+        places = points_near(function, point, rng), misrounded(function, weights, weights, rng)
         for moved, reweighed in zip(*places, strict=True):
             try:
                 yield _derivative(self._reference, mode, moved)(reweighed)
@@ -135,7 +135,7 @@ class Entrywise:
             claimed, measured, bar = float(found[0]), float(expected[0]), float(bars[0])
             return replace(finding, message=message, claimed=claimed, measured=measured, error=bar)
         alone = np.count_nonzero(scores > ENTRY_BARS) == 1
-        # Bars that allow for any kernel would let a small factor pass for 1.
+        # Narrower bars let the pattern see a small factor that only the L2 norm has shown.
         bars = bars * min(scores.max() / ENTRY_BARS, 1.0)
         entries = Entries(slot, slot.start + order, found, expected, bars, alone)
         site = Site(function, point, function.value, function.value, (mode,))

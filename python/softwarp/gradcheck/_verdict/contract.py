@@ -13,6 +13,7 @@ from softwarp.gradcheck._report import Finding, FindingError
 from .sameness import difference, jitter
 
 _REPEATS = 2
+"""Enough for a function with a state, or one that is random in every call."""
 _PATIENT_REPEATS = 32
 """Enough to see an event that has a chance of one in five, 999 times in 1000."""
 
@@ -27,7 +28,7 @@ class Backward(NamedTuple):
 
 def _advice(function: Function) -> str:
     if function.source.seeded:
-        return "; reset_random reaches only the global generators"
+        return "; reset_random reaches only the global generators, and layers named in modules"
     return "; if it draws random numbers, as dropout does, pass reset_random=True"
 
 
@@ -65,7 +66,7 @@ def check_values(function: Function) -> list[Finding]:
 def check_gradients(
     function: Function, cotangent: Array, other: Array, strict_connection: bool
 ) -> Backward:
-    """Fail a gradient that changes or is overwritten, or is missing or present against orders."""
+    """Fail a gradient that changes, is overwritten, or goes against `unconnected` or `stopped`."""
     inputs = function.inputs
     pull = function.pullback(function.point, watched=True)
     arrays = pull(cotangent)
@@ -111,3 +112,12 @@ def _check_connections(
                 index=slot.index(position),
                 claimed=float(gradient[position]),
             )
+
+
+def check_stopped_tangents(function: Function) -> None:
+    """Fail an input that is declared as stopped, and gives an output a tangent."""
+    for slot in function.inputs:
+        direction = function.inputs.mask([slot]) * np.arange(1.0, function.point.size + 1)
+        if not slot.active and function.tangent(function.point, direction).any():
+            message = "the input is declared as stopped, and gives a tangent"
+            raise function.fault(message, mode="forward", input=slot.name)

@@ -32,9 +32,9 @@ _SMOOTH_DEGREE = 4
 _RIPPLE_MARGIN = 4
 """By how much a ripple's peaks may exceed what shows at `_PLACES`."""
 _ALIASED = 1 / 20
-"""f may ripple between neighbouring inputs if one last place makes this share of its range."""
+"""If the claim moves f by this share of its range in one last place, the inputs are too coarse."""
 _FEW_LAST_PLACES = 2**10
-"""Over a step of fewer, such a ripple can look like a slow one."""
+"""On such inputs, a step of fewer last places can take a fast wave for a slow one."""
 
 
 def _terms_at(probe: Probe, claim: Claim, move: Array) -> Array:
@@ -122,7 +122,7 @@ def _stays_flat(probe: Probe, rng: np.random.Generator) -> bool:
     return bool(slopes[flat.all(axis=0)].sum() > _FLAT * slopes[sloping].sum())
 
 
-def has_teeth(probe: Probe) -> bool:
+def is_sawtooth(probe: Probe) -> bool:
     """Tell whether the mismatch is all in outputs that jump inside every step, as x % y can."""
     table, claim = probe.table, probe.worst.claim
     blurred = CLEAR * table.best.scatter > np.abs(table.best.slope)
@@ -141,7 +141,7 @@ def has_ripples(probe: Probe) -> bool:
     units = site.function.inputs.spacing(site.point)[moving] / np.abs(direction[moving])
     last_place = units.max()
     if claim.mode == "reverse":
-        # f may round as if its inputs were off by a last place, and alike over a row of few.
+        # f may misround its inputs by a last place, which tilts a slope over a few last places.
         terms = site.terms("reverse", claim.cotangent, direction)[moving]
         slip = 2 * norm(terms * units) / steps[row + ROW - 1]
         if comparison.mismatch < min(slip, abs(comparison.measured) / 2):

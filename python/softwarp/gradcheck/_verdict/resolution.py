@@ -26,7 +26,7 @@ _MARGINS = {SAMPLES: 10.0, _FEW_SAMPLES: 80.0}
 That is the worst case, where E has rank one and u E v is a product of two normal variables.
 """
 _DRAW_RMS = 3**-0.5
-"""That of entries drawn evenly between -1 and 1."""
+"""The rms of a number drawn evenly between -1 and 1."""
 _EXPECTED = 5.0
 """A sample of this many times the noise that the probes saw is retaken with a narrower step."""
 _LARGE = 100_000

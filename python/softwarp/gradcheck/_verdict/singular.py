@@ -16,7 +16,7 @@ from softwarp.gradcheck._report import Finding, FindingError, Verdict
 SINGULAR = "is not differentiable here"
 
 _NEAR, _FARTHEST, _APART = 2**6, 0.25, 2**8
-"""A finite slope is much the same over 64 last places and 256 times that, up to a quarter."""
+"""A slope is taken over 64 last places, and over a step 256 times as long, of at most 0.25."""
 _STEEPER = 1.5
 """A slope that is this much steeper over the near step is unbounded. That of x^0.9 is 1.7 times."""
 _JUMP_RUNGS = 6

@@ -10,14 +10,14 @@ from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT64
 from softwarp.gradcheck._measure.comparison import AGREE
 from softwarp.gradcheck._measure.draws import Draws
-from softwarp.gradcheck._measure.line import ROW, Line
+from softwarp.gradcheck._measure.line import Line
 from softwarp.gradcheck._measure.points import Scale, scales
 from softwarp.gradcheck._measure.probe import SLIGHT, Probe
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import random_signs, rms
 from softwarp.gradcheck._report import Agreement, Finding
 
-from .excuses import has_ripples, has_stairs, has_teeth, is_rounding
+from .excuses import has_ripples, has_stairs, is_rounding, is_sawtooth
 from .resolution import agrees_at_a_glance, bound_error, screen
 from .zero import is_rounded_zero, is_zero
 
@@ -47,7 +47,6 @@ class Survey:
         self.noisy = False
         self._whole: list[Probe] = []  # Those that move every entry.
         self._bound: float | None = None  # That of a large input which has passed its screening.
-        self._start: int | None = None  # The rung that last served.
 
     def add(
         self,
@@ -78,11 +77,9 @@ class Survey:
             line = Line.through(function, site.point, lengths, weights, fine)
             return Probe(site, line, cotangent, reweigh, first, least_spread)
 
-        probe = run(fine, None if fine or only is not None else self._start)
+        probe = run(fine)
         worst = probe.worst
         self.noisy |= probe.noisy
-        if probe.settled and not fine:
-            self._start = min(probe.sharpest_rung(), probe.line.near - ROW)
         if worst.status != "agrees" and probe.noisy and not (fine or probe.is_kinked()):
             # A jump just beside the point spoils all steps but the very finest.
             closer = run(fine=True, first=0)
@@ -101,10 +98,11 @@ class Survey:
 
     def _excuse(self, probe: Probe) -> None:
         worst = probe.worst
-        if has_stairs(probe, self._rng) or is_rounding(probe, self._rng):
+        if is_rounding(probe, self._rng):
             worst.status = "agrees"
-        elif has_teeth(probe) or has_ripples(probe):
-            probe.excused = worst.mismatch >= SLIGHT * worst.claim.size
+        elif has_stairs(probe, self._rng) or is_sawtooth(probe) or has_ripples(probe):
+            slight = worst.mismatch < SLIGHT * worst.claim.size or probe.is_stationary()
+            probe.excused = not slight
             worst.status = "doubtful" if probe.excused else "agrees"
 
     def run(self) -> None:
@@ -185,7 +183,7 @@ class Survey:
         doubts = [p for p in self.probes if p.worst.status != "agrees" and not p.excused]
         others = [probe for probe in self.probes if probe not in doubts]
         sharp, unseen = any(map(Probe.is_sharp, others)), self._unseen().any()
-        if len(doubts) < 2 and (not unseen if sharp else is_zero(others, self._rng)):
+        if len(doubts) < 2 and not unseen and (sharp or is_zero(others, self._rng)):
             # A claim too small to measure, and yet no mere rounding, has a relative error.
             zero = not sharp and is_rounded_zero(self.probes[0], self._rng)
             bound = self._bound or bound_error(self._whole, zero, self._draws)
@@ -194,9 +192,7 @@ class Survey:
         if len(doubts) > 1:
             message = "claim and measurement differ, but by too few error bars to be sure"
         elif unseen:
-            message = (
-                f"{function.title} changes on a finer scale than its rounding lets steps follow"
-            )
+            message = f"{function.title} has stairs or ripples too fine for steps to follow"
         elif all(probe.ladder.leaves_the_domain() for probe in self.probes):
             message = f"every step leaves the domain of {function.title}"
         else:

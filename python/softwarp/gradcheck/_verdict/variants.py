@@ -162,7 +162,7 @@ class Variants:
                 self._hold_gradient(sent, expected, arrays, typical)
 
     def check_overlapping_inputs(self) -> None:
-        """Fail a function that takes a broadcast input for a dense one, as which it is measured."""
+        """Fail a function whose results on a broadcast input are not those on a dense copy."""
         function, point = self._function, self._function.point
         names = [slot.name for slot in function.inputs if function.library.overlaps(slot.like)]
         if not names:
@@ -192,7 +192,8 @@ class Variants:
                 try:
                     found = result(compiled, point)
                 except Exception as error:
-                    message = f"the compiled function raised {type(error).__name__}: {error}"
+                    cause = error.__cause__ or error if isinstance(error, FindingError) else error
+                    message = f"the compiled function raised {type(cause).__name__}: {cause}"
                     raise function.fault(message) from error
                 eager = partial(result, function)
                 if words := self._differs(layout, eager, point, eager(point), found):
