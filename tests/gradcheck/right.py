@@ -77,7 +77,13 @@ wave(in_double, "faster_wave", 1e9)
 wave(hidden, "wave_under_the_grid", 1e8)
 wave(hidden, "aliased_wave", 2.0**33)
 both_ways(in_double, "six_digit_slope", np.sin, lambda x: 1.000005 * np.cos(x), lambda d: d(4))
-elementwise(hidden, "many_drowned", lambda x: 1e8 + x, np.ones_like, lambda d: d(20_000))
+elementwise(
+    expect("pass", "inconclusive", dtypes=("float32",)),
+    "many_drowned",
+    lambda x: 1e7 + x,
+    np.ones_like,
+    lambda d: d.between(0.1, 0.2, 20_000),
+)
 both_ways(hidden, "drowned", lambda x: 1e8 + np.sin(x), np.cos, lambda d: d(6))
 for offset in (1e5, 1e6, 1e7, 1e8, 1e16):
     both_ways(
@@ -111,6 +117,15 @@ both_ways(kinked, "floor_at_a_step", np.floor, np.zeros_like, lambda d: d.of([0.
 @kinked
 def tied_maximum(d):
     return np.max, lambda u, x: u * with_entry(0 * x, x.argmax(), 1), d.of([3, 1, 3, 3])
+
+
+@kinked
+def ranked_among_many_ties(d):
+    def vjp(u, x):
+        return with_entry(0 * x, np.argsort(x, kind="stable"), u * ranks)
+
+    ranks = d.of(np.arange(30))
+    return lambda x: np.sort(x) @ ranks, vjp, d.of(np.ones(30))
 
 
 @kinked

@@ -22,6 +22,25 @@ def test_a_numpy_function_gets_its_verdict(case, dtype, seed):
         assert "not differentiable" in str(report)
 
 
+# Each of these needs one of the checker's safeguards on a few seeds only.
+DELICATE = {
+    "fast_wave": "f misrounds its input",
+    "gradient_from_a_rounded_result": "the gradient's own rounding",
+    "logistic_map_one_per_mille": "a doubt that keeps coming",
+    "mixed_scales_summed": "a second opinion",
+    "ranked_among_many_ties": "moving one entry of a kink alone",
+    "underflow": "the error of a subnormal result",
+}
+
+
+@pytest.mark.parametrize("name", DELICATE)
+def test_a_delicate_function_gets_its_verdict_on_many_seeds(name):
+    (case,) = (case for case, dtype in EVERY if (case.name, dtype) == (name, "float32"))
+    for seed in range(20):
+        f, vjp, args = case.make(seed, "float32")
+        assert check_grad(f, *args, vjp=vjp, seed=seed).verdict in case.verdicts, seed
+
+
 PORTABLE = [(case, dtype) for case, dtype in EVERY if case.portable]
 
 

@@ -55,6 +55,13 @@ def test_no_planted_fault_passes_outside_the_resolution(name, dtype):
                 assert not report or spoiled.is_within(report), (seed, fault, report)
 
 
+@pytest.mark.parametrize("name", ["__rmod__", "logcumsumexp", "native_layer_norm", "round"])
+def test_the_operators_that_need_an_excuse_are_always_run(name):
+    for seed, each in enumerate(opinfo.samples(name, "float32")):
+        report = check_grad(each.f, *each.tensors, seed=seed, modes="reverse")
+        assert report.verdict != "fail", (seed, report)
+
+
 @pytest.mark.parametrize("name", SKIPPED)
 def test_an_operator_is_left_out_only_if_pytorch_leaves_it_out(name):
     assert opinfo.is_skipped_by_pytorch(name)

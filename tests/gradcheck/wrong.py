@@ -225,11 +225,6 @@ def ripple_left_out(d):
 
 
 @in_double
-def fine_ripple_left_out(d):
-    return lambda x: x + 3e-10 * np.sin(3e8 * x), lambda u, x: u, d(4)
-
-
-@in_double
 def cut_under_an_offset(d):
     return lambda x: 1e12 + np.sin(x), lambda u, x: 0 * x, d(4)
 

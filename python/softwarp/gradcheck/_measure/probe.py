@@ -42,7 +42,7 @@ class Probe:
     noisy : bool
         The first steps, which suit a tame function, saw mostly noise.
     settled : bool
-        Everything agreed sharply, without the whole ladder.
+        Everything agreed that tightly, without the whole ladder.
     excused : bool
         A large mismatch was put down to something that steps cannot follow.
     """
@@ -74,11 +74,12 @@ class Probe:
         while not self.plain.is_sharper_than(self.tight) and self._grow():
             self.plain = compare(self._claims, self.ladder)[0]
         self._judge()
-        self._complete()
+        tight = all(each.is_sharper_than(self.tight) for each in self._comparisons)
+        self.settled = self.is_still() or (tight and self.worst.status == "agrees")
+        if not self.settled and self.ladder.extend(0, line.near):
+            self._judge()
         while self._is_hidden() and self.ladder.extend(self.ladder.low, self.ladder.high + 1):
             self._judge()
-        if self.is_wide():
-            self._complete()
 
     @property
     def table(self) -> Table:
@@ -133,7 +134,7 @@ class Probe:
             _HEADROOM * slot.format.eps / self.tight * sizes[slot.span].max(initial=0)
             for slot in function.outputs
         ]
-        floor = function.outputs.spread([own or max(floors) for own in floors])
+        floor = function.outputs.spread(floors)
         scale = np.maximum(np.maximum(sizes, error / self.tight), floor)
         # Under a claim of zero, an output that does not move agrees, and would only add its error.
         counted = function.live if self._claims[0].total else self.table.excursion > 0
@@ -158,16 +159,6 @@ class Probe:
         """Return the first rung of the row with the least error."""
         return self.ladder.low + int(np.argmin(self.table.rows.along(self.cotangent)[1]))
 
-    def _complete(self) -> None:
-        """Take in every rung within reach, unless all has agreed sharply."""
-        self.settled = self.is_still() or all(map(self._is_settled, self._comparisons))
-        if not self.settled and self.ladder.extend(0, self.line.near):
-            self._judge()
-
-    def _is_settled(self, comparison: Comparison) -> bool:
-        sharp = comparison.is_sharper_than(np.sqrt(self.tight)) and comparison.is_within(2)
-        return sharp and (comparison.is_sharper_than(self.tight) or not self.is_kinked())
-
     def _is_hidden(self) -> bool:
         """Tell whether rounding keeps the probe from an answer, and a wider step would help."""
         plain, ladder = self.plain, self.ladder
@@ -181,10 +172,11 @@ class Probe:
             return True
         # Noise far over the last place may be a solver's, which a wide step could keep from ending.
         noise = norm(self.table.misfit[-1] * self.cotangent)
-        rounded = noise < CLEAR**2 * norm(self.last_places() * self.cotangent)
+        rounded = bool(noise < CLEAR**2 * norm(self.last_places() * self.cotangent))
         share = max(_HIDDEN if rounded else BLURRED, self.site.function.source.tolerance / AGREE)
         blurred = plain.error > share * max(plain.claim.total, abs(plain.measured))
-        unsure = rounded and not wrong and not all(each.is_within(1) for each in self._comparisons)
+        unsure = not wrong and not all(each.is_within(1) for each in self._comparisons)
+        unsure &= rounded or ladder.high < self.line.near + _RUNGS_TO_CONFIRM
         if not (unsure or (blurred and not self.is_stationary())) or self.is_kinked():
             return False
         errors = self.table.wary.along(self.cotangent)[1]

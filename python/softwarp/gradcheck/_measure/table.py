@@ -27,8 +27,8 @@ CLEAR = 10.0
 
 _NARROWEST_FLAT = 1e-6
 """An output that stays constant over a smaller step may be float32 inside, and is not flat."""
-_CONSISTENT = 4.0
-"""Two rows whose slopes are within this many error bars measure the same thing."""
+_STAIR_TO_NOISE = 4.0
+"""A stair is up to this many times the noise that it makes."""
 _STEADY = 0.2
 """By what share the gap of a kink may differ from row to row."""
 _ENOUGH_ENTRIES = 4096
@@ -63,7 +63,7 @@ class Table:
     wary : Slopes
         The same, allowing for any rounding that a flat stretch may hide.
     best : Slopes
-        The sharpest wary row that no finer one contradicts, which it takes to blame a claim.
+        The sharpest wary row of each output, which it takes to blame a claim.
     choice : ndarray of int
         Which row that is.
     misfit : ndarray
@@ -96,7 +96,7 @@ class Table:
             self.wary = Slopes(slope, scatter, bias)
             self.rows = Slopes(slope, scatter, np.where(t < _NARROWEST_FLAT, bias, stuck * error))
             error = scatter + bias
-        self.choice = _choose(slope, error)
+        self.choice = error.argmin(axis=0) if len(error) > 1 else np.zeros(error.size, np.intp)
         self.best = Slopes(*(_pick(part, self.choice) for part in self.wary))
 
     def _error(self, misfit: Array) -> Array:
@@ -121,7 +121,7 @@ class Table:
             sizes = np.abs(self._moves[..., some])
             least = sizes.min(axis=(0, 1), initial=np.inf, where=sizes > 0)
             # An entry that moves at every step has stairs no higher than its noise.
-            noise = _CONSISTENT * np.maximum(self.misfit[0, some], self.rounding[0, some])
+            noise = _STAIR_TO_NOISE * np.maximum(self.misfit[0, some], self.rounding[0, some])
             least = np.where(sizes[0].all(axis=0), np.minimum(least, noise), least)
             # A low quartile, as entries with a steep slope move by many stairs at once.
             return float(np.quantile(least, 0.25, method="lower"))
@@ -172,18 +172,6 @@ def _lowest_bit(values: Array) -> float:
     mantissa, exponent = np.frexp(values[np.isfinite(values) & (values != 0)])
     whole = np.ldexp(mantissa, digits).astype(np.int64)
     return float(np.ldexp((whole & -whole).astype(float), exponent - digits).min(initial=np.inf))
-
-
-def _choose(slope: Array, error: Array) -> Array:
-    """Climb to sharper rows while they agree. Wide steps can be sharp and miss a ripple."""
-    choice = np.zeros(slope.shape[1], dtype=np.intp)
-    best, bar = slope[0], error[0]
-    for row in range(1, len(slope)):
-        agrees = np.abs(slope[row] - best) <= _CONSISTENT * (bar + error[row])
-        better = agrees & (error[row] < bar)
-        choice[better] = row
-        best, bar = np.where(better, slope[row], best), np.where(better, error[row], bar)
-    return choice
 
 
 def _pick(rows: Array, choice: Array) -> Array:

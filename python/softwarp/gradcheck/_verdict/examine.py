@@ -36,12 +36,7 @@ class Examination:
         for slot in slots:
             self._check_input(slot)
         if slots and elsewhere is not None:
-            try:
-                self._survey(self._site_at(elsewhere), slots, brief=True)
-            except FindingError:
-                # The user did not choose that point, which may lie on a jump: ask a third.
-                third = neighbour(function, self._rng) or elsewhere
-                self._survey(self._site_at(third), slots)
+            self._survey(self._site_at(elsewhere), slots, brief=True)
 
     def _site_at(self, place: tuple[Array, Array]) -> Site:
         return replace(self._site, point=place[0], value=place[1], nearby=self._site.value)

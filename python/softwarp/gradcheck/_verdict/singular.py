@@ -27,8 +27,6 @@ _FARTHER = 16
 """A smooth gradient varies this much more this much farther out, and one at a kink no more."""
 _MINOR = 1e-2
 """Entries whose gradient jumps by less than this share of the largest jump are not named."""
-_STRAIGHT = 0.05
-"""The share of its jump by which a gradient may vary along a ray, and count as constant there."""
 _OUTSIDE = 0.25
 """A gradient at a kink is wrong if it is outside the slopes nearby by this share of their range."""
 _LISTED = 6
@@ -155,9 +153,7 @@ def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
     if not kinks.size:
         return None
 
-    # Only a gradient that holds its value along each ray shows all the slopes of the kink.
-    straight = np.abs(farther - nearby).max(axis=0) < _STRAIGHT * jump
-    outside = np.where(straight, np.maximum(low - claimed, claimed - high) / jump, 0.0)[kinks]
+    outside = np.maximum(low - claimed, claimed - high)[kinks] / jump[kinks]
     if outside.max() > _OUTSIDE:
         # Among many ties, random moves may never have favoured this entry.
         position = int(kinks[np.argmax(outside)])

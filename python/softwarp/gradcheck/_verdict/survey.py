@@ -83,7 +83,7 @@ class Survey:
         if worst.status != "agrees" and probe.noisy and not (fine or probe.is_kinked()):
             # A jump just beside the point spoils all steps but the very finest.
             closer = run(fine=True, first=0)
-            if closer.settled and closer.worst.bound * AGREE < worst.mismatch:
+            if closer.worst.status == "agrees" and closer.worst.bound * AGREE < worst.mismatch:
                 probe, worst = closer, closer.worst
         if worst.status != "agrees":
             self._excuse(probe)
@@ -111,7 +111,7 @@ class Survey:
         own = self.add("own", cotangent)
         # Two signs show a gradient that takes the magnitude of its cotangent.
         mirrored = -cotangent if self._draws.given is None else cotangent
-        if own.settled and own.plain.is_sharper_than(own.tight):
+        if own.settled and not own.is_still():
             self._bound = screen(self._site, self._slots, self._draws, mirrored)
         if self._bound is not None:
             return

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from softwarp.gradcheck._measure.comparison import AGREE
-from softwarp.gradcheck._measure.line import ROW
-from softwarp.gradcheck._measure.points import REACH
 from softwarp.gradcheck._measure.probe import BLURRED, Probe
-from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm
 
 from .excuses import has_stairs, is_noise
@@ -28,14 +24,7 @@ def is_zero(probes: Sequence[Probe], rng: np.random.Generator) -> bool:
 
 def _only_rounds(probe: Probe, rng: np.random.Generator) -> bool:
     """Tell whether f is constant but for rounding, as the sum of a softmax is."""
-    plain, site, cotangent = probe.plain, probe.site, probe.cotangent
-    if probe.worst.status != "agrees":
-        return False
-    direction, steps = norm(probe.line.direction), probe.ladder.steps[: 1 - ROW]
-    noises = probe.table.rows.along(cotangent)[1] * steps
-    noise = noises.max(initial=0.0, where=np.isfinite(noises) & (steps <= REACH))
-    rounding = AGREE * noise + CLEAR * site.function.eps * norm(cotangent) * direction
-    if norm(cotangent * probe.table.excursion) > rounding or plain.bound > BLURRED * direction:
+    if probe.worst.status != "agrees" or probe.plain.bound > BLURRED * norm(probe.line.direction):
         return False
     # So is 1e30 + sin(x), but its gradient holds steady, and is no rounding error.
     return is_rounded_zero(probe, rng)
