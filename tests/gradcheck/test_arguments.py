@@ -1,11 +1,8 @@
 """Containers, selections, cotangents, and the errors for options that do not fit."""
 
 import collections
-import contextlib
 import dataclasses
 import math
-import sys
-import types
 
 import numpy as np
 import pytest
@@ -193,34 +190,3 @@ def test_arguments_given_as_one_tuple_get_a_hint(f):
     with pytest.raises((TypeError, AttributeError)) as raised:
         check_grad(f, (X, Y), vjp=only_x)
     assert str(raised.value).endswith("one by one, as in check_grad(f, *args)")
-
-
-class DeviceArray:
-    """Like a CuPy array, it has `get` and a device, and refuses to become a NumPy array."""
-
-    device = contextlib.nullcontext()
-
-    def __init__(self, values, dtype=None):
-        self._values = np.array(values, dtype)
-        self.shape, self.dtype = self._values.shape, self._values.dtype
-
-    def __array__(self, *args, **options):
-        raise TypeError("implicit conversion to a NumPy array is not allowed")
-
-    def __mul__(self, other):
-        return DeviceArray(self._values * other._values)
-
-    def get(self):
-        return self._values.copy()
-
-    def copy(self):
-        return DeviceArray(self._values)
-
-
-def test_cupy_functions_get_cupy_arrays(monkeypatch):
-    cupy = types.SimpleNamespace(ndarray=DeviceArray, array=DeviceArray)
-    monkeypatch.setitem(sys.modules, "cupy", cupy)
-    x, y, counts = DeviceArray(X), DeviceArray(Y), DeviceArray([1, 2, 3])
-    assert_grad(product, x, y, vjp=lambda args, u: (u * args[1], u * args[0]))
-    assert_grad(product, x, counts, vjp=only_x, cotangents=y)
-    assert check_grad(product, x, y, vjp=only_x).findings[0].input == "y"

@@ -16,17 +16,17 @@ AGREE = 3.0
 BLAME = 10.0
 """A claim beyond this many error bars can be blamed."""
 
+_DIGITS_KEPT = 0.58
+"""A long computation keeps a little over half of its digits, which in float32 gives 1e-4."""
+_LIBRARY_ERROR = 1e-6
+"""Many library functions are no more accurate than this, even in float64."""
 _RIPPLE_POWER = 3
 """Errors that grow as this power of the step, twice running, come from a ripple and not noise."""
 
 
 def negligible(eps: float) -> float:
-    """Return the relative error that a right gradient may owe to its own rounding.
-
-    A long computation may lose a little under half of its digits, which leaves 1e-4 in float32.
-    In float64 the limit is 1e-6, as many library functions are not accurate to more.
-    """
-    return max(1e-6, float(eps**0.58))
+    """Return the relative error that a right gradient may owe to its own rounding."""
+    return max(_LIBRARY_ERROR, float(eps**_DIGITS_KEPT))
 
 
 def _spread(terms: Array) -> float:

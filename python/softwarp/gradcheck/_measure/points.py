@@ -17,6 +17,10 @@ from .vectors import random_signs, rms
 REACH = 5e-3
 _NEARBY = 4.5e-3
 """Together they stay under 1%, with room for rounding."""
+_NEIGHBOUR_SHARES = 0.7, 1.0
+"""Each entry goes most of that distance, so that a stale gradient shows, and ties come apart."""
+_SHAKE_UNITS = 1, 4
+"""Enough last places to change every rounding inside f, and to order tied entries at random."""
 _BESIDE_AN_EDGE = 1e-2
 """How much nearer to look for a neighbour when all at the usual distance are outside the domain."""
 
@@ -41,11 +45,11 @@ def scales(function: Function, point: Array, kind: Scale) -> Array:
 
 
 def shake(function: Function, point: Array, rng: np.random.Generator) -> Array:
-    """Return a random move of one to four units in the last place of each entry's own scale."""
+    """Return a random move of a few units in the last place of each entry's own scale."""
     units = np.maximum(
         function.grid.spacing(point), function.grid.eps * scales(function, point, "own")
     )
-    counts = rng.uniform(1, 4, point.size) * random_signs(rng, point.size)
+    counts = rng.uniform(*_SHAKE_UNITS, point.size) * random_signs(rng, point.size)
     return np.where(function.movable, units * counts, 0.0)
 
 
@@ -62,7 +66,7 @@ def neighbour(
     point = function.point
     # A coarse dtype must still tell the two points apart.
     distances = np.maximum(min(distance, _NEARBY), 2 * function.grid.eps)
-    move = distances * scales(function, point, "own") * rng.uniform(0.7, 1.0, point.size)
+    move = distances * scales(function, point, "own") * rng.uniform(*_NEIGHBOUR_SHARES, point.size)
     inward = np.where(point > 0, -1.0, 1.0)
     for shrink in (1.0, _BESIDE_AN_EDGE):
         for signs in (random_signs(rng, point.size), inward, -inward, 1.0, -1.0):

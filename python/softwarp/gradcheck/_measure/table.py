@@ -33,6 +33,8 @@ _STEADY = 0.2
 """By what share the gap of a kink may differ from row to row."""
 _ENOUGH_ENTRIES = 4096
 """How many entries of an array show the height of its stairs."""
+_LOW_QUANTILE = 0.25
+"""Which of their least moves is one stair. Entries with a steep slope move by many at once."""
 _CUSP_ROWS = 4
 """Over how many of the finest rows a gap must grow, as the step shrinks, to be a cusp."""
 
@@ -123,8 +125,7 @@ class Table:
             # An entry that moves at every step has stairs no higher than its noise.
             noise = _STAIR_TO_NOISE * np.maximum(self.misfit[0, some], self.rounding[0, some])
             least = np.where(sizes[0].all(axis=0), np.minimum(least, noise), least)
-            # A low quartile, as entries with a steep slope move by many stairs at once.
-            return float(np.quantile(least, 0.25, method="lower"))
+            return float(np.quantile(least, _LOW_QUANTILE, method="lower"))
 
         return site.function.outputs.spread([height(slot.span) for slot in site.function.outputs])
 

@@ -17,6 +17,9 @@ from .diagnosis import diagnose
 from .singular import check_finite, find_jump, find_kink
 from .survey import Survey, WrongClaimError
 
+_BESIDE = 1 / 4
+"""At a distance of eps to this power, the usual steps of about eps^(1/3) cross no singularity."""
+
 
 class Examination:
     """Probes the first derivative of a function, and writes what it finds in a report."""
@@ -92,8 +95,7 @@ class Examination:
         edge = any(probe.ladder.leaves_the_domain() for probe in unsettled)
         if not (singular or kinked or edge):
             return result
-        # This far off, the steps that suit the dtype no longer cross the singularity.
-        place = neighbour(self._function, self._rng, distance=slot.format.eps**0.25)
+        place = neighbour(self._function, self._rng, distance=slot.format.eps**_BESIDE)
         beside = self._survey(self._site_at(place), [slot]).conclude() if place else None
         if place is None or not isinstance(beside, Agreement):
             return singular or result

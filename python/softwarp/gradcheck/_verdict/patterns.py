@@ -14,6 +14,8 @@ _FACTORS = {
     2.0: "twice the measured value",
     0.5: "half the measured value",
 }
+_DIGITS = 5, 12
+"""The least and the most digits of a factor. Beyond those, a measurement has none."""
 _BARS = 4
 """A value fits a measured one within this many error bars, and the share below."""
 _SAME = 2e-6
@@ -22,7 +24,7 @@ _SAME = 2e-6
 
 def times(factor: float) -> str:
     """Name a factor, with digits enough to tell it from 1."""
-    digits = int(np.clip(np.nan_to_num(2 - np.log10(abs(factor - 1))), 5, 12))
+    digits = int(np.clip(np.nan_to_num(2 - np.log10(abs(factor - 1))), *_DIGITS))
     return f"{factor + 0.0:.{digits}g} times the measured value"
 
 

@@ -23,6 +23,8 @@ from .zero import is_rounded_zero, is_zero
 
 _SUSPECT, _SUSPECTS = 4.0, 3
 """A mismatch of so many error bars is blamed once so many probes have it."""
+_WEIGHTS = 0.5, 1.0
+"""The range of an entry's share of its step: every entry counts, and no two errors cancel."""
 _MOST_SCALES = 16
 """How many groups of entries of like size may get a probe each."""
 _ZERO_PROBES = 4
@@ -73,7 +75,7 @@ class Survey:
             if aligned and "reverse" in site.modes:
                 gradient = site.gradient(cotangent)
                 signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
-            weights = signs * rng.uniform(0.5, 1.0, signs.size)
+            weights = signs * rng.uniform(*_WEIGHTS, signs.size)
             line = Line.through(function, site.point, lengths, weights, fine)
             return Probe(site, line, cotangent, reweigh, first, least_spread)
 
