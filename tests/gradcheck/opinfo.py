@@ -42,6 +42,7 @@ UNMEASURABLE = {
     "nn.functional.cosine_embedding_loss": _LABELS,
     "nn.functional.hinge_embedding_loss": _LABELS,
     "nn.functional.multi_head_attention_forward": "a saturated softmax leaves gradients of 1e-50",
+    "round.decimals_3": "stairs so fine cannot be told from rounding",
 }
 
 

@@ -54,11 +54,12 @@ def is_rounding(probe: Probe, rng: np.random.Generator) -> bool:
         return abs(worst.measured) <= AGREE * worst.error and is_noise(probe, worst, rng)
     if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe, rng):
         return True
-    # What changes smoothly cancels between opposite moves, and the rounding is left.
-    moves = (shake(site.function, site.point, rng) for _ in range(_SHAKES))
-    means = [
-        sum(_terms_at(probe, worst.claim, m).sum() for m in (move, -move)) / 2 for move in moves
-    ]
+    # A factor on the cotangent divides out, and a smooth change cancels between opposite moves.
+    means = []
+    for factor in random_weights(rng, _SHAKES):
+        claim = worst.claim._replace(cotangent=factor * worst.claim.cotangent)
+        move = shake(site.function, site.point, rng)
+        means.append(np.mean([_terms_at(probe, claim, m).sum() for m in (move, -move)]) / factor)
     return bool(worst.mismatch < AGREE * np.abs(np.subtract(means, worst.claim.slope)).max())
 
 

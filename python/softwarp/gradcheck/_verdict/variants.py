@@ -154,9 +154,7 @@ class Variants:
         pull, cotangent, typical = self._backward
         for words, used in subsets.items():
             sent = cotangent * outputs.mask(used)
-            expected = function.read_derivatives(
-                pull(sent) if used else [None] * len(function.inputs)
-            )
+            expected = function.read_derivatives(pull(sent))
             with self._when(f"when {words}, so that a cotangent is absent (None)"):
                 arrays = function.pullback(function.point, [slot in used for slot in outputs])(sent)
                 self._hold_gradient(sent, expected, arrays, typical)
