@@ -54,9 +54,10 @@ def is_rounding(probe: Probe, rng: np.random.Generator) -> bool:
         return abs(worst.measured) <= AGREE * worst.error and is_noise(probe, worst, rng)
     if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe, rng):
         return True
-    # A factor on the cotangent divides out, and a smooth change cancels between opposite moves.
+    # A smooth change cancels between opposite moves, and a factor on the cotangent divides out.
+    # That is near 1, so a fault that is not linear in the cotangent does not look like rounding.
     means = []
-    for factor in random_weights(rng, _SHAKES):
+    for factor in 1 + SLIGHT * random_weights(rng, _SHAKES):
         claim = worst.claim._replace(cotangent=factor * worst.claim.cotangent)
         move = shake(site.function, site.point, rng)
         means.append(np.mean([_terms_at(probe, claim, m).sum() for m in (move, -move)]) / factor)
