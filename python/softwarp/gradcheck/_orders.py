@@ -7,7 +7,6 @@ from ._function.function import Function
 from ._function.options import Options
 from ._function.subject import Subject
 from ._libraries import Array
-from ._measure.draws import Draws
 from ._measure.points import neighbour
 from ._measure.probe import LOOSEST
 from ._measure.site import Site
@@ -15,8 +14,8 @@ from ._measure.vectors import random_weights
 from ._reference import check_against, has_autodiff
 from ._report import Finding, FindingError, Report
 from ._verdict.contract import check_gradients, check_repeats, check_stopped_tangents, check_values
-from ._verdict.examine import Examination
 from ._verdict.singular import SINGULAR
+from ._verdict.slopes import check_slopes
 from ._verdict.variants import Variants
 
 
@@ -44,6 +43,7 @@ class Check:
             self._climb(function, reference, ("reverse",) if options.explicit else modes, given)
         except FindingError as error:
             report.findings.append(error.finding)
+            report._samples = error.samples or report._samples
         if (report.resolution or 0) > LOOSEST and options.reference is None:
             report.notes.append("the resolution is coarse; float64 or a reference would show more")
         judged = {each.input for each in report._agreements} | {f.input for f in report.findings}
@@ -76,7 +76,7 @@ class Check:
         """Check a function, and then its derivatives as functions."""
         if reference:
             reference.select_outputs([slot.active for slot in function.outputs])
-        modes = self._check_order(Draws(function, self._rng, given), reference, modes)
+        modes = self._check_order(function, reference, modes, given)
         if function.order == self._options.order or not modes:
             return
         # Each mode is nested in itself, and checked in both at every level.
@@ -100,10 +100,14 @@ class Check:
         return None
 
     def _check_order(
-        self, draws: Draws, reference: Function | None, modes: tuple[str, ...]
+        self,
+        function: Function,
+        reference: Function | None,
+        modes: tuple[str, ...],
+        given: Array | None,
     ) -> tuple[str, ...]:
         """Check one order. Return the modes in which to go on, if there is a point in that."""
-        function, report, options = draws.function, self._report, self._options
+        report, options = self._report, self._options
         first, before = not function.history, len(report.findings)
         elsewhere = neighbour(function, self._rng)
         other, nearby = elsewhere or (function.point, function.value)
@@ -114,25 +118,19 @@ class Check:
             obstacles.append(Finding("inconclusive", f"f has no floating-point {missing} to check"))
         report.findings += obstacles
         modes = () if obstacles else self._supported(function, modes)
+        site = Site(function, function.point, function.value, nearby, modes, self._rng, given)
         backward = None
         if "reverse" in modes:
             strict = options.unconnected == "error"
-            backward = check_gradients(function, draws.cotangent(), other, strict)
+            backward = check_gradients(function, site.cotangent(), other, strict)
             self._subject.call.check_constants()
         elif modes and first:
             check_stopped_tangents(function)
 
-        site = Site(function, function.point, function.value, nearby, modes)
         if reference:
-            check_against(reference, site, other, draws, report)
+            check_against(reference, site, other, report)
         elif modes:
-            examination = Examination(site, draws, report)
-            try:
-                examination.run(elsewhere if first else None)
-            finally:
-                # Randomness is the cause of whatever else was found, and replaces it.
-                if first and examination.noisy:
-                    check_repeats(function, nearby, patient=True)
+            check_slopes(site, elsewhere if first else None, report)
 
         variants = Variants(function, backward, self._rng)
         variants.check_cotangent_layouts()

@@ -70,11 +70,11 @@ class Finding:
 
 
 class FindingError(Exception):
-    """Ends a check with a finding that makes further measurement pointless."""
+    """Ends a check with a finding that makes further measurement pointless, and points to plot."""
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, finding: Finding, samples: list["Sample"] | None = None) -> None:
         super().__init__(finding.message)
-        self.finding = finding
+        self.finding, self.samples = finding, samples
 
 
 class Sample(NamedTuple):

@@ -63,6 +63,8 @@ class Function:
         The dtypes of the points at which derivatives are claimed.
     history : tuple of str
         The modes by which this function was derived from the user's.
+    repeats : int
+        How many times it has been called again at its point, to see that it repeats.
     """
 
     def __init__(
@@ -74,7 +76,7 @@ class Function:
         point: Array | None = None,
     ) -> None:
         self.source, self.library, self.inputs = source, source.library, inputs
-        self.grid = inputs
+        self.grid, self.repeats = inputs, 0
         if point is None:
             point = inputs.join([self.library.to_host(slot.like) for slot in inputs])
         self.point, self.history, self.order = point, history, len(history) + 1

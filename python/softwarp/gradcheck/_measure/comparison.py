@@ -1,14 +1,12 @@
 """One claimed slope beside the measured one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from softwarp.gradcheck._libraries import Array
 
-from .ladder import Ladder
+from .table import Table
 from .vectors import norm
 
 AGREE = 3.0
@@ -20,8 +18,9 @@ _DIGITS_KEPT = 0.58
 """A long computation keeps a little over half of its digits, which in float32 gives 1e-4."""
 _LIBRARY_ERROR = 1e-6
 """Many library functions are no more accurate than this, even in float64."""
-_RIPPLE_POWER = 3
-"""Errors that grow as this power of the step, twice running, come from a ripple and not noise."""
+
+Status: TypeAlias = Literal["wrong", "doubtful", "excused", "agrees"]
+"""From worst to best. An excused claim is far off, for a reason that steps cannot follow."""
 
 
 def negligible(eps: float) -> float:
@@ -29,16 +28,16 @@ def negligible(eps: float) -> float:
     return max(_LIBRARY_ERROR, float(eps**_DIGITS_KEPT))
 
 
-def _spread(terms: Array) -> float:
+def scatter_of_sum(terms: Array) -> float:
     """Return how far a sum can move if each term is off by its own size, with a random sign."""
     return min(AGREE * float(norm(terms)), float(np.abs(terms).sum()))
 
 
 class Claim(NamedTuple):
-    """A claimed slope, and three measures of the terms that it is the sum of.
+    """A claimed slope, which is a sum of terms, and the `slack` by which it may be off.
 
-    `size` is the larger of the sum and its typical value under random signs, `total` the sum of the
-    magnitudes, and `spread` what a tolerance multiplies.
+    `size` is the larger of the sum and its typical value under random signs, and `total` is the sum
+    of the terms' magnitudes.
     """
 
     mode: str
@@ -46,25 +45,15 @@ class Claim(NamedTuple):
     slope: float
     size: float
     total: float
-    spread: float
-
-    @classmethod
-    def of(cls, mode: str, cotangent: Array, terms: Array, least_spread: float) -> "Claim":
-        """Return the claim that is the sum of some terms."""
-        slope, length, total = float(terms.sum()), float(norm(terms)), float(np.abs(terms).sum())
-        spread = max(abs(slope), min(AGREE * length, total), least_spread)
-        return cls(mode, cotangent, slope, max(abs(slope), length), total, spread)
+    slack: float
 
 
-@dataclass
-class Comparison:
-    """A claim, its measurement with an error bar, and the `slack` that is allowed besides."""
+class Comparison(NamedTuple):
+    """A claim, and its measurement with an error bar."""
 
     claim: Claim
     measured: float
     error: float
-    slack: float
-    status: Literal["agrees", "doubtful", "wrong"] = "agrees"
 
     @property
     def mismatch(self) -> float:
@@ -76,56 +65,37 @@ class Comparison:
         """How wrong the claimed slope can be."""
         return self.mismatch + 2 * self.error
 
-    def is_within(self, bars: float) -> bool:
-        """Tell whether the mismatch is at most so many error bars, and the slack."""
-        return self.mismatch <= bars * self.error + self.slack
+    @property
+    def bars(self) -> float:
+        """By how many error bars the mismatch exceeds the slack; NaN if the claim is not finite."""
+        excess = self.mismatch - self.claim.slack if np.isfinite(self.claim.slope) else np.nan
+        return 0.0 if excess <= 0 else float(np.divide(excess, self.error))
 
-    def is_beyond(self, bars: float) -> bool:
-        """Tell whether it is more, which that of a NaN is not."""
-        return self.mismatch > bars * self.error + self.slack
+    @property
+    def status(self) -> Status:
+        """What the mismatch alone says of the claim."""
+        return "agrees" if self.bars <= AGREE else "wrong" if self.bars > BLAME else "doubtful"
 
     def is_sharper_than(self, share: float) -> bool:
         """Tell whether the claim is confirmed to a share of its size."""
-        return self.claim.size > 0 and self.bound <= share * self.claim.size
+        return self.bound < share * self.claim.size
 
 
-def compare(claims: Sequence[Claim], ladder: Ladder) -> list[Comparison]:
-    """Hold the claims of several modes, under one cotangent, against what a ladder measures."""
-    table, cotangent = ladder.table, claims[0].cotangent
-    rows = table.rows.along(cotangent)
-    alone = len(rows[0]) == 1 and table.wary is table.rows
-    best = (rows[0][0], rows[1][0]) if alone else table.best.along(cotangent)
-    return [_compare(claim, ladder, float(best[0]), float(best[1]), *rows) for claim in claims]
+def compare(claims: list[Claim], table: Table) -> list[Comparison]:
+    """Hold claims that share a cotangent against the best measurement of each output.
 
-
-def _compare(
-    claim: Claim, ladder: Ladder, measured: float, error: float, slopes: Array, errors: Array
-) -> Comparison:
-    """Hold a claim against the best measurement of each output, and against each row.
-
-    A row that agrees overrules a best measurement that does not: wide steps see through the stairs
-    of a rounded function, and narrow ones see a flat stretch that is meant.
+    A sharp row that agrees overrules that: wide steps see through the stairs of a rounded function,
+    and narrow ones see a flat stretch that is meant.
     """
-    table, function = ladder.table, ladder.site.function
-    slack = negligible(function.eps) * claim.size
-    if tolerance := function.source.tolerance:
-        slack += tolerance * max(claim.spread, _spread(claim.cotangent * table.best.slope))
-    result = Comparison(claim, measured, error, slack)
-    if not np.isfinite(claim.slope):
-        return Comparison(claim._replace(size=0.0), measured, error, 0.0, "doubtful")
-    misses = np.abs(slopes - claim.slope)
-    bounds = np.where(misses <= AGREE * errors + slack, misses + 2 * errors, np.inf)
-    row = int(np.argmin(bounds))
-    # Wide steps also average a ripple away, and that is part of the true slope.
-    rippled = measured != 0 and not tolerance and _ripples(ladder.steps, errors[:row])
-    if not result.is_within(AGREE) and (rippled or not bounds[row] < result.mismatch / 2):
-        result.status = "doubtful" if result.is_within(BLAME) else "wrong"
-    elif bounds[row] < result.bound:
-        result.measured, result.error = float(slopes[row]), float(errors[row])
-    return result
+    cotangent = claims[0].cotangent
+    best = np.array(table.best.along(cotangent)).tolist()
+    rows = np.transpose(table.rows.along(cotangent))[: table.rows_within_ripples(cotangent)]
 
+    def choose(claim: Claim) -> Comparison:
+        result = Comparison(claim, *best)
+        by_row = (Comparison(claim, *row) for row in rows.tolist())
+        limit = result.bound if result.bars <= AGREE else result.mismatch / 2
+        better = [each for each in by_row if each.bars <= AGREE and each.bound < limit]
+        return min(better, key=lambda each: each.bound, default=result)
 
-def _ripples(steps: Array, errors: Array) -> bool:
-    growth = (steps[1:] / steps[:-1])[: max(len(errors) - 1, 0)] ** _RIPPLE_POWER
-    steep = errors[1:] > growth * errors[:-1]
-    return bool((steep[1:] & steep[:-1]).any())
+    return [choose(claim) for claim in claims]

@@ -14,9 +14,9 @@ from .table import Table
 class Ladder:
     """Holds the rungs from `low` up to `high`, and calls f twice for each."""
 
-    def __init__(self, site: Site, line: Line, first: int) -> None:
+    def __init__(self, site: Site, line: Line) -> None:
         self.site, self.line = site, line
-        self.low, self.high = first, first + ROW
+        self.low, self.high = line.start, line.start + ROW
         self._moves: dict[int, Array] = {}
 
     def moves(self, rung: int) -> Array:

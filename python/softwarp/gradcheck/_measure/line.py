@@ -50,7 +50,7 @@ class Line(NamedTuple):
     ) -> "Line":
         """Snap ``lengths * weights`` so that every step is a whole number of last places.
 
-        A `fine` line gives up detail in its direction for smaller steps.
+        A `fine` line gives up detail in its direction for smaller steps, and starts at the least.
         """
         moving = [slot.format for slot in function.inputs if lengths[slot.span].any()]
         coarsest = max(moving, key=lambda each: each.eps)
@@ -67,15 +67,15 @@ class Line(NamedTuple):
         steps = least * np.unique(np.maximum(np.floor(wanted / least), 1))
         near = max(int(np.count_nonzero(steps <= REACH)), ROW)
         start = min(int(np.argmin(np.abs(np.log(steps / plan.start)))), near - ROW)
-        return cls(direction, lengths, steps, near, start)
+        return cls(direction, lengths, steps, near, 0 if fine else start)
 
     @property
     def shortest(self) -> float:
         """The least scale of an entry that moves."""
         return float(self.lengths.min(initial=np.inf, where=self.lengths > 0))
 
-    def restricted(self, positions: Array) -> "Line":
-        """Return the line that moves only some of the entries."""
+    def restricted(self, positions: Array, start: int) -> "Line":
+        """Return the line that moves only some of the entries, and starts at another rung."""
         direction = np.zeros_like(self.direction)
         direction[positions] = self.direction[positions]
-        return self._replace(direction=direction)
+        return self._replace(direction=direction, start=start)

@@ -1,7 +1,7 @@
 """A function at one point, with the derivatives that it claims there."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,19 +9,36 @@ import numpy as np
 from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._libraries import Array
 
+from .vectors import random_weights
+
 
 @dataclass
 class Site:
-    """`nearby` is the function's value at another point, which shows how coarsely it rounds."""
+    """The place of a check, and the random numbers that it draws.
+
+    `nearby` is the function's value at another point, which shows how coarsely it rounds. `given`
+    is the user's cotangent, if there is one.
+    """
 
     function: Function
     point: Array
     value: Array
     nearby: Array
     modes: tuple[str, ...]
+    rng: np.random.Generator
+    given: Array | None
+    _last: tuple[Array, Array] | None = field(default=None, init=False)
 
-    def __post_init__(self) -> None:
-        self._last: tuple[Array, Array] | None = None
+    def cotangent(self) -> Array:
+        """Return the user's cotangent, or a new random one."""
+        if self.given is not None:
+            return self.given
+        live = self.function.live
+        return self.function.outputs.rounded(np.where(live, random_weights(self.rng, live.size), 0))
+
+    def mirrored(self, cotangent: Array) -> Array:
+        """Negate a random cotangent: both signs show a gradient that takes its magnitude."""
+        return -cotangent if self.given is None else cotangent
 
     @cached_property
     def _gradient_map(self) -> Callable[[Array], Array]:
@@ -38,6 +55,10 @@ class Site:
         if mode == "forward":
             return np.asarray(cotangent * self.function.tangent(self.point, direction))
         return np.where(direction == 0, 0.0, self.gradient(cotangent) * direction)
+
+    def at(self, point: Array, value: Array) -> "Site":
+        """Return the site at another point."""
+        return replace(self, point=point, value=value, nearby=self.value)
 
     def moved(self, move: Array) -> "Site":
         """Return the site a move away, for its claims alone."""

@@ -30,7 +30,7 @@ _NARROWEST_FLAT = 1e-6
 _STAIR_TO_NOISE = 4.0
 """A stair is up to this many times the noise that it makes."""
 _STEADY = 0.2
-"""By what share the gap of a kink may differ from row to row."""
+"""By what share the gap of a kink, or a curvature, may differ from row to row."""
 _ENOUGH_ENTRIES = 4096
 """How many entries of an array show the height of its stairs."""
 _LOW_QUANTILE = 0.25
@@ -62,10 +62,10 @@ class Table:
     ----------
     rows : Slopes
         Every row on its own merits, which is enough to agree with a claim.
-    wary : Slopes
+    cautious_rows : Slopes
         The same, allowing for any rounding that a flat stretch may hide.
     best : Slopes
-        The sharpest wary row of each output, which it takes to blame a claim.
+        The sharpest cautious row of each output, which it takes to blame a claim.
     choice : ndarray of int
         Which row that is.
     misfit : ndarray
@@ -91,15 +91,15 @@ class Table:
 
         # Outputs that do not move all err to the same side, so their errors add up.
         stuck = (reach == 0) & site.function.live
-        self.rows = self.wary = Slopes(slope, error, np.zeros_like(error))
+        self.rows = self.cautious_rows = Slopes(slope, error, np.zeros_like(error))
         if stuck.any():
             hidden = np.maximum(error, self._stair_heights() / t)
             scatter, bias = np.where(stuck, 0.0, error), np.where(stuck, hidden, 0.0)
-            self.wary = Slopes(slope, scatter, bias)
+            self.cautious_rows = Slopes(slope, scatter, bias)
             self.rows = Slopes(slope, scatter, np.where(t < _NARROWEST_FLAT, bias, stuck * error))
             error = scatter + bias
         self.choice = error.argmin(axis=0) if len(error) > 1 else np.zeros(error.size, np.intp)
-        self.best = Slopes(*(_pick(part, self.choice) for part in self.wary))
+        self.best = Slopes(*(_pick(part, self.choice) for part in self.cautious_rows))
 
     def _error(self, misfit: Array) -> Array:
         noise = np.where(self._valid, misfit, 0.0)
@@ -128,6 +128,22 @@ class Table:
             return float(np.quantile(least, _LOW_QUANTILE, method="lower"))
 
         return site.function.outputs.spread([height(slot.span) for slot in site.function.outputs])
+
+    def rows_within_ripples(self, cotangent: Array) -> int:
+        """Return how many rows are too narrow to average a ripple away.
+
+        Wide steps smooth over rounding and ripples alike, and only a ripple is part of the slope.
+        It has a steady curvature at narrow steps, which wide ones lose.
+        """
+        count = len(self._t)
+        if count <= ROW:
+            return count
+        bends = np.nan_to_num(self._moves[:count].sum(axis=1)) * cotangent
+        curvature = norm(bends) / self._t[:, 0] ** 2
+        runs = np.lib.stride_tricks.sliding_window_view(curvature, ROW)
+        steady = np.where(np.ptp(runs, axis=1) < _STEADY * runs[:, 0], runs[:, 0], 0.0)
+        lost = CLEAR * curvature[ROW - 1 :] < np.maximum.accumulate(steady)
+        return int(np.flatnonzero(lost).min(initial=count)) + ROW - 1
 
     @cached_property
     def excursion(self) -> Array:

@@ -8,12 +8,11 @@ import numpy as np
 
 from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.probe import LOOSEST
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import norm
 from softwarp.gradcheck._report import Finding, Report
-from softwarp.gradcheck._verdict.examine import Examination
+from softwarp.gradcheck._verdict.slopes import check_slopes
 
 from .bars import WHOLE_BARS, points_near, unit_error
 
@@ -36,15 +35,13 @@ class _WithClaimsOf(Function):
         return self._claimant.tangent(point, direction)
 
 
-def check_by_differences(
-    reference: Function, draws: Draws, modes: tuple[str, ...], other: Array, report: Report
-) -> None:
-    """Examine each input, with the tolerance that f's dtype explains for it."""
-    function, point = draws.function, draws.function.point
+def check_by_differences(reference: Function, site: Site, other: Array, report: Report) -> None:
+    """Check each input, with the tolerance that f's dtype explains for it."""
+    function, point = site.function, site.point
     changes, gradient = np.zeros((1, point.size)), np.ones(point.size)
-    if "reverse" in modes:
-        cotangent = draws.cotangent()
-        near = islice(points_near(function, point, draws.rng), _POINTS)
+    if "reverse" in site.modes:
+        cotangent = site.cotangent()
+        near = islice(points_near(function, point, site.rng), _POINTS)
         gradient, *shaken = (
             np.nan_to_num(function.gradient_map(p)(cotangent), posinf=0, neginf=0)
             for p in (point, *near)
@@ -62,5 +59,5 @@ def check_by_differences(
         tolerance = function.source.tolerance + WHOLE_BARS * (2 * unit_error(function) + scatter)
         paired = _WithClaimsOf(reference, function, float(tolerance))
         paired.movable = function.movable & function.inputs.mask([slot])
-        site = Site(paired, point, reference.value, nearby, modes)
-        Examination(site, replace(draws, function=paired), report).run((other, nearby))
+        there = replace(site, function=paired, value=reference.value, nearby=nearby)
+        check_slopes(there, (other, nearby), report)

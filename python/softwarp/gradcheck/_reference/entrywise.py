@@ -9,7 +9,6 @@ import numpy as np
 from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._measure.draws import Draws
 from softwarp.gradcheck._measure.probe import BLURRED
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import norm, random_weights, rms
@@ -22,8 +21,6 @@ from .bars import ENTRY_BARS, Pair, floor_of, misrounded, points_near
 
 _SAMPLES, _MARGIN = 8, 4.0
 """The ratio of two rms of 8 samples is under a quarter of its true value less than once in 1000."""
-_PLOTTED = 200
-"""About how many entries of a wrong gradient go in the plot."""
 
 
 def _derivative(function: Function, mode: str, point: Array) -> Callable[[Array], Array]:
@@ -33,9 +30,9 @@ def _derivative(function: Function, mode: str, point: Array) -> Callable[[Array]
 class Entrywise:
     """Compares one order of a function with the same order of its reference."""
 
-    def __init__(self, reference: Function, draws: Draws, report: Report) -> None:
-        self._function, self._reference = draws.function, reference
-        self._draws, self._rng, self._report = draws, draws.rng, report
+    def __init__(self, reference: Function, site: Site, report: Report) -> None:
+        self._function, self._reference = site.function, reference
+        self._site, self._rng, self._report = site, site.rng, report
 
     def _differs(self, point: Array) -> str:
         near = "" if point is self._function.point else " at a point near the given one"
@@ -97,7 +94,7 @@ class Entrywise:
         results = [slot] if reverse else [s for s in function.outputs if s.active and s.size]
         while True:
             if reverse:
-                weights = self._draws.cotangent()
+                weights = self._site.cotangent()
                 found, expected = (np.where(inside, each(weights), 0.0) for each in derivatives)
             else:
                 weights = function.inputs.rounded(random_weights(self._rng, inside.size) * inside)
@@ -109,7 +106,7 @@ class Entrywise:
                 )
                 floor, zero = floor_of(function, slot, result, pair.expected)
                 if not pair.agrees(floor):
-                    raise FindingError(self._blame(mode, point, slot, result, weights, pair))
+                    raise self._blame(mode, point, slot, result, weights, pair)
                 own = norm(np.array([pair.found, pair.expected, pair.found - pair.expected]))
                 lengths = np.hypot(lengths, [*own, not zero])
             yield lengths
@@ -125,7 +122,7 @@ class Entrywise:
 
     def _blame(
         self, mode: str, point: Array, slot: Slot, result: Slot, weights: Array, pair: Pair
-    ) -> Finding:
+    ) -> FindingError:
         function, scores = self._function, pair.scores
         message, order = f"the derivative {self._differs(point)}", np.argsort(-scores)
         finding = Finding("fail", message, function.order, function.name_mode(mode), slot.name)
@@ -133,16 +130,14 @@ class Entrywise:
         if mode == "forward":
             message += f" at {result.describe(result.start + order[0])} (for a random direction)"
             claimed, measured, bar = float(found[0]), float(expected[0]), float(bars[0])
-            return replace(finding, message=message, claimed=claimed, measured=measured, error=bar)
+            return FindingError(
+                replace(finding, message=message, claimed=claimed, measured=measured, error=bar)
+            )
         alone = np.count_nonzero(scores > ENTRY_BARS) == 1
         # Narrower bars let the pattern see a small factor that only the L2 norm has shown.
         bars = bars * min(scores.max() / ENTRY_BARS, 1.0)
         entries = Entries(slot, slot.start + order, found, expected, bars, alone)
-        site = Site(function, point, function.value, function.value, (mode,))
+        site = replace(self._site, point=point)
         pattern = cotangent_pattern(site, weights, entries)
         pattern = pattern or value_pattern(site, weights, entries, weights)
-        finding, samples = describe(
-            replace(finding, pattern=pattern), entries, weights, self._draws
-        )
-        self._report._samples = samples[:: 1 + len(samples) // _PLOTTED]
-        return finding
+        return describe(replace(finding, pattern=pattern), entries, weights, site)

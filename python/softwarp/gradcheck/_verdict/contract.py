@@ -42,7 +42,8 @@ def check_repeats(function: Function, nearby: Array, patient: bool) -> None:
         own = jitter(function, outputs, value, nearby)
         return np.asarray(own + (own > 0) * 2 * terms.sum(where=np.isfinite(terms)))
 
-    for _ in range(_PATIENT_REPEATS if patient else _REPEATS):
+    while function.repeats < (_PATIENT_REPEATS if patient else _REPEATS):
+        function.repeats += 1
         if words := difference(outputs, value, function(function.point), allowed):
             raise function.fault(
                 f"{function.title} is not repeatable (random, or with a state): for the same "

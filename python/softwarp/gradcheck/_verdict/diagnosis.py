@@ -4,25 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 
+from softwarp.gradcheck._function.function import Function
+from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._measure.comparison import BLAME
-from softwarp.gradcheck._measure.draws import Draws
+from softwarp.gradcheck._measure.comparison import BLAME, Comparison
 from softwarp.gradcheck._measure.probe import Probe
-from softwarp.gradcheck._report import Finding, Sample
+from softwarp.gradcheck._measure.site import Site
+from softwarp.gradcheck._report import Finding, FindingError, Sample
 
 from .locate import Entries, locate
 from .patterns import cotangent_pattern, entry_pattern, times, value_pattern
 
+_PLOTTED = 200
+"""About how many entries of a wrong gradient go in the plot."""
 
-def diagnose(probe: Probe, draws: Draws, at_the_point: bool) -> tuple[Finding, list[Sample]]:
-    """Return the finding, and the entries to plot."""
+
+def sample(comparison: Comparison, function: Function, slot: Slot) -> Sample:
+    """Return a comparison as a point to plot."""
+    claim, measured, error = comparison
+    return Sample(f"order {function.order}, {slot.name}", claim.slope, measured, error)
+
+
+def diagnose(probe: Probe) -> FindingError:
+    """Return the error that says where a claim is wrong, and how."""
     site, function = probe.site, probe.site.function
-    comparison, (row, part) = probe.worst, probe.strongest_part(probe.worst)
+    comparison, (row, part) = probe.worst, probe.strongest_part()
     if BLAME * probe.table.rows.along(comparison.claim.cotangent)[1][row] > comparison.mismatch:
         comparison = part  # No one step suits all the outputs.
-    rung = probe.ladder.low + row
-    claim, entries = comparison.claim, locate(probe, comparison, rung, draws.rng)
-    message = "the derivative is wrong" + ("" if at_the_point else " at a point near the given one")
+    (claim, measured, error), entries = (
+        comparison,
+        locate(probe, comparison, probe.ladder.low + row),
+    )
+    message = "the derivative is wrong"
+    if site.point is not function.point:
+        message += " at a point near the given one"
     finding = Finding(
         "fail", message, function.order, function.name_mode(claim.mode), entries.slot.name
     )
@@ -33,33 +48,26 @@ def diagnose(probe: Probe, draws: Draws, at_the_point: bool) -> tuple[Finding, l
             pattern = entry_pattern(entries)
         elif pattern is None:
             pattern = value_pattern(site, claim.cotangent, entries, probe.cotangent)
-        return describe(replace(finding, pattern=pattern), entries, claim.cotangent, draws)
-    sample = Sample(_label(finding), claim.slope, comparison.measured, comparison.error)
+        return describe(replace(finding, pattern=pattern), entries, claim.cotangent, site)
     finding = replace(
         finding,
         message=f"{message} along a random direction, by too little to show in any one entry",
-        claimed=sample.claimed,
-        measured=sample.measured,
-        error=sample.error,
-        pattern=pattern or times(float(np.divide(sample.claimed, sample.measured))),
+        claimed=claim.slope,
+        measured=measured,
+        error=error,
+        pattern=pattern or times(float(np.divide(claim.slope, measured))),
     )
-    return finding, [sample]
+    return FindingError(finding, [sample(comparison, function, entries.slot)])
 
 
-def _label(finding: Finding) -> str:
-    return f"order {finding.order}, {finding.input}"
-
-
-def describe(
-    finding: Finding, entries: Entries, cotangent: Array, draws: Draws
-) -> tuple[Finding, list[Sample]]:
+def describe(finding: Finding, entries: Entries, cotangent: Array, site: Site) -> FindingError:
     """Give a finding the numbers of the worst entry, as the user's own code has them."""
     slot, message = entries.slot, finding.message
     imaginary = np.array([slot.is_imaginary(position) for position in entries.positions])
     if slot.parts == 2:
         message += f" in the {'imaginary' if imaginary[0] else 'real'} part"
-    units = np.where(imaginary & draws.function.library.conjugates, -1.0, 1.0)
-    if draws.given is None:
+    units = np.where(imaginary & site.function.library.conjugates, -1.0, 1.0)
+    if site.given is None:
         # One random weight on a scalar says nothing, and would disguise the user's own numbers.
         weights = cotangent[cotangent != 0]
         if weights.size == 1 and "cotangent" not in (finding.pattern or ""):
@@ -67,7 +75,8 @@ def describe(
         else:
             message += " (for a random cotangent)"
     rows = np.array([entries.claimed / units, entries.measured / units, entries.error / abs(units)])
-    samples = [Sample(_label(finding), *row) for row in rows.T.tolist()]
+    plotted = rows.T[:: 1 + len(units) // _PLOTTED].tolist()
+    samples = [Sample(f"order {finding.order}, {slot.name}", *row) for row in plotted]
     worst = samples[0]
     finding = replace(
         finding,
@@ -77,4 +86,4 @@ def describe(
         measured=worst.measured,
         error=worst.error,
     )
-    return finding, samples
+    return FindingError(finding, samples)

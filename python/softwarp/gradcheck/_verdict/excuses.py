@@ -4,15 +4,17 @@ import numpy as np
 
 from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT32
-from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Claim, Comparison
+from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Claim, Comparison, Status
 from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.line import ROW
 from softwarp.gradcheck._measure.points import REACH, least_move, shake
-from softwarp.gradcheck._measure.probe import SLIGHT, Probe
+from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm, random_weights
 from softwarp.gradcheck._report import FindingError
 
+_SLIGHT = 1e-2
+"""The largest relative mismatch that the rounding of a gradient may account for."""
 _NEVER_BLAMED = 1e-5
 """A relative mismatch under this may come from an approximation, as of a special function."""
 _SHAKES = 8
@@ -37,6 +39,16 @@ _FEW_LAST_PLACES = 2**10
 """On such inputs, a step of fewer last places can take a fast wave for a slow one."""
 
 
+def excuse(probe: Probe) -> Status:
+    """Return the status of a probe that does not agree, once every excuse has been tried."""
+    if _is_rounding(probe):
+        return "agrees"
+    if not (has_stairs(probe) or _is_sawtooth(probe) or _has_ripples(probe)):
+        return probe.status
+    slight = probe.worst.mismatch < _SLIGHT * probe.worst.claim.size
+    return "agrees" if slight or probe.is_stationary() else "excused"
+
+
 def _terms_at(probe: Probe, claim: Claim, move: Array) -> Array:
     """Return the terms of the claimed slope a move away; NaN where the gradient refuses."""
     site, direction = probe.site, probe.line.direction
@@ -46,25 +58,25 @@ def _terms_at(probe: Probe, claim: Claim, move: Array) -> Array:
         return np.full_like(direction if claim.mode == "reverse" else site.value, np.nan)
 
 
-def is_rounding(probe: Probe, rng: np.random.Generator) -> bool:
+def _is_rounding(probe: Probe) -> bool:
     """Tell whether the mismatch is the gradient's own rounding, which no error bar has."""
     site, worst = probe.site, probe.worst
     share = np.divide(worst.mismatch, worst.claim.size)
-    if not share < SLIGHT:
-        return abs(worst.measured) <= AGREE * worst.error and is_noise(probe, worst, rng)
-    if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe, rng):
+    if not share < _SLIGHT:
+        return abs(worst.measured) <= AGREE * worst.error and is_noise(probe, worst)
+    if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe):
         return True
     # A smooth change cancels between opposite moves, and a factor on the cotangent divides out.
     # That is near 1, so a fault that is not linear in the cotangent does not look like rounding.
     means = []
-    for factor in 1 + SLIGHT * random_weights(rng, _SHAKES):
+    for factor in 1 + _SLIGHT * random_weights(site.rng, _SHAKES):
         claim = worst.claim._replace(cotangent=factor * worst.claim.cotangent)
-        move = shake(site.function, site.point, rng)
+        move = shake(site.function, site.point, site.rng)
         means.append(np.mean([_terms_at(probe, claim, m).sum() for m in (move, -move)]) / factor)
     return bool(worst.mismatch < AGREE * np.abs(np.subtract(means, worst.claim.slope)).max())
 
 
-def is_noise(probe: Probe, comparison: Comparison, rng: np.random.Generator) -> bool:
+def is_noise(probe: Probe, comparison: Comparison) -> bool:
     """Tell whether a claim is nothing but the rounding of terms that cancel.
 
     Then it changes in full when the inputs and the cotangent change by a few last places.
@@ -72,27 +84,29 @@ def is_noise(probe: Probe, comparison: Comparison, rng: np.random.Generator) -> 
     site, claim = probe.site, comparison.claim
     here, changes = site.terms(claim.mode, claim.cotangent, probe.line.direction), []
     for doublings in range(_SHAKES):
-        factors = 1 + CLEAR * site.function.eps * random_weights(rng, claim.cotangent.size)
+        factors = 1 + CLEAR * site.function.eps * random_weights(site.rng, claim.cotangent.size)
         reweighed = claim._replace(cotangent=claim.cotangent * factors)
         multiple = np.clip(REACH / (CLEAR * site.function.eps), 1, 2**doublings)
-        move = multiple * shake(site.function, site.point, rng)
+        move = multiple * shake(site.function, site.point, site.rng)
         changes.append(_terms_at(probe, reweighed, move) - here)
     return bool(claim.size < AGREE * np.abs(changes).max(axis=0).sum())
 
 
-def _amplification(probe: Probe, rng: np.random.Generator) -> float:
+def _amplification(probe: Probe) -> float:
     """Estimate by how much a solver inside f amplifies the rounding of its matrix.
 
     f and its gradient may each factorise the matrix, and then differ by eps times its condition
     number at every point alike. The Jacobian of such a solve is both ill-conditioned and large.
     One that is only ill-conditioned, as that of a saturated softmax is, amplifies nothing.
     """
-    function, moving = probe.site.function, probe.line.direction != 0
+    site, function, moving = probe.site, probe.site.function, probe.line.direction != 0
     rank = min(int(function.live.sum()), int(moving.sum()), _MOST_SINGULAR_VALUES)
-    if rank < 2 or "reverse" not in probe.site.modes:
+    if rank < 2 or "reverse" not in site.modes:
         return 1.0
-    weights = [random_weights(rng, function.live.size) * function.live for _ in range(2 * rank)]
-    rows = np.array([probe.site.gradient(u)[moving] for u in weights])
+    weights = [
+        random_weights(site.rng, function.live.size) * function.live for _ in range(2 * rank)
+    ]
+    rows = np.array([site.gradient(u)[moving] for u in weights])
     columns = norm(rows.T)
     values = np.linalg.svd(np.nan_to_num(rows / columns), compute_uv=False)[:rank]
     real = values > _ZERO_SINGULAR_VALUE * function.eps * values[0]
@@ -100,20 +114,22 @@ def _amplification(probe: Probe, rng: np.random.Generator) -> float:
     return float(min(condition, columns.max()))
 
 
-def has_stairs(probe: Probe, rng: np.random.Generator) -> bool:
+def has_stairs(probe: Probe) -> bool:
     """Tell whether a claim of zero belongs to stairs that are meant, as those of `round` are.
 
     Those stay flat over a step that would change the last places of inputs and outputs, even if
     f works in float32 inside. Only a few entries are moved, so that none is likely to meet an edge.
     """
-    tries = (_stays_flat(probe, rng) for _ in range(_STAIR_TRIES))
+    tries = (_stays_flat(probe) for _ in range(_STAIR_TRIES))
     return probe.worst.claim.total == 0 and any(tries)
 
 
-def _stays_flat(probe: Probe, rng: np.random.Generator) -> bool:
+def _stays_flat(probe: Probe) -> bool:
     site, line, widest = probe.site, probe.line, probe.ladder.high - 1
-    few = line.restricted(rng.permutation(np.flatnonzero(line.direction))[:_FEW_ENTRIES])
-    slopes = np.abs(Ladder(site, few, widest).central(widest))
+    few = line.restricted(
+        site.rng.permutation(np.flatnonzero(line.direction))[:_FEW_ENTRIES], widest
+    )
+    slopes = np.abs(Ladder(site, few).central(widest))
     if not (sloping := slopes > 0).any():
         return False
     doubling = float(np.median(np.abs(site.value[sloping]) / slopes[sloping]))
@@ -124,7 +140,7 @@ def _stays_flat(probe: Probe, rng: np.random.Generator) -> bool:
     return bool(slopes[flat.all(axis=0)].sum() > _FLAT * slopes[sloping].sum())
 
 
-def is_sawtooth(probe: Probe) -> bool:
+def _is_sawtooth(probe: Probe) -> bool:
     """Tell whether the mismatch is all in outputs that jump inside every step, as x % y can."""
     table, claim = probe.table, probe.worst.claim
     blurred = CLEAR * table.best.scatter > np.abs(table.best.slope)
@@ -134,9 +150,9 @@ def is_sawtooth(probe: Probe) -> bool:
     return bool(teeth.any() and rest.any() and probe.under(rest, claim.mode).status == "agrees")
 
 
-def has_ripples(probe: Probe) -> bool:
+def _has_ripples(probe: Probe) -> bool:
     """Tell whether the slope varies inside the steps, which see only its mean, by the mismatch."""
-    row, comparison = probe.strongest_part(probe.worst)
+    row, comparison = probe.strongest_part()
     site, claim, table = probe.site, comparison.claim, probe.table
     steps, direction = probe.ladder.steps, probe.line.direction
     moving = direction != 0

@@ -51,9 +51,13 @@ class _Parts:
 
         One central difference serves where the whole direction has shown it precise enough.
         """
-        site, claim, line = self._probe.site, self._claim, self._probe.line.restricted(positions)
+        site, claim, line = (
+            self._probe.site,
+            self._claim,
+            self._probe.line.restricted(positions, self._rung),
+        )
         claimed = float(site.terms(claim.mode, claim.cotangent, line.direction).sum())
-        ladder, quick = Ladder(site, line, self._rung), self._error < precision
+        ladder, quick = Ladder(site, line), self._error < precision
         self.calls += 2 * (1 if quick else ROW) + (claim.mode == "forward")
         if quick:
             return claimed, self._central(ladder), self._error
@@ -61,7 +65,7 @@ class _Parts:
         return claimed, float(measured[0]), float(error[0])
 
 
-def locate(probe: Probe, comparison: Comparison, rung: int, rng: np.random.Generator) -> Entries:
+def locate(probe: Probe, comparison: Comparison, rung: int) -> Entries:
     """Halve the direction, keeping the worse half, and then measure a sample of other entries."""
     parts, direction = _Parts(probe, comparison, rung), probe.line.direction
     total = comparison.claim.slope - comparison.measured
@@ -78,7 +82,7 @@ def locate(probe: Probe, comparison: Comparison, rung: int, rng: np.random.Gener
     claimed, measured, error = results[culprit]
     noise = AGREE * (comparison.error + error) + _TO_DESCRIBE * abs(total)
     alone = abs(total - (claimed - measured)) < min(noise, _LEFT_OVER * abs(total))
-    for position in rng.permutation(slot.start + np.flatnonzero(direction[slot.span])):
+    for position in probe.site.rng.permutation(slot.start + np.flatnonzero(direction[slot.span])):
         if len(results) >= _LEAST_ENTRIES and (alone or parts.calls > _CALLS):
             break
         if position != culprit:

@@ -11,16 +11,13 @@ import numpy as np
 
 from softwarp.gradcheck._function.layout import Slot
 from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._libraries.formats import FLOAT64
-from softwarp.gradcheck._measure.comparison import negligible
-from softwarp.gradcheck._measure.draws import Draws
-from softwarp.gradcheck._measure.points import scales
+from softwarp.gradcheck._measure.points import least_move
 from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import dot, norm, rms
+from softwarp.gradcheck._report import Agreement
 
-SAMPLES, _FEW_SAMPLES = 8, 3
-_MARGINS = {SAMPLES: 10.0, _FEW_SAMPLES: 80.0}
+MARGINS = {8: 10.0, 3: 80.0}
 """The rms of so many samples is under its true value by this factor once in 5000.
 
 That is the worst case, where E has rank one and u E v is a product of two normal variables.
@@ -29,23 +26,15 @@ _DRAW_RMS = 3**-0.5
 """The rms of a number drawn evenly between -1 and 1."""
 _EXPECTED = 5.0
 """A sample of this many times the noise that the probes saw is retaken with a narrower step."""
-_LARGE = 100_000
-"""From this many entries, the passes over the vectors cost more than the rest of a check."""
-_SCREENING_STEPS = 4e-8, 1e-6, 3e-5
-"""The first suits a function with a kink in every entry, and the last a long sum."""
-_SCREENED = negligible(FLOAT64.eps) / _MARGINS[_FEW_SAMPLES]
-"""Samples under this share of the gradient give a negligible bound."""
 
 
-class _Sampler:
+class Sampler:
     """Takes central differences along random directions, and keeps what each says of E."""
 
-    def __init__(
-        self, site: Site, lengths: Array, steps: Sequence[float], rounding: Array, draws: Draws
-    ) -> None:
+    def __init__(self, site: Site, lengths: Array, steps: Sequence[float], rounding: Array) -> None:
         """Try the steps in turn. `rounding` is the move that each output can hide."""
         self._site, self._lengths, self._steps = site, lengths, steps
-        self._rounding, self._draws, self._outside = rounding, draws, lengths == 0
+        self._rounding, self._outside = rounding, lengths == 0
         self._shortest = lengths.min(initial=np.inf, where=~self._outside)
         self._rows: list[tuple[float, float, float]] = []
 
@@ -57,7 +46,7 @@ class _Sampler:
         If not, the step may have met a jump, a kink or the edge of the domain: try the next.
         """
         site, function = self._site, self._site.function
-        direction = self._lengths * self._draws.rng.uniform(-1, 1, self._lengths.size)
+        direction = self._lengths * site.rng.uniform(-1, 1, self._lengths.size)
         if "reverse" in site.modes:
             size = float(norm(np.where(self._outside, 0.0, site.gradient(cotangent))))
         else:  # The slope is the same, on average, along the longest entries.
@@ -80,9 +69,10 @@ class _Sampler:
         self._rows.append((best, size, float(weight)))
         return bool(best <= goal)
 
-    def bound(self, margin: float, absolute: bool) -> float:
+    def bound(self, absolute: bool) -> float:
         """Return the bound on the L2 error that the samples give."""
         error, size, weight = map(rms, np.array(self._rows).T)
+        margin = MARGINS[len(self._rows)]
         if absolute:
             return margin * error / (weight or 1.0)
         # The true gradient may be shorter than the claimed one, by the bound or at most by half.
@@ -103,14 +93,15 @@ def _rounding(probe: Probe, zero: bool) -> Array:
     return np.where(counted, np.maximum(probe.table.rounding[0], least), 0.0)
 
 
-def bound_error(probes: Sequence[Probe], zero: bool, draws: Draws) -> float:
+def bound_error(probes: Sequence[Probe], zero: bool) -> float:
     """Bound the relative L2 error of a gradient, or the absolute error of one that is `zero`.
 
-    Each probe moves the whole input. The samples take the scale and step at which one of the
-    probes' own central differences says most about every entry.
+    The samples take the scale and step at which a central difference of one of the probes says most
+    about every entry.
     """
     choices = []
-    for probe in probes:
+    whole = np.count_nonzero(probes[0].line.lengths)
+    for probe in (p for p in probes if np.count_nonzero(p.line.lengths) == whole):
         ladder, truth = probe.ladder, 0.0 if zero else probe.table.best.slope
         rounding, shortest = norm(_rounding(probe, zero)), probe.line.shortest
         for rung, step in enumerate(ladder.steps, start=ladder.low):
@@ -119,37 +110,28 @@ def bound_error(probes: Sequence[Probe], zero: bool, draws: Draws) -> float:
     noise, probe, rung = min(choices, key=lambda choice: choice[0])
     site, line = probe.site, probe.line
     steps = line.steps[rung::-2].tolist()
-    sampler = _Sampler(site, line.lengths, steps, _rounding(probe, zero), draws)
-    for _ in range(SAMPLES):
-        sampler.take(draws.cotangent(), site.modes, enough=_EXPECTED * noise)
-    return sampler.bound(_MARGINS[SAMPLES], absolute=zero)
+    sampler = Sampler(site, line.lengths, steps, _rounding(probe, zero))
+    for _ in range(max(MARGINS)):
+        sampler.take(site.cotangent(), site.modes, enough=_EXPECTED * noise)
+    return sampler.bound(absolute=zero)
 
 
-def _screener(site: Site, slots: Sequence[Slot], draws: Draws) -> _Sampler | None:
+def error_at_the_edge(site: Site, inside: Array, moving: Array, absolute: bool) -> float:
+    """Return how far the gradient strays between a point inside the domain and its edge."""
+    if "reverse" not in site.modes:
+        return 0.0
+    function, cotangent = site.function, site.cotangent()
+    move = np.where(function.movable, inside - site.point, 0.0)
+    least = np.sign(move) * least_move(function, site.point)
+    checked, *others = (
+        site.moved(m).gradient(cotangent)[moving & function.movable]
+        for m in (move, least, 0 * move)
+    )
+    return float(norm(others - checked).sum() / (1.0 if absolute else norm(checked)))
+
+
+def agreement(site: Site, slot: Slot, bound: float, zero: bool) -> Agreement:
+    """Return the record of an input that has passed."""
     function = site.function
-    if function.eps > FLOAT64.eps or sum(slot.size for slot in slots) < _LARGE:
-        return None
-    lengths = scales(function, site.point, "even") * function.inputs.mask(slots)
-    rounding = np.where(function.live, function.eps / 2 * site.value, 0.0)
-    return _Sampler(site, lengths, _SCREENING_STEPS, rounding, draws)
-
-
-def screen(site: Site, slots: Sequence[Slot], draws: Draws, first: Array) -> float | None:
-    """Bound the error of a large float64 gradient by a few samples, if they show it negligible.
-
-    Then there is nothing for further probes to find. Only the sample under the `first` cotangent
-    is taken in every mode.
-    """
-    sampler = _screener(site, slots, draws)
-    if sampler is None or not sampler.take(first, site.modes, share=_SCREENED):
-        return None
-    cotangents = (draws.cotangent() for _ in range(_FEW_SAMPLES - 1))
-    if not all(sampler.take(each, site.modes[:1], share=_SCREENED) for each in cotangents):
-        return None
-    return sampler.bound(_MARGINS[_FEW_SAMPLES], absolute=False)
-
-
-def agrees_at_a_glance(site: Site, slots: Sequence[Slot], draws: Draws) -> bool:
-    """Tell whether one sample of a large float64 gradient leaves nothing to look into."""
-    sampler = _screener(site, slots, draws)
-    return sampler is not None and sampler.take(draws.cotangent(), site.modes[:1], share=_SCREENED)
+    modes = function.name_mode(" and ".join(site.modes))
+    return Agreement(function.order, modes, slot.name, bound, zero)

@@ -55,9 +55,11 @@ def _is_vertical(site: Site, cotangent: Array, position: int) -> bool:
     return any(near > _STEEPER * far > 0 or near > numbers.largest / CLEAR for near, far in pairs)
 
 
-def check_finite(site: Site, cotangent: Array) -> list[Finding]:
+def check_finite(site: Site) -> list[Finding]:
     """Judge the gradient entries that cannot be probed, and hold those inputs still."""
-    function = site.function
+    if "reverse" not in site.modes:
+        return []
+    function, cotangent = site.function, site.cotangent()
     gradient = site.gradient(cotangent)
     excused = not np.isfinite(site.value).all()
 
@@ -101,7 +103,7 @@ def _halve(move: Array, strength: Callable[[Array], float]) -> int:
     return int(positions[0])
 
 
-def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
+def find_jump(probe: Probe) -> Finding | None:
     """Name an entry at which the function itself jumps."""
     site, function, ladder = probe.site, probe.site.function, probe.ladder
     # At a jump the least step already makes the whole move, and later ones add little.
@@ -110,7 +112,7 @@ def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
     added = np.abs(later - ladder.moves(0)).max(axis=(0, 1))
     floor = np.maximum(CLEAR * probe.last_places(), added)
     outputs = (first > CLEAR * floor) & (probe.cotangent != 0)
-    move = np.abs(shake(function, site.point, rng)) * np.sign(probe.line.direction)
+    move = np.abs(shake(function, site.point, site.rng)) * np.sign(probe.line.direction)
 
     def strength(part: Array) -> float:
         sides = function.on_both_sides(site.point, part)
@@ -122,7 +124,7 @@ def find_jump(probe: Probe, rng: np.random.Generator) -> Finding | None:
     return _finding(function, "inconclusive", message, _halve(move, strength))
 
 
-def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
+def find_kink(probe: Probe) -> Finding | None:
     """Name the entries at a kink, and fail a gradient there that no nearby point has."""
     site, function, cotangent = probe.site, probe.site.function, probe.cotangent
     moving = probe.line.direction != 0
@@ -140,16 +142,16 @@ def find_kink(probe: Probe, rng: np.random.Generator) -> Finding | None:
         return [site.moved(m).gradient(cotangent) for m in (move, -move)]
 
     claimed = site.gradient(cotangent)
-    moves = [shake(function, site.point, rng) * moving for _ in range(_RAYS)]
+    moves = [shake(function, site.point, site.rng) * moving for _ in range(_RAYS)]
     nearby, farther = (np.array([g for m in moves for g in around(k * m)]) for k in (1, _FARTHER))
     low, high = np.fmin.reduce(nearby), np.fmax.reduce(nearby)
     jump = np.nan_to_num(np.where(moving, high - low, 0.0))
     jump[np.ptp(farther, axis=0) > np.sqrt(_FARTHER) * jump] = 0.0
     # Moves from a zero are long enough to mistake a tight bend for a kink, so try a tiny one.
     creep = np.abs(np.array(around(least_move(function, site.point) * moving)) - claimed).max(0)
-    jump[(site.point == 0) & (creep > 0) & (creep < probe.tight * jump)] = 0.0
+    jump[(site.point == 0) & (creep > 0) & (creep < probe.negligible * jump)] = 0.0
     size = np.fmax.reduce(np.abs(nearby[:, moving]), axis=None)
-    kinks = np.flatnonzero(jump > max(_MINOR * jump.max(), CLEAR * probe.tight * size))
+    kinks = np.flatnonzero(jump > max(_MINOR * jump.max(), CLEAR * probe.negligible * size))
     if not kinks.size:
         return None
 
