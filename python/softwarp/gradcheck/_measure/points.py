@@ -19,6 +19,8 @@ _NEARBY = 4.5e-3
 """Together they stay under 1%, with room for rounding."""
 _NEIGHBOUR_SHARES = 0.7, 1.0
 """Each entry goes most of that distance, so that a stale gradient shows, and ties come apart."""
+SHAKES = 8
+"""At how many points, a few last places away, the scatter of a result is sampled."""
 _SHAKE_UNITS = 1, 4
 """Enough last places to change every rounding inside f, and to order tied entries at random."""
 _BESIDE_AN_EDGE = 1e-2

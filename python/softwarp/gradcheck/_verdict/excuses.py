@@ -3,30 +3,24 @@
 import numpy as np
 
 from softwarp.gradcheck._libraries import Array
-from softwarp.gradcheck._libraries.formats import FLOAT32
 from softwarp.gradcheck._measure.comparison import AGREE, BLAME, Claim, Comparison, Status
-from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.line import ROW
-from softwarp.gradcheck._measure.points import REACH, least_move, shake
+from softwarp.gradcheck._measure.points import REACH, SHAKES, least_move, shake
 from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm, random_weights
 from softwarp.gradcheck._report import FindingError
 
+from .stairs import has_stairs, is_sawtooth
+
 _SLIGHT = 1e-2
 """The largest relative mismatch that the rounding of a gradient may account for."""
 _NEVER_BLAMED = 1e-5
 """A relative mismatch under this may come from an approximation, as of a special function."""
-_SHAKES = 8
-"""At how many points, a few last places away, the scatter of a gradient is sampled."""
 _MOST_SINGULAR_VALUES = 16
 """How many singular values of a Jacobian are estimated. Each takes a backward pass."""
 _ZERO_SINGULAR_VALUE = 300
 """A singular value under this many eps of the largest is the rounding of a zero."""
-_FEW_ENTRIES, _STAIR_TRIES = 8, 3
-"""How many entries are moved to look for stairs, and how often, in case one meets an edge."""
-_FLAT = 0.75
-"""The share of a slope that stairs must hide. Rounding alone hides up to half of it."""
 _PLACES = 2 * (np.sqrt([2, 3, 5, 6, 7, 10, 11, 13, 14, 15, 17, 19]) % 1) - 1
 """Irregular places in (-1, 1), so that no ripple keeps in step with them."""
 _SMOOTH_DEGREE = 4
@@ -43,7 +37,7 @@ def excuse(probe: Probe) -> Status:
     """Return the status of a probe that does not agree, once every excuse has been tried."""
     if _is_rounding(probe):
         return "agrees"
-    if not (has_stairs(probe) or _is_sawtooth(probe) or _has_ripples(probe)):
+    if not (has_stairs(probe) or is_sawtooth(probe) or _has_ripples(probe)):
         return probe.status
     slight = probe.worst.mismatch < _SLIGHT * probe.worst.claim.size
     return "agrees" if slight or probe.is_stationary() else "excused"
@@ -69,7 +63,7 @@ def _is_rounding(probe: Probe) -> bool:
     # A smooth change cancels between opposite moves, and a factor on the cotangent divides out.
     # That is near 1, so a fault that is not linear in the cotangent does not look like rounding.
     means = []
-    for factor in 1 + _SLIGHT * random_weights(site.rng, _SHAKES):
+    for factor in 1 + _SLIGHT * random_weights(site.rng, SHAKES):
         claim = worst.claim._replace(cotangent=factor * worst.claim.cotangent)
         move = shake(site.function, site.point, site.rng)
         means.append(np.mean([_terms_at(probe, claim, m).sum() for m in (move, -move)]) / factor)
@@ -83,7 +77,7 @@ def is_noise(probe: Probe, comparison: Comparison) -> bool:
     """
     site, claim = probe.site, comparison.claim
     here, changes = site.terms(claim.mode, claim.cotangent, probe.line.direction), []
-    for doublings in range(_SHAKES):
+    for doublings in range(SHAKES):
         factors = 1 + CLEAR * site.function.eps * random_weights(site.rng, claim.cotangent.size)
         reweighed = claim._replace(cotangent=claim.cotangent * factors)
         multiple = np.clip(REACH / (CLEAR * site.function.eps), 1, 2**doublings)
@@ -112,42 +106,6 @@ def _amplification(probe: Probe) -> float:
     real = values > _ZERO_SINGULAR_VALUE * function.eps * values[0]
     condition = values[0] / values.min(initial=np.inf, where=real)
     return float(min(condition, columns.max()))
-
-
-def has_stairs(probe: Probe) -> bool:
-    """Tell whether a claim of zero belongs to stairs that are meant, as those of `round` are.
-
-    Those stay flat over a step that would change the last places of inputs and outputs, even if
-    f works in float32 inside. Only a few entries are moved, so that none is likely to meet an edge.
-    """
-    tries = (_stays_flat(probe) for _ in range(_STAIR_TRIES))
-    return probe.worst.claim.total == 0 and any(tries)
-
-
-def _stays_flat(probe: Probe) -> bool:
-    site, line, widest = probe.site, probe.line, probe.ladder.high - 1
-    few = line.restricted(
-        site.rng.permutation(np.flatnonzero(line.direction))[:_FEW_ENTRIES], widest
-    )
-    slopes = np.abs(Ladder(site, few).central(widest))
-    if not (sloping := slopes > 0).any():
-        return False
-    doubling = float(np.median(np.abs(site.value[sloping]) / slopes[sloping]))
-    step = 2 * max(site.function.eps, FLOAT32.eps) * max(doubling, 1.0)
-    if CLEAR * step > line.steps[widest]:
-        return False
-    flat = site.function.on_both_sides(site.point, step * few.direction) == site.value
-    return bool(slopes[flat.all(axis=0)].sum() > _FLAT * slopes[sloping].sum())
-
-
-def _is_sawtooth(probe: Probe) -> bool:
-    """Tell whether the mismatch is all in outputs that jump inside every step, as x % y can."""
-    table, claim = probe.table, probe.worst.claim
-    blurred = CLEAR * table.best.scatter > np.abs(table.best.slope)
-    last_places = probe.last_places()
-    teeth = blurred & (table.misfit[0] > CLEAR**2 * last_places) & np.isfinite(table.misfit[0])
-    rest = np.where(teeth, 0.0, claim.cotangent)
-    return bool(teeth.any() and rest.any() and probe.under(rest, claim.mode).status == "agrees")
 
 
 def _has_ripples(probe: Probe) -> bool:

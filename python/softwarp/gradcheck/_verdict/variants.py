@@ -13,13 +13,13 @@ import numpy as np
 from softwarp.gradcheck._function.function import Function
 from softwarp.gradcheck._function.layout import Layout
 from softwarp.gradcheck._libraries import NUMPY, Array, Flat
-from softwarp.gradcheck._measure.points import shake
+from softwarp.gradcheck._measure.points import SHAKES, shake
 from softwarp.gradcheck._report import FindingError
 
 from .contract import Backward
 from .sameness import difference, jitter
 
-_SHAKES, _SHAKE_MARGIN = 8, 4
+_SHAKE_MARGIN = 4
 """A variant may round differently, by a few times what a few shakes of the inputs change."""
 _MOST_ABSENT = 8
 """How many outputs get a turn at being the only one used, and the only one left out."""
@@ -69,7 +69,7 @@ class Variants:
         usual = partial(jitter, function, layout, expected, *typical)
 
         def shaken() -> Array:
-            moves = (shake(function, point, self._rng) for _ in range(_SHAKES))
+            moves = (shake(function, point, self._rng) for _ in range(SHAKES))
             changes = [plain(function.inputs.rounded(point + move)) - expected for move in moves]
             return np.asarray(usual() + _SHAKE_MARGIN * layout.largest(*changes))
 

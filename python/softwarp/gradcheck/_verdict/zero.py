@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from softwarp.gradcheck._measure.probe import BLURRED, Probe
 from softwarp.gradcheck._measure.vectors import norm
 
-from .excuses import has_stairs, is_noise
+from .excuses import is_noise
+from .stairs import has_stairs
 
 
 def is_zero(probes: Sequence[Probe]) -> bool:
