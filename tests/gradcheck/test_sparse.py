@@ -113,3 +113,17 @@ def test_the_gradient_of_jax_itself_and_a_sparse_vector_are_read():
     assert assert_grad(
         operator.matmul, *args, vjp=lambda args, u: jax.vjp(operator.matmul, *args)[1](u)
     )
+
+
+@FACTORS
+@pytest.mark.parametrize("transposed", [False, True])
+def test_torch_jagged_tensors(transposed, factor, verdict):
+    torch = pytest.importorskip("torch")
+    rows = torch.tensor(DENSE).split([1, 3])
+    batch = torch.nested.nested_tensor(rows, layout=torch.jagged, requires_grad=True)
+
+    def f(x):
+        y = x.sin()
+        return y + (factor - 1) * (y - y.detach())
+
+    assert check_grad(f, batch.transpose(1, 2) if transposed else batch).verdict == verdict

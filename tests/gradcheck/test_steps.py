@@ -120,3 +120,19 @@ def test_the_error_of_a_solver_is_not_taken_for_rounding(a, seed):
 def test_a_zero_gradient_does_not_pass_on_fine_stairs_of_rounding(f, dtype, seed):
     x = np.linspace(-1, 1, 20, dtype=dtype)
     assert not check_grad(f, x, vjp=lambda args, u: 0 * u, seed=seed)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("summed", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "frequency", "slope"),
+    [("float64", 1e7, 0.5), ("float64", 1e6, 1e-3), ("float32", 1e4, 0.5)],
+)
+def test_a_fine_ripple_is_part_of_the_slope(dtype, frequency, slope, summed, seed):
+    def f(x):
+        y = x + slope * np.sin(frequency * x) / frequency
+        return y.sum() if summed else y
+
+    x = np.random.default_rng(seed).standard_normal(4).astype(dtype)
+    assert_grad(f, x, vjp=lambda args, u: u * (1 + slope * np.cos(frequency * args[0])), seed=seed)
+    assert not check_grad(f, x, vjp=lambda args, u: u * np.ones_like(x), seed=seed)

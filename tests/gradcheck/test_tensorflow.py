@@ -118,3 +118,9 @@ def test_the_weights_of_two_keras_layers_are_both_varied():
         lambda x, label: first(x) * second(x), x, tf.constant(["a"]), modules=[first, second]
     )
     assert str(report).count("agrees") == 5
+
+
+def test_one_variable_passed_twice_is_refused_and_not_blamed():
+    variable = tf.Variable(X)
+    with pytest.raises(ValueError, match="a and b are one variable"):
+        check_grad(lambda a, b: a * tf.sin(b), variable, variable)

@@ -229,3 +229,17 @@ def test_a_stopped_input_must_give_no_tangent():
     options = {"stopped": 1, "modes": "forward"}
     assert_grad(lambda x, y: x * y.detach(), draw(3), draw(3), **options)
     assert "gives a tangent" in str(check_grad(torch.mul, draw(3), draw(3), **options))
+
+
+def test_a_check_inside_inference_mode_still_has_gradients():
+    with torch.inference_mode():
+        x, mask = draw(3, 4), draw(3, 4, seed=1)
+        assert_grad(torch.mul, x, mask, wrt=0)
+        assert check_grad(custom(torch.sin, torch.sin), x).verdict == "fail"
+        assert torch.is_inference_mode_enabled()
+
+
+def test_a_lazy_module_makes_its_parameters_first():
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.LazyLinear(2), torch.nn.Tanh())
+    assert "input 0.weight: agrees" in str(assert_grad(model, draw(3, 4, dtype=torch.float32)))

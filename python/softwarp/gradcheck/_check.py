@@ -1,6 +1,7 @@
 """The public functions."""
 
 import contextlib
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -126,9 +127,11 @@ def check_grad(
         reset_random=reset_random,
     )
     report = Report(getattr(f, "__name__", type(f).__name__))
-    subject = Subject(f, args, options)
     with contextlib.ExitStack() as stack, np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # Steps leave the domain on purpose.
+        if torch := sys.modules.get("torch"):  # In inference mode every gradient would be lost.
+            stack.enter_context(torch.inference_mode(False))
+        subject = Subject(f, args, options)
         stack.callback(subject.call.restore)
         if reset_random:
             stack.enter_context(subject.library.keeping_random_state())

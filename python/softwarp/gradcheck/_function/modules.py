@@ -31,6 +31,9 @@ def is_module(value: Any) -> bool:
 
 def is_unbuilt(module: Any) -> bool:
     """Tell whether a module makes its parameters in a first call that is still to come."""
+    if is_a(module, "torch.nn", "Module"):
+        tensors = [*module.parameters(), *module.buffers()]
+        return any(map(sys.modules["torch.nn"].parameter.is_lazy, tensors))
     return is_a(module, "keras", "Layer") and not module.built
 
 

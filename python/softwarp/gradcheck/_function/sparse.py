@@ -1,8 +1,9 @@
-"""Sparse arguments, seen as a fixed pattern around one dense array of stored values."""
+"""Sparse and ragged arguments, seen as a fixed pattern around one dense array of stored values."""
 
 import copy
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 
@@ -28,6 +29,8 @@ def open_sparse(value: Any) -> Sparse | None:
     """Take a sparse or ragged array apart; anything else gives None."""
     if is_a(value, "torch", "Tensor") and "sparse" in str(value.layout):
         return _torch_sparse(value)
+    if is_a(value, "torch", "Tensor") and "jagged" in str(value.layout):
+        return _torch_jagged(value)
     if is_a(value, "tensorflow", "SparseTensor"):
         return _tensorflow_sparse(value)
     if is_a(value, "tensorflow", "RaggedTensor"):
@@ -75,6 +78,18 @@ def _torch_sparse(tensor: Any) -> Sparse:
     stored = (plain._values() if plain.is_sparse else plain.values()).detach().clone()
     stored.requires_grad_(tensor.requires_grad)
     return Sparse(stored, tuple(plain.shape), Rebuild.apply, pick)
+
+
+def _torch_jagged(tensor: Any) -> Sparse:
+    axis = next(k for k, length in enumerate(tensor.shape) if not isinstance(length, int))
+    rebuild = partial(
+        sys.modules["torch"].nested.nested_tensor_from_jagged,
+        offsets=tensor.offsets(),
+        lengths=tensor.lengths(),
+        jagged_dim=axis,
+    )
+    stored = tensor.values().detach().clone().requires_grad_(tensor.requires_grad)
+    return Sparse(stored, tuple(tensor.shape), rebuild, lambda gradient: gradient.values())
 
 
 def _tensorflow_sparse(tensor: Any) -> Sparse:

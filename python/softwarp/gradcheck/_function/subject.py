@@ -83,6 +83,12 @@ class Subject:
         for k in varied:
             if not self._options.explicit and not library.owns(values[k]):
                 values[k] = library.adopt(values[k], beside)
+            same = [leaf.name for leaf, x in zip(leaves, values, strict=True) if x is values[k]]
+            if len(same) > 1 and library.is_variable(values[k]):
+                raise ValueError(
+                    f"check_grad: {' and '.join(same)} are one variable, and cannot be varied "
+                    "apart; pass it once"
+                )
             if (dtype := library.dtype(values[k])) not in FORMATS:
                 raise TypeError(
                     f"check_grad: {leaves[k].name} is {dtype}; use one of {', '.join(FORMATS)}, "

@@ -32,8 +32,9 @@ class Torch(Library):
         return super().dtype(value).removeprefix("torch.")
 
     def dense(self, value: Any, like: Any) -> Any:
-        sparse = self.owns(value) and value.layout != self._torch.strided
-        return value.to_dense() if sparse else value
+        if not self.owns(value) or value.layout == self._torch.strided:
+            return value
+        return value.values() if value.is_nested else value.to_dense()
 
     def to_host(self, value: Any) -> Array:
         if not self.owns(value):
