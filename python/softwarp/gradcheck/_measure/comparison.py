@@ -20,7 +20,7 @@ _LIBRARY_ERROR = 1e-6
 """Many library functions are no more accurate than this, even in float64."""
 
 Status: TypeAlias = Literal["wrong", "doubtful", "excused", "agrees"]
-"""From worst to best. An excused claim is far off, for a reason that steps cannot follow."""
+"""Only a probe can be excused: its claim is far off, for a reason that steps cannot follow."""
 
 
 def negligible(eps: float) -> float:
@@ -89,7 +89,7 @@ def compare(claims: list[Claim], table: Table) -> list[Comparison]:
     """
     cotangent = claims[0].cotangent
     best = np.array(table.best.along(cotangent)).tolist()
-    rows = np.transpose(table.rows.along(cotangent))[: table.rows_within_ripples(cotangent)]
+    rows = np.transpose(table.rows.along(cotangent))[: table.count_narrow_rows(cotangent)]
 
     def choose(claim: Claim) -> Comparison:
         result = Comparison(claim, *best)

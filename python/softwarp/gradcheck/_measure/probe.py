@@ -1,12 +1,10 @@
 """A ladder along one line, climbed only as far as it takes to judge the claims."""
 
-from typing import get_args
-
 import numpy as np
 
 from softwarp.gradcheck._libraries import Array
 
-from .comparison import Claim, Comparison, Status, compare, negligible, scatter_of_sum
+from .comparison import Claim, Comparison, compare, negligible, scatter_of_sum
 from .ladder import Ladder
 from .line import ROW, Line
 from .site import Site
@@ -18,6 +16,7 @@ LOOSEST = 0.25
 BLURRED = 0.05
 """One less sharp than this has seen mostly noise."""
 
+_WORST_FIRST = "wrong", "doubtful", "agrees"
 _PLACES_LOST = 100
 """A right gradient may lose this many last places of the largest term that it sums."""
 
@@ -33,20 +32,25 @@ class Probe:
         The first of them, and the one that agrees least.
     status : Status
         That of the worst, until an excuse or a second opinion changes it.
+    negligible : float
+        The relative error that needs no further measurement.
     noisy : bool
         The first steps, which suit a tame function, saw mostly noise.
     confirmed : bool
         Every claim agreed to a negligible error, without the whole ladder.
     """
 
-    def __init__(self, site: Site, line: Line, cotangent: Array, slack: float = 0.0) -> None:
-        """Measure, and allow each claim at least this `slack`."""
-        self.site, self.line, self.cotangent, self._slack = site, line, cotangent, slack
-        self.negligible, self.ladder = negligible(site.function.eps), Ladder(site, line)
+    def __init__(self, site: Site, line: Line, cotangent: Array, tolerated: float = 0.0) -> None:
+        """Measure. If the user gave a tolerance, a mismatch up to `tolerated` is within it."""
+        self.site, self.line, self.cotangent, self.ladder = (
+            site,
+            line,
+            cotangent,
+            Ladder(site, line),
+        )
+        self.negligible, self._tolerated = negligible(site.function.eps), tolerated
         # A tolerance is relative to the whole gradient, so small outputs must stay small.
         self._reweighs = site.given is None and not site.function.source.tolerance
-        if "forward" in site.modes:
-            self._tangent = site.function.tangent(site.point, line.direction)
         self._claims = self._claims_under(cotangent)
         self.plain = compare(self._claims, self.table)[0]
         scatter = norm(np.where(cotangent != 0, self.table.best.scatter * cotangent, 0.0))
@@ -70,7 +74,11 @@ class Probe:
         misfit = norm(self.table.misfit[:2, used] * self.cotangent[used])
         rounding = norm(self.table.rounding[0, used] * self.cotangent[used])
         shrinks = len(misfit) == 1 or misfit[0] <= misfit[1] / 2
-        if shrinks and not misfit[0] <= CLEAR * rounding and ladder.extend(ladder.low - 1, 0):
+        if (
+            shrinks
+            and not misfit[0] <= CLEAR * rounding
+            and ladder.extend(ladder.low - 1, ladder.high)
+        ):
             return True
         sharpest = ladder.low + np.argmin(self.table.rows.along(self.cotangent)[1])
         wider = min(ladder.high + 1, self.line.near)
@@ -79,8 +87,6 @@ class Probe:
     # Claims
 
     def _terms(self, mode: str, cotangent: Array) -> Array:
-        if mode == "forward":
-            return np.asarray(cotangent * self._tangent)
         return self.site.terms(mode, cotangent, self.line.direction)
 
     def _claims_under(self, cotangent: Array) -> list[Claim]:
@@ -91,7 +97,7 @@ class Probe:
         slack = self.negligible * size
         if tolerance := self.site.function.source.tolerance:
             sums = map(scatter_of_sum, (terms[0], cotangent * self.table.best.slope))
-            slack += max(tolerance * max(size, *sums), self._slack)
+            slack += max(tolerance * max(size, *sums), self._tolerated)
         pairs = zip(self.site.modes, slopes, strict=True)
         return [Claim(mode, cotangent, slope, size, total, slack) for mode, slope in pairs]
 
@@ -100,12 +106,12 @@ class Probe:
         return compare(self._claims_under(cotangent), self.table)[self.site.modes.index(mode)]
 
     def judge(self) -> None:
-        """Compare every claim with what the ladder has measured so far."""
+        """Compare every claim with what the ladder has measured so far, and drop any excuse."""
         self.comparisons = compare(self._claims, self.table)
         if self._reweighs and np.count_nonzero(self.cotangent) > 1:
             self.comparisons += compare(self._claims_under(self._balanced()), self.table)
         self.plain = self.comparisons[0]
-        self.worst = min(self.comparisons, key=lambda each: get_args(Status).index(each.status))
+        self.worst = min(self.comparisons, key=lambda each: _WORST_FIRST.index(each.status))
         self.status = self.worst.status
 
     def _balanced(self) -> Array:
@@ -114,7 +120,7 @@ class Probe:
         Within one array the weights keep to a range that a right gradient can sum without loss.
         """
         best, outputs = self.table.best, self.site.function.outputs
-        error, sizes = best.scatter + best.bias, np.abs(best.slope)
+        error, sizes = best.error, np.abs(best.slope)
         sizes[error >= sizes] = 0.0
         lost = [_PLACES_LOST * s.format.eps * sizes[s.span].max(initial=0) for s in outputs]
         scale = np.maximum(sizes, np.maximum(error, outputs.spread(lost)) / self.negligible)
@@ -163,7 +169,7 @@ class Probe:
         plain, best = self.plain, self.table.best
         bound, mode = plain.bound, plain.claim.mode
         if self._reweighs and not plain.is_sharper_than(np.sqrt(self.negligible)):
-            error, sizes = best.scatter + best.bias, np.abs(best.slope)
+            error, sizes = best.error, np.abs(best.slope)
             seen = sizes[(error < sizes) & (self.cotangent != 0)]
             sharp = np.where(error < BLURRED * seen.sum() / max(seen.size, 1), self.cotangent, 0.0)
             aside = np.abs(self._terms(mode, self.cotangent) - self._terms(mode, sharp)).sum()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Site:
     modes: tuple[str, ...]
     rng: np.random.Generator
     given: Array | None
-    _last: tuple[Array, Array] | None = field(default=None, init=False)
+    _last: dict[str, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     def cotangent(self) -> Array:
         """Return the user's cotangent, or a new random one."""
@@ -44,16 +44,24 @@ class Site:
     def _gradient_map(self) -> Callable[[Array], Array]:
         return self.function.gradient_map(self.point)
 
+    def _derivative(self, mode: str, weights: Array) -> Array:
+        """Return the claimed gradient or tangent. The last of each is kept."""
+        if mode not in self._last or self._last[mode][0] is not weights:
+            tangent = partial(self.function.tangent, self.point)
+            self._last[mode] = (
+                weights,
+                (self._gradient_map if mode == "reverse" else tangent)(weights),
+            )
+        return self._last[mode][1]
+
     def gradient(self, cotangent: Array) -> Array:
-        """Return the claimed gradient. That of the last cotangent is kept."""
-        if self._last is None or self._last[0] is not cotangent:
-            self._last = cotangent, self._gradient_map(cotangent)
-        return self._last[1]
+        """Return the claimed gradient."""
+        return self._derivative("reverse", cotangent)
 
     def terms(self, mode: str, cotangent: Array, direction: Array) -> Array:
         """Return the terms whose sum is the claimed slope."""
         if mode == "forward":
-            return np.asarray(cotangent * self.function.tangent(self.point, direction))
+            return np.asarray(cotangent * self._derivative(mode, direction))
         return np.where(direction == 0, 0.0, self.gradient(cotangent) * direction)
 
     def at(self, point: Array, value: Array) -> "Site":

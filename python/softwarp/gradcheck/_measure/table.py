@@ -46,6 +46,11 @@ class Slopes(NamedTuple):
     scatter: Array
     bias: Array
 
+    @property
+    def error(self) -> Array:
+        """The error bar of each output."""
+        return np.asarray(self.scatter + self.bias)
+
     def along(self, cotangent: Array) -> tuple[Array, Array]:
         """Return the slope of the outputs weighted by a cotangent, and its error bar."""
         # An output that is left out may have an infinite error.
@@ -97,7 +102,7 @@ class Table:
             scatter, bias = np.where(stuck, 0.0, error), np.where(stuck, hidden, 0.0)
             self.cautious_rows = Slopes(slope, scatter, bias)
             self.rows = Slopes(slope, scatter, np.where(t < _NARROWEST_FLAT, bias, stuck * error))
-            error = scatter + bias
+            error = self.cautious_rows.error
         self.choice = error.argmin(axis=0) if len(error) > 1 else np.zeros(error.size, np.intp)
         self.best = Slopes(*(_pick(part, self.choice) for part in self.cautious_rows))
 
@@ -129,21 +134,22 @@ class Table:
 
         return site.function.outputs.spread([height(slot.span) for slot in site.function.outputs])
 
-    def rows_within_ripples(self, cotangent: Array) -> int:
+    def count_narrow_rows(self, cotangent: Array) -> int:
         """Return how many rows are too narrow to average a ripple away.
 
         Wide steps smooth over rounding and ripples alike, and only a ripple is part of the slope.
-        It has a steady curvature at narrow steps, which wide ones lose.
+        It has a steady curvature at narrow steps, which wide ones lose. With a tolerance, a ripple
+        is taken for a solver's error.
         """
         count = len(self._t)
-        if count <= ROW:
+        if count <= ROW or self._site.function.source.tolerance:
             return count
         bends = np.nan_to_num(self._moves[:count].sum(axis=1)) * cotangent
         curvature = norm(bends) / self._t[:, 0] ** 2
         runs = np.lib.stride_tricks.sliding_window_view(curvature, ROW)
         steady = np.where(np.ptp(runs, axis=1) < _STEADY * runs[:, 0], runs[:, 0], 0.0)
         lost = CLEAR * curvature[ROW - 1 :] < np.maximum.accumulate(steady)
-        return int(np.flatnonzero(lost).min(initial=count)) + ROW - 1
+        return int(np.flatnonzero(lost).min(initial=len(lost))) + ROW - 1
 
     @cached_property
     def excursion(self) -> Array:

@@ -26,7 +26,8 @@ class _WithClaimsOf(Function):
     def __init__(self, reference: Function, claimant: Function, tolerance: float) -> None:
         vars(self).update(vars(reference))
         self.source = replace(reference.source, tolerance=tolerance)
-        self.grid, self.title, self._claimant = claimant.inputs, "the reference", claimant
+        self.point, self.grid = claimant.point, claimant.inputs
+        self.title, self._claimant = "the reference", claimant
 
     def gradient_map(self, point: Array) -> Callable[[Array], Array]:
         return self._claimant.gradient_map(point)

@@ -7,15 +7,15 @@ from softwarp.gradcheck._measure.comparison import AGREE
 from softwarp.gradcheck._measure.line import Line
 from softwarp.gradcheck._measure.points import Scale, scales
 from softwarp.gradcheck._measure.probe import Probe
-from softwarp.gradcheck._measure.reach import widen
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import random_signs
+from softwarp.gradcheck._measure.widening import widen
 
 from .contract import check_repeats
 from .diagnosis import diagnose
 from .excuses import excuse
 
-_WEIGHTS = 0.5, 1.0
+_SHARES = 0.5, 1.0
 """The range of an entry's share of its step: every entry counts, and no two errors cancel."""
 
 
@@ -27,23 +27,24 @@ def run_probe(
     *,
     aligned: bool = True,
     fine: bool = False,
-    slack: float = 0.0,
+    tolerated: float = 0.0,
 ) -> Probe:
     """Move some entries along a random direction, by default under a new cotangent.
 
     An aligned direction has the gradient's signs, so that a wrong factor cannot cancel.
     """
-    weights = site.cotangent() if cotangent is None else cotangent
+    cotangent = site.cotangent() if cotangent is None else cotangent
     lengths = scales(site.function, site.point, scale) * moving
 
     def measure(fine: bool) -> Probe:
         signs = random_signs(site.rng, moving.size)
         if aligned and "reverse" in site.modes:
-            gradient = site.gradient(weights)
+            gradient = site.gradient(cotangent)
             signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
-        shares = signs * site.rng.uniform(*_WEIGHTS, signs.size)
+        shares = signs * site.rng.uniform(*_SHARES, signs.size)
         line = Line.through(site.function, site.point, lengths, shares, fine)
-        widen(probe := Probe(site, line, weights, slack))
+        probe = Probe(site, line, cotangent, tolerated)
+        widen(probe)
         return probe
 
     probe = measure(fine)

@@ -18,13 +18,12 @@ def conclude(probes: list[Probe], slot: Slot) -> Agreement | Finding:
     """Return how well the input agrees, or why that cannot be told."""
     site, title = probes[0].site, probes[0].site.function.title
     doubts = [probe for probe in probes if probe.status == "doubtful"]
+    sharp = any(map(Probe.is_sharp, probes))
     if len(doubts) > 1:
         message = "claim and measurement differ, but by too few error bars to be sure"
     elif unseen(probes).any():
         message = f"{title} has stairs or ripples too fine for steps to follow"
-    elif (sharp := any(map(Probe.is_sharp, probes))) or is_zero(
-        [p for p in probes if p not in doubts]
-    ):
+    elif sharp or is_zero([probe for probe in probes if probe not in doubts]):
         # A claim too small to measure, and yet no mere rounding, has a relative error.
         zero = not sharp and is_rounded_zero(probes[0])
         return agreement(site, slot, bound_error(probes, zero), zero)

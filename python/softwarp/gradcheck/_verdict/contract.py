@@ -33,7 +33,10 @@ def _advice(function: Function) -> str:
 
 
 def check_repeats(function: Function, nearby: Array, patient: bool) -> None:
-    """Fail a function that is random, or has a state. Patience catches a rare random event."""
+    """Fail a function that is random, or has a state. Patience catches a rare random event.
+
+    Repeats are counted per function, so a later call makes only those that are still owed.
+    """
     value, outputs = function.value, function.outputs
 
     def allowed() -> Array:

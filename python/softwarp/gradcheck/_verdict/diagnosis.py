@@ -19,7 +19,7 @@ _PLOTTED = 200
 """About how many entries of a wrong gradient go in the plot."""
 
 
-def sample(comparison: Comparison, function: Function, slot: Slot) -> Sample:
+def plot_point(comparison: Comparison, function: Function, slot: Slot) -> Sample:
     """Return a comparison as a point to plot."""
     claim, measured, error = comparison
     return Sample(f"order {function.order}, {slot.name}", claim.slope, measured, error)
@@ -31,10 +31,8 @@ def diagnose(probe: Probe) -> FindingError:
     comparison, (row, part) = probe.worst, probe.strongest_part()
     if BLAME * probe.table.rows.along(comparison.claim.cotangent)[1][row] > comparison.mismatch:
         comparison = part  # No one step suits all the outputs.
-    (claim, measured, error), entries = (
-        comparison,
-        locate(probe, comparison, probe.ladder.low + row),
-    )
+    claim, measured, error = comparison
+    entries = locate(probe, comparison, probe.ladder.low + row)
     message = "the derivative is wrong"
     if site.point is not function.point:
         message += " at a point near the given one"
@@ -57,7 +55,7 @@ def diagnose(probe: Probe) -> FindingError:
         error=error,
         pattern=pattern or times(float(np.divide(claim.slope, measured))),
     )
-    return FindingError(finding, [sample(comparison, function, entries.slot)])
+    return FindingError(finding, [plot_point(comparison, function, entries.slot)])
 
 
 def describe(finding: Finding, entries: Entries, cotangent: Array, site: Site) -> FindingError:

@@ -61,7 +61,7 @@ def _is_rounding(probe: Probe) -> bool:
     if share < _NEVER_BLAMED or share < 2 * site.function.eps * _amplification(probe):
         return True
     # A smooth change cancels between opposite moves, and a factor on the cotangent divides out.
-    # That is near 1, so a fault that is not linear in the cotangent does not look like rounding.
+    # The factor is near 1, so a fault that is not linear in the cotangent is not taken for noise.
     means = []
     for factor in 1 + _SLIGHT * random_weights(site.rng, SHAKES):
         claim = worst.claim._replace(cotangent=factor * worst.claim.cotangent)

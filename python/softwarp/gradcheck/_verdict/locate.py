@@ -10,7 +10,7 @@ from softwarp.gradcheck._measure.comparison import AGREE, Comparison
 from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.probe import Probe
 
-_ENTRIES, _FEW_ENTRIES = 12, 4
+_ENTRIES, _FEW_ENTRIES = 32, 4
 """How many entries are measured to show a pattern, and how many if one explains the mismatch."""
 _PRECISION = 1e-3
 """The share of the mismatch by which one entry's measurement may be off, beyond its error bar."""

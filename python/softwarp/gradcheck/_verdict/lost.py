@@ -21,8 +21,10 @@ def check_lost_entries(even: Probe) -> None:
         return
     terms = site.gradient(even.cotangent) * lengths
     zeros, others = (terms == 0) & (lengths > 0), terms[(terms != 0) & (lengths > 0)]
+    if not (zeros.any() and others.size):
+        return
     # A tolerance allows each of them a share of what a typical entry has.
-    slack = tolerance * AGREE * rms(others) * np.sqrt(zeros.sum())
-    for _ in range(_PROBES if zeros.any() and others.size else 0):
-        if run_probe(site, zeros, "even", even.cotangent, slack=slack).is_still():
+    tolerated = tolerance * AGREE * rms(others) * np.sqrt(zeros.sum())
+    for _ in range(_PROBES):
+        if run_probe(site, zeros, "even", even.cotangent, tolerated=tolerated).is_still():
             break

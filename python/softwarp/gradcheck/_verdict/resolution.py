@@ -17,7 +17,8 @@ from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import dot, norm, rms
 from softwarp.gradcheck._report import Agreement
 
-MARGINS = {8: 10.0, 3: 80.0}
+SAMPLES, FEW_SAMPLES = 8, 3
+MARGINS = {SAMPLES: 10.0, FEW_SAMPLES: 80.0}
 """The rms of so many samples is under its true value by this factor once in 5000.
 
 That is the worst case, where E has rank one and u E v is a product of two normal variables.
@@ -111,7 +112,7 @@ def bound_error(probes: Sequence[Probe], zero: bool) -> float:
     site, line = probe.site, probe.line
     steps = line.steps[rung::-2].tolist()
     sampler = Sampler(site, line.lengths, steps, _rounding(probe, zero))
-    for _ in range(max(MARGINS)):
+    for _ in range(SAMPLES):
         sampler.take(site.cotangent(), site.modes, enough=_EXPECTED * noise)
     return sampler.bound(absolute=zero)
 

@@ -12,15 +12,14 @@ from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._report import Agreement, Report
 
 from .blame import run_probe
-from .diagnosis import sample
-from .resolution import MARGINS, Sampler, agreement
+from .diagnosis import plot_point
+from .resolution import FEW_SAMPLES, MARGINS, Sampler, agreement
 
 _LARGE = 100_000
 """From this many entries, the passes over the vectors cost more than the rest of a check."""
-_SAMPLES = min(MARGINS)
 _STEPS = 4e-8, 1e-6, 3e-5
 """The first suits a function with a kink in every entry, and the last a long sum."""
-_SHARE = negligible(FLOAT64.eps) / MARGINS[_SAMPLES]
+_SHARE = negligible(FLOAT64.eps) / MARGINS[FEW_SAMPLES]
 """Samples under this share of the gradient give a negligible bound."""
 
 
@@ -45,10 +44,10 @@ def screen(site: Site, slot: Slot, report: Report) -> Agreement | None:
     sampler = _sampler(site, [slot])
     if not sampler.take(site.mirrored(probe.cotangent), site.modes, share=_SHARE):
         return None
-    others = (site.cotangent() for _ in range(_SAMPLES - 1))
+    others = (site.cotangent() for _ in range(FEW_SAMPLES - 1))
     if not all(sampler.take(cotangent, site.modes[:1], share=_SHARE) for cotangent in others):
         return None
-    report._samples.append(sample(probe.plain, site.function, slot))
+    report._samples.append(plot_point(probe.plain, site.function, slot))
     return agreement(site, slot, sampler.bound(absolute=False), zero=False)
 
 

@@ -12,7 +12,7 @@ from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._report import Agreement, Finding, FindingError, Report
 
 from .conclusion import conclude
-from .diagnosis import sample
+from .diagnosis import plot_point
 from .resolution import error_at_the_edge
 from .screening import agrees_at_a_glance, screen
 from .singular import check_finite, find_jump, find_kink
@@ -41,11 +41,14 @@ def check_slopes(site: Site, elsewhere: tuple[Array, Array] | None, report: Repo
 def _check_input(site: Site, slot: Slot, report: Report) -> Agreement | Finding:
     function = site.function
     probes = survey(site, function.inputs.mask([slot]))
-    report._samples += [sample(p.plain, function, slot) for p in probes if p.plain.error < np.inf]
+    report._samples += [
+        plot_point(p.plain, function, slot) for p in probes if p.plain.error < np.inf
+    ]
     # A gradient that is not finite has been reported, and spoils the tangents too.
     claims = [probe.worst.claim.slope for probe in probes if probe.worst.error < np.inf]
-    if np.isnan(claims).any() and not report.findings:
-        raise function.fault("the tangent is NaN", mode="forward", input=slot.name)
+    if not np.isfinite(claims).all() and not report.findings:
+        kind = "NaN" if np.isnan(claims).any() else "infinite"
+        raise function.fault(f"the tangent is {kind}", mode="forward", input=slot.name)
     return _allow_for_singularities(probes, slot, conclude(probes, slot), report)
 
 

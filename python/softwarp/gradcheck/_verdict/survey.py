@@ -6,8 +6,8 @@ from softwarp.gradcheck._libraries import Array
 from softwarp.gradcheck._libraries.formats import FLOAT64
 from softwarp.gradcheck._measure.points import Scale
 from softwarp.gradcheck._measure.probe import Probe
-from softwarp.gradcheck._measure.reach import is_wide
 from softwarp.gradcheck._measure.site import Site
+from softwarp.gradcheck._measure.widening import is_wide
 
 from .blame import run_probe
 from .diagnosis import diagnose
@@ -36,8 +36,8 @@ def survey(site: Site, moving: Array) -> list[Probe]:
     _settle_doubts(probes, moving, widest)
     check_lost_entries(even)
     # Where entries differ too much in size for even steps, those left out get their own.
-    for _ in range(_MOST_SCALES if own.is_sharp() else 0):
-        if not (left := unseen(probes)).any():
+    for _ in range(_MOST_SCALES):
+        if not (left := unseen(probes)).any() or not own.is_sharp():
             break
         probes.append(run_probe(site, left, "own"))
         if not probes[-1].is_sharp():

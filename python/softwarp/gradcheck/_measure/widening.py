@@ -1,7 +1,4 @@
-"""Steps beyond the usual reach, which are taken only while rounding hides the slope.
-
-Far from the user's point, an iteration inside f may never end.
-"""
+"""Steps beyond `REACH`, which are taken only while rounding hides the slope."""
 
 import numpy as np
 
