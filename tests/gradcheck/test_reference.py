@@ -211,3 +211,9 @@ def test_a_half_precision_constant_sets_the_error_bars_too():
         return (x.sigmoid() * weight).sum()
 
     assert assert_grad(f, torch.tensor(X).half(), torch.tensor(X).float(), wrt=1, reference=f)
+
+
+def test_the_differences_of_a_reference_place_a_fault_at_the_given_point():
+    x = np.array([0.6, 0.9, 1.2])
+    report = check_grad(np.sin, x, vjp=lambda args, u: 2 * u * np.cos(args[0]), reference=np.sin)
+    assert report.findings[0].message == "the derivative is wrong (for a random cotangent)"

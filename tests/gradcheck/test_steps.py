@@ -136,3 +136,22 @@ def test_a_fine_ripple_is_part_of_the_slope(dtype, frequency, slope, summed, see
     x = np.random.default_rng(seed).standard_normal(4).astype(dtype)
     assert_grad(f, x, vjp=lambda args, u: u * (1 + slope * np.cos(frequency * args[0])), seed=seed)
     assert not check_grad(f, x, vjp=lambda args, u: u * np.ones_like(x), seed=seed)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("slope", "verdict"), [(1.3, "pass"), (2.6, "fail")])
+def test_a_small_entry_is_not_blamed_for_staying_on_one_stair(slope, verdict, seed):
+    x = np.array([-0.3, 1, -0.9, 0.01, -0.5, 2], "float32")
+    slopes = np.where(np.abs(x) < 0.1, slope, 1.3).astype("float32")
+    report = check_grad(
+        lambda x: x + 0.3 * (1000 + x - 1000), x, vjp=lambda args, u: slopes * u, seed=seed
+    )
+    assert report.verdict == verdict
+
+
+def test_a_tolerance_takes_a_fine_ripple_for_the_error_of_a_solver():
+    def f(x):
+        return np.sin(x) + 1e-7 * np.sin(1e6 * x)
+
+    x = np.array([0.6, 0.9, 1.2, 1.4])
+    assert_grad(f, x, vjp=lambda args, u: u * np.cos(args[0]), tolerance=1e-2)

@@ -96,9 +96,10 @@ def test_a_wrong_forward_rule_is_caught_by_default(dtype):
     assert_grad(sine, draw(4, dtype=dtype), modes="reverse")
 
 
-def test_a_nan_tangent_fails():
-    sine = custom(torch.sin, torch.cos, lambda x: x * torch.nan)
-    assert "the tangent is NaN" in str(check_grad(sine, draw(4)))
+@pytest.mark.parametrize(("factor", "words"), [(torch.nan, "NaN"), (torch.inf, "infinite")])
+def test_a_tangent_that_is_not_finite_fails(factor, words):
+    sine = custom(torch.sin, torch.cos, lambda x: x * factor)
+    assert f"the tangent is {words}" in str(check_grad(sine, draw(1)))
 
 
 def test_a_missing_forward_rule_is_noted_or_fails_when_asked_for():

@@ -16,11 +16,12 @@ _BY_CHANCE = 2.0
 """By how much a wider row's error may rise while rounding rules it. Curvature makes it over 4."""
 
 
-def widen(probe: Probe) -> None:
+def widened(probe: Probe) -> Probe:
     """Add one wider rung after another, while that helps."""
     ladder = probe.ladder
     while _needs_a_wider_step(probe) and ladder.extend(ladder.low, ladder.high + 1):
         probe.judge()
+    return probe
 
 
 def is_wide(probe: Probe, rungs: int = 1) -> bool:

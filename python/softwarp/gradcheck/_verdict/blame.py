@@ -9,7 +9,7 @@ from softwarp.gradcheck._measure.points import Scale, scales
 from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._measure.site import Site
 from softwarp.gradcheck._measure.vectors import random_signs
-from softwarp.gradcheck._measure.widening import widen
+from softwarp.gradcheck._measure.widening import widened
 
 from .contract import check_repeats
 from .diagnosis import diagnose
@@ -43,9 +43,7 @@ def run_probe(
             signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
         shares = signs * site.rng.uniform(*_SHARES, signs.size)
         line = Line.through(site.function, site.point, lengths, shares, fine)
-        probe = Probe(site, line, cotangent, tolerated)
-        widen(probe)
-        return probe
+        return widened(Probe(site, line, cotangent, tolerated))
 
     probe = measure(fine)
     if probe.noisy:

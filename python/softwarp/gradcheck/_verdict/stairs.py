@@ -1,16 +1,38 @@
-"""Functions that are meant to jump, so often that every step crosses a jump."""
+"""Functions with many small jumps, which are meant or come from rounding."""
 
 import numpy as np
 
 from softwarp.gradcheck._libraries.formats import FLOAT32
 from softwarp.gradcheck._measure.ladder import Ladder
+from softwarp.gradcheck._measure.line import Line
+from softwarp.gradcheck._measure.points import scales
 from softwarp.gradcheck._measure.probe import Probe
 from softwarp.gradcheck._measure.table import CLEAR
+from softwarp.gradcheck._measure.widening import widened
 
 _FEW_ENTRIES, _STAIR_TRIES = 8, 3
 """How many entries are moved to look for stairs, and how often, in case one meets an edge."""
 _FLAT = 0.75
 """The share of a slope that stairs must hide. Rounding alone hides up to half of it."""
+_SMALL = 0.1
+"""An entry under this share of its array's rms is small."""
+_LONGER = 50
+"""How much longer its steps can be, and stay within a quarter of its size."""
+
+
+def stays_on_one_stair(probe: Probe) -> bool:
+    """Tell whether the mismatch is all in small entries, whose steps do not move a rounded term.
+
+    Then the others agree without them, and they agree under longer steps.
+    """
+    site, line = probe.site, probe.line
+    even = scales(site.function, site.point, "even")
+    small = line.lengths < _SMALL * even
+    parts = line.lengths * ~small, np.minimum(even, _LONGER * line.lengths) * small
+    shares = np.nan_to_num(line.direction / line.lengths)
+    lines = (Line.through(site.function, site.point, part, shares, fine=False) for part in parts)
+    probes = (widened(Probe(site, each, probe.cotangent)) for each in lines)
+    return all(part.any() for part in parts) and all(map(Probe.is_sharp, probes))
 
 
 def has_stairs(probe: Probe) -> bool:
