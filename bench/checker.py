@@ -96,10 +96,15 @@ def speed(_):
 
     def seconds(check, f, **options):
         assert check(f, x, **options)
-        return min(timeit.repeat(lambda: check(f, x, **options), number=1, repeat=5))
+        return timeit.timeit(lambda: check(f, x, **options), number=1)
 
     for name, f in functions.items():
-        ours, theirs = seconds(check_grad, f), seconds(torch.autograd.gradcheck, f, fast_mode=True)
+        # Taking turns lets both meet the same load on the machine.
+        turns = [
+            (seconds(check_grad, f), seconds(torch.autograd.gradcheck, f, fast_mode=True))
+            for _ in range(7)
+        ]
+        ours, theirs = map(min, zip(*turns, strict=True))
         print(f"{name:16}{ours:6.2f} s {ours / theirs:6.1f} times gradcheck(fast_mode=True)")
 
 

@@ -212,7 +212,7 @@ class Function:
                     for slot, wanted in zip(self.outputs, used, strict=True)
                 ]
                 found = source.explicit(arrays, cotangents) if source.explicit else pull(cotangents)
-            if watched:
+            if watched and make is None:
                 self._guard(self.inputs, arrays, point, "the gradient")
                 self._guard(self.outputs, cotangents, sent, "the gradient")
             return found

@@ -69,7 +69,7 @@ def neighbour(
     # A coarse dtype must still tell the two points apart.
     distances = np.maximum(min(distance, _NEARBY), 2 * function.grid.eps)
     move = distances * scales(function, point, "own") * rng.uniform(*_NEIGHBOUR_SHARES, point.size)
-    inward = np.where(point > 0, -1.0, 1.0)
+    inward = 1 - 2 * (point > 0)
     for shrink in (1.0, _BESIDE_AN_EDGE):
         for signs in (random_signs(rng, point.size), inward, -inward, 1.0, -1.0):
             moved = function.grid.rounded(point + shrink * signs * move)

@@ -121,11 +121,11 @@ class Probe:
         """
         best, outputs = self.table.best, self.site.function.outputs
         error, sizes = best.error, np.abs(best.slope)
-        sizes[error >= sizes] = 0.0
+        sizes *= error < sizes
         lost = [_PLACES_LOST * s.format.eps * sizes[s.span].max(initial=0) for s in outputs]
         scale = np.maximum(sizes, np.maximum(error, outputs.spread(lost)) / self.negligible)
         # Under a claim of zero, an output that does not move agrees, and would only add its error.
-        counted = self.site.function.live if self._claims[0].total else self.table.excursion > 0
+        counted = self.site.function.live if self._claims[0].total else self.table.moved
         scale[~(counted & (scale > 0))] = np.inf
         weights = scale.min() / scale if scale.min() < np.inf else 0.0
         return outputs.rounded(-self.cotangent * weights)

@@ -33,8 +33,9 @@ class Site:
         """Return the user's cotangent, or a new random one."""
         if self.given is not None:
             return self.given
-        live = self.function.live
-        return self.function.outputs.rounded(np.where(live, random_weights(self.rng, live.size), 0))
+        weights = random_weights(self.rng, self.function.live.size)
+        weights[~self.function.live] = 0.0
+        return self.function.outputs.rounded(weights)
 
     def mirrored(self, cotangent: Array) -> Array:
         """Negate a random cotangent: both signs show a gradient that takes its magnitude."""
@@ -62,7 +63,9 @@ class Site:
         """Return the terms whose sum is the claimed slope."""
         if mode == "forward":
             return np.asarray(cotangent * self._derivative(mode, direction))
-        return np.where(direction == 0, 0.0, self.gradient(cotangent) * direction)
+        terms = self.gradient(cotangent) * direction
+        terms[direction == 0] = 0.0
+        return np.asarray(terms)
 
     def at(self, point: Array, value: Array) -> "Site":
         """Return the site at another point."""

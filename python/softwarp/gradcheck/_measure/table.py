@@ -121,7 +121,7 @@ class Table:
         site = self._site
 
         def height(span: slice) -> float:
-            moving = span.start + np.flatnonzero(self.excursion[span])
+            moving = span.start + np.flatnonzero(self.moved[span])
             if not moving.size:
                 return _lowest_bit(np.concatenate([site.value[span], site.nearby[span]]))
             some = moving[:: 1 + moving.size // _ENOUGH_ENTRIES]
@@ -150,6 +150,11 @@ class Table:
         steady = np.where(np.ptp(runs, axis=1) < _STEADY * runs[:, 0], runs[:, 0], 0.0)
         lost = CLEAR * curvature[ROW - 1 :] < np.maximum.accumulate(steady)
         return int(np.flatnonzero(lost).min(initial=len(lost))) + ROW - 1
+
+    @cached_property
+    def moved(self) -> Array:
+        """Whether any step has moved each output."""
+        return np.asarray(((self._moves > 0) | (self._moves < 0)).any(axis=(0, 1)))
 
     @cached_property
     def excursion(self) -> Array:

@@ -40,7 +40,7 @@ def run_probe(
         signs = random_signs(site.rng, moving.size)
         if aligned and "reverse" in site.modes:
             gradient = site.gradient(cotangent)
-            signs = np.where(np.abs(gradient) > 0, np.sign(gradient), signs)
+            signs = np.sign(signs + 2 * np.subtract(gradient > 0, gradient < 0, dtype=np.int8))
         shares = signs * site.rng.uniform(*_SHARES, signs.size)
         line = Line.through(site.function, site.point, lengths, shares, fine)
         return widened(Probe(site, line, cotangent, tolerated))

@@ -61,7 +61,8 @@ class Sampler:
             ahead, behind = map(function.inputs.rounded, (site.point + move, site.point - move))
             change = function(ahead) - function(behind)
             change[~function.live] = 0.0
-            np.subtract(ahead, behind, out=move, where=~self._outside)
+            move = ahead - behind
+            move[self._outside] = 0.0
             claims = np.array([site.terms(mode, cotangent, move).sum() for mode in modes])
             best = np.fmin(
                 best, np.hypot(np.abs(claims - dot(cotangent, change)).max(), hidden) / width
@@ -87,7 +88,7 @@ def _rounding(probe: Probe, zero: bool) -> Array:
     """
     counted = probe.site.function.live
     if not zero and probe.ladder.high == len(probe.line.steps):
-        counted = probe.table.excursion > 0
+        counted = probe.table.moved
     # A value of 0 may be a difference, whose last place it does not show: take that of 1.
     site = probe.site
     least = site.function.outputs.eps / 2 * (site.value == 0) if zero else 0.0
