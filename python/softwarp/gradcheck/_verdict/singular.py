@@ -157,11 +157,11 @@ def find_kink(probe: Probe) -> Finding | None:
 
     outside = np.maximum(low - claimed, claimed - high)[kinks] / jump[kinks]
     if outside.max() > _OUTSIDE:
-        # Among many ties, random moves may never have favoured this entry.
+        # A few random moves may never have favoured this entry among ties, or a fast wave's crest.
         position = int(kinks[np.argmax(outside)])
-        alone = np.where(np.arange(moving.size) == position, moves[0], 0.0)
-        slopes = [low[position], high[position], *(g[position] for g in around(alone))]
-        least, most = min(slopes), max(slopes)
+        alone = [g for move in moves for g in around(move * (np.arange(move.size) == position))]
+        slopes = [gradient[position] for gradient in (*nearby, *farther, *alone)]
+        least, most = np.nanmin(slopes), np.nanmax(slopes)
         if max(least - claimed[position], claimed[position] - most) > _OUTSIDE * (most - least):
             message += (
                 f", and the gradient is outside the slopes nearby, {least:z.6g} to {most:z.6g}"
