@@ -41,7 +41,7 @@ def test_a_delicate_function_gets_its_verdict_on_many_seeds(name):
         assert check_grad(f, *args, vjp=vjp, seed=seed).verdict in case.verdicts, seed
 
 
-@pytest.mark.parametrize(("name", "seed"), [("sine_of_huge", 216), ("ripple", 241)])
+@pytest.mark.parametrize(("name", "seed"), [("sine_of_huge", 89), ("ripple", 311)])
 def test_a_wave_that_is_faster_than_the_last_place_is_no_wrong_kink(name, seed):
     (case,) = (case for case, dtype in EVERY if (case.name, dtype) == (name, "float32"))
     f, vjp, args = case.make(seed, "float32")

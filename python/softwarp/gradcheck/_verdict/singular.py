@@ -29,6 +29,8 @@ _MINOR = 1e-2
 """Entries whose gradient jumps by less than this share of the largest jump are not named."""
 _OUTSIDE = 0.25
 """A gradient at a kink is wrong if it is outside the slopes nearby by this share of their range."""
+_CONSTANT = 0.05
+"""On one side of a kink, a gradient keeps its value to this share of the jump."""
 _LISTED = 6
 """How many entries at a kink are named."""
 
@@ -156,12 +158,14 @@ def find_kink(probe: Probe) -> Finding | None:
         return None
 
     outside = np.maximum(low - claimed, claimed - high)[kinks] / jump[kinks]
+    # A gradient that changes along a ray, as that of a fast wave does, may have other values too.
+    outside[~(np.abs(farther - nearby).max(axis=0) < _CONSTANT * jump)[kinks]] = 0.0
     if outside.max() > _OUTSIDE:
-        # A few random moves may never have favoured this entry among ties, or a fast wave's crest.
+        # Among many ties, random moves may never have favoured this entry.
         position = int(kinks[np.argmax(outside)])
-        alone = [g for move in moves for g in around(move * (np.arange(move.size) == position))]
-        slopes = [gradient[position] for gradient in (*nearby, *farther, *alone)]
-        least, most = np.nanmin(slopes), np.nanmax(slopes)
+        alone = np.where(np.arange(moving.size) == position, moves[0], 0.0)
+        slopes = [low[position], high[position], *(g[position] for g in around(alone))]
+        least, most = min(slopes), max(slopes)
         if max(least - claimed[position], claimed[position] - most) > _OUTSIDE * (most - least):
             message += (
                 f", and the gradient is outside the slopes nearby, {least:z.6g} to {most:z.6g}"
