@@ -22,6 +22,12 @@ def test_a_numpy_function_gets_its_verdict(case, dtype, seed):
         assert "not differentiable" in str(report)
 
 
+def assert_verdict_in_float32(name, seed):
+    (case,) = (case for case, dtype in EVERY if (case.name, dtype) == (name, "float32"))
+    f, vjp, args = case.make(seed, "float32")
+    assert check_grad(f, *args, vjp=vjp, seed=seed).verdict in case.verdicts, seed
+
+
 # Each of these needs one of the checker's safeguards on a few seeds only.
 DELICATE = {
     "fast_wave": "f misrounds its input",
@@ -35,17 +41,18 @@ DELICATE = {
 
 @pytest.mark.parametrize("name", DELICATE)
 def test_a_delicate_function_gets_its_verdict_on_many_seeds(name):
-    (case,) = (case for case, dtype in EVERY if (case.name, dtype) == (name, "float32"))
     for seed in range(20):
-        f, vjp, args = case.make(seed, "float32")
-        assert check_grad(f, *args, vjp=vjp, seed=seed).verdict in case.verdicts, seed
+        assert_verdict_in_float32(name, seed)
 
 
 @pytest.mark.parametrize(("name", "seed"), [("sine_of_huge", 89), ("ripple", 311)])
 def test_a_wave_that_is_faster_than_the_last_place_is_no_wrong_kink(name, seed):
-    (case,) = (case for case, dtype in EVERY if (case.name, dtype) == (name, "float32"))
-    f, vjp, args = case.make(seed, "float32")
-    assert check_grad(f, *args, vjp=vjp, seed=seed).verdict != "fail"
+    assert_verdict_in_float32(name, seed)
+
+
+@pytest.mark.parametrize("seed", [343, 517, 729])
+def test_steps_widen_until_they_see_through_a_rounded_term(seed):
+    assert_verdict_in_float32("residual_around_a_rounded_branch", seed)
 
 
 PORTABLE = [(case, dtype) for case, dtype in EVERY if case.portable]

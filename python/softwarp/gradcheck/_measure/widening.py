@@ -48,13 +48,15 @@ def _may_be_on_one_stair(probe: Probe) -> bool:
     """Tell whether a mismatch may come from a rounded term, which the steps have not moved.
 
     Then nothing has moved yet, or the widest row is too noisy to confirm a large mismatch.
+    Wider steps would only hide a ripple.
     """
     wrong = probe.worst
     slopes, errors = probe.table.rows.along(wrong.claim.cotangent)
     large = wrong.mismatch > BLURRED * abs(wrong.claim.slope)
     confirmed = abs(slopes[-1] - wrong.measured) + AGREE * errors[-1] < wrong.mismatch
     moved = probe.ladder.moves(probe.ladder.high - ROW).any()
-    return not moved or (large and not confirmed and not is_wide(probe, _RUNGS_TO_CONFIRM))
+    rippled = probe.table.count_narrow_rows(wrong.claim.cotangent) < len(slopes)
+    return not moved or (large and not confirmed and not rippled)
 
 
 def _is_unclear(probe: Probe) -> bool:
