@@ -55,6 +55,16 @@ def test_steps_widen_until_they_see_through_a_rounded_term(seed):
     assert_verdict_in_float32("residual_around_a_rounded_branch", seed)
 
 
+@pytest.mark.parametrize("seed", [112, 426, 1655])
+def test_small_entries_of_unlike_size_are_judged_apart(seed):
+    assert_verdict_in_float32("residual_around_a_rounded_branch", seed)
+
+
+@pytest.mark.parametrize("seed", [2400, 2401, 2568, 3740])
+def test_outputs_that_meet_their_stairs_in_turn_are_no_ripple(seed):
+    assert_verdict_in_float32("residual_around_a_rounded_branch", seed)
+
+
 PORTABLE = [(case, dtype) for case, dtype in EVERY if case.portable]
 
 

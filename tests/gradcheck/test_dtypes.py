@@ -80,6 +80,12 @@ def test_half_precision_shows_gross_faults_in_each_framework(each_framework, dty
         assert check_grad(square, x).verdict == verdict, factor
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lone_entry_passes_through_a_cast_to_bfloat16(seed):
+    torch = pytest.importorskip("torch")
+    assert_grad(torch.Tensor.bfloat16, torch.tensor(-8.4784), seed=seed)
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_half_precision_is_checked_in_numpy(dtype):
     x = X.astype(dtype)

@@ -14,8 +14,8 @@ ROW = 3
 
 _RATIO = 2.17
 """Of neighbouring steps. A whole ratio would repeat their rounding errors."""
-_WIDER_RUNGS = 6
-"""How many lie beyond `REACH`. The last is about half of the scale, so no entry changes sign."""
+_WIDER = np.geomspace(REACH, 0.95, 8)[1:]
+"""The steps beyond `REACH`. The last is just under the scale, so no entry changes sign."""
 
 
 class _Plan(NamedTuple):
@@ -63,7 +63,7 @@ class Line(NamedTuple):
         direction = np.where(lengths > 0, np.copysign(units * grid, weights), 0.0)
 
         finer = plan.ratio ** -np.arange(np.log(REACH / least) / np.log(plan.ratio) + 1)
-        wanted = REACH * np.concatenate([finer, _RATIO ** np.arange(1, _WIDER_RUNGS + 1)])
+        wanted = np.concatenate([REACH * finer, _WIDER])
         steps = least * np.unique(np.maximum(np.floor(wanted / least), 1))
         near = max(int(np.count_nonzero(steps <= REACH)), ROW)
         start = min(int(np.argmin(np.abs(np.log(steps / plan.start)))), near - ROW)

@@ -138,17 +138,17 @@ class Table:
         """Return how many rows are too narrow to average a ripple away.
 
         Wide steps smooth over rounding and ripples alike, and only a ripple is part of the slope.
-        It has a steady curvature at narrow steps, which wide ones lose. With a tolerance, a ripple
-        is taken for a solver's error.
+        It gives each output a steady curvature at narrow steps, which wide ones lose. With a
+        tolerance, a ripple is taken for a solver's error.
         """
         count = len(self._t)
         if count <= ROW or self._site.function.source.tolerance:
             return count
-        bends = np.nan_to_num(self._moves[:count].sum(axis=1)) * cotangent
-        curvature = norm(bends) / self._t[:, 0] ** 2
-        runs = np.lib.stride_tricks.sliding_window_view(curvature, ROW)
-        steady = np.where(np.ptp(runs, axis=1) < _STEADY * runs[:, 0], runs[:, 0], 0.0)
-        lost = CLEAR * curvature[ROW - 1 :] < np.maximum.accumulate(steady)
+        curvature = np.nan_to_num(self._moves[:count].sum(axis=1)) * cotangent / self._t**2
+        runs = np.array([curvature[k : count + 1 - ROW + k] for k in range(ROW)])
+        sizes = norm(runs[0])
+        steady = np.where(norm(np.ptp(runs, axis=0)) < _STEADY * sizes, sizes, 0.0)
+        lost = CLEAR * norm(runs[-1]) < np.maximum.accumulate(steady)
         return int(np.flatnonzero(lost).min(initial=len(lost))) + ROW - 1
 
     @cached_property

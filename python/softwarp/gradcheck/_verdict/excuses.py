@@ -11,7 +11,7 @@ from softwarp.gradcheck._measure.table import CLEAR
 from softwarp.gradcheck._measure.vectors import norm, random_weights
 from softwarp.gradcheck._report import FindingError
 
-from .stairs import has_stairs, is_sawtooth, stays_on_one_stair
+from .stairs import has_stairs, is_sawtooth, status_by_size
 
 _SLIGHT = 1e-2
 """The largest relative mismatch that the rounding of a gradient may account for."""
@@ -38,7 +38,7 @@ def excuse(probe: Probe) -> Status:
     if _is_rounding(probe):
         return "agrees"
     if not (has_stairs(probe) or is_sawtooth(probe) or _has_ripples(probe)):
-        return "agrees" if stays_on_one_stair(probe) else probe.status
+        return status_by_size(probe)
     slight = probe.worst.mismatch < _SLIGHT * probe.worst.claim.size
     return "agrees" if slight or probe.is_stationary() else "excused"
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from softwarp.gradcheck._libraries.formats import FLOAT32
+from softwarp.gradcheck._measure.comparison import Status
 from softwarp.gradcheck._measure.ladder import Ladder
 from softwarp.gradcheck._measure.line import Line
 from softwarp.gradcheck._measure.points import scales
@@ -14,25 +15,33 @@ _FEW_ENTRIES, _STAIR_TRIES = 8, 3
 """How many entries are moved to look for stairs, and how often, in case one meets an edge."""
 _FLAT = 0.75
 """The share of a slope that stairs must hide. Rounding alone hides up to half of it."""
-_SMALL = 0.1
-"""An entry under this share of its array's rms is small."""
+_DECADES = 4
+"""Entries are grouped by how many powers of ten they lie under their array's rms, up to this."""
 _LONGER = 50
-"""How much longer its steps can be, and stay within a quarter of its size."""
+"""How much longer the steps of a small entry can be, and stay within a quarter of its size."""
 
 
-def stays_on_one_stair(probe: Probe) -> bool:
-    """Tell whether the mismatch is all in small entries, whose steps do not move a rounded term.
+def status_by_size(probe: Probe) -> Status:
+    """Judge each group of entries of like size on its own, the small ones under longer steps.
 
-    Then the others agree without them, and they agree under longer steps.
+    The usual steps of a small entry may stay on one stair of a rounded term, and miss its slope.
     """
-    site, line = probe.site, probe.line
+    site, line, moving = probe.site, probe.line, probe.line.lengths > 0
     even = scales(site.function, site.point, "even")
-    small = line.lengths < _SMALL * even
-    parts = line.lengths * ~small, np.minimum(even, _LONGER * line.lengths) * small
+    decades = np.clip(np.floor(np.log10(even / line.lengths)), 0, _DECADES)
+    lengths = np.where(decades > 0, np.minimum(even, _LONGER * line.lengths), line.lengths)
+    parts = [np.where(moving & (decades == k), lengths, 0.0) for k in np.unique(decades[moving])]
     shares = np.nan_to_num(line.direction / line.lengths)
     lines = (Line.through(site.function, site.point, part, shares, fine=False) for part in parts)
-    probes = (widened(Probe(site, each, probe.cotangent)) for each in lines)
-    return all(part.any() for part in parts) and all(map(Probe.is_sharp, probes))
+    if len(parts) == 1:
+        return probe.status
+    status: Status = "agrees"
+    for group in (widened(Probe(site, each, probe.cotangent)) for each in lines):
+        if group.status == "doubtful":
+            status = "doubtful"
+        elif not group.is_sharp():
+            return probe.status
+    return status
 
 
 def has_stairs(probe: Probe) -> bool:
