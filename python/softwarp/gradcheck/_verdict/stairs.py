@@ -31,10 +31,10 @@ def status_by_size(probe: Probe) -> Status:
     decades = np.clip(np.floor(np.log10(even / line.lengths)), 0, _DECADES)
     lengths = np.where(decades > 0, np.minimum(even, _LONGER * line.lengths), line.lengths)
     parts = [np.where(moving & (decades == k), lengths, 0.0) for k in np.unique(decades[moving])]
-    shares = np.nan_to_num(line.direction / line.lengths)
-    lines = (Line.through(site.function, site.point, part, shares, fine=False) for part in parts)
     if len(parts) == 1:
         return probe.status
+    shares = np.nan_to_num(line.direction / line.lengths)
+    lines = (Line.through(site.function, site.point, part, shares, fine=False) for part in parts)
     status: Status = "agrees"
     for group in (widened(Probe(site, each, probe.cotangent)) for each in lines):
         if group.status == "doubtful":
