@@ -45,7 +45,7 @@ void check_indices(Arguments& arguments, Index n, Index m) {
                  {},
                  options.x_lengths,
                  options.y_lengths,
-                 -1,
+                 {},
                  options.ranges,
                  check.slack("x_slack", options.x_slack),
                  check.slack("y_slack", options.y_slack)});

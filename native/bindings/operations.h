@@ -19,6 +19,7 @@ inline void read_options(Arguments& given, Options& options) {
   if (const auto* gamma = given.find<double>("gamma")) options.gamma = *gamma;
   if (const auto* penalty = given.find<double>("warp_penalty")) options.warp_penalty = *penalty;
   if (const auto* radius = given.find<Index>("band")) options.band = *radius;
+  if (const auto* fraction = given.find<double>("band")) options.band_fraction = *fraction;
   if (const auto* threads = given.find<Index>("threads"))
     options.threads = static_cast<int>(*threads);
   if (const auto* name = given.find<std::string_view>("metric")) {

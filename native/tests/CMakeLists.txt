@@ -44,7 +44,8 @@ add_executable(softwarp_tests
   test_moves_api.cpp
   test_recurrence.cpp
   test_second_order.cpp
-  test_summed_gradients.cpp)
+  test_summed_gradients.cpp
+  test_writable_inputs.cpp)
 target_link_libraries(softwarp_tests PRIVATE softwarp_testing)
 target_compile_options(softwarp_tests PRIVATE -O0)  # only the references need speed
 add_test(NAME softwarp COMMAND softwarp_tests)

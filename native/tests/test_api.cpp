@@ -123,6 +123,13 @@ TEST(bad_options_are_refused_by_name) {
   check_refused("gamma must be finite", [](Call& c) { c.options.gamma = not_a_number; });
   check_refused("warp_penalty must be finite", [](Call& c) { c.options.warp_penalty = infinity; });
   check_refused("band must not be negative, got -1", [](Call& c) { c.options.band = -1; });
+  check_refused("between 0 and 1, got 1", [](Call& c) { c.options.band_fraction = 1; });
+  check_refused("between 0 and 1, got -0.1", [](Call& c) { c.options.band_fraction = -0.1; });
+  check_refused("band_fraction must be", [](Call& c) { c.options.band_fraction = NAN; });
+  check_refused("give one of the three", [](Call& c) {
+    c.options.band = 1;
+    c.options.band_fraction = 0.5;
+  });
   check_refused("threads must not be negative", [](Call& c) { c.options.threads = -2; });
   check_refused("is \"mmx\", and this processor has scalar",
                 [](Call& c) { c.options.isa = "mmx"; });
@@ -175,7 +182,7 @@ TEST(every_divergence_refuses_ranges) {
   Call c;
   c.options.ranges = {ranges.data(), {5, 2}};
   const auto check_refuses = [](const std::string& caller, const auto& call) {
-    check_throws<std::invalid_argument>(caller + ": a band of ranges", call);
+    check_throws<std::invalid_argument>(caller + ": the band's ranges are for x against y", call);
   };
   check_refuses("divergence_vjp",
                 [&] { divergence_vjp(c.x, c.y, c.weights(), c.values(), {}, {}, c.options); });

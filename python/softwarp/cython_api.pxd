@@ -137,6 +137,7 @@ cdef struct softwarp_options:
     const softwarp_moves* moves
     softwarp_slack x_slack
     softwarp_slack y_slack
+    double band_fraction
 
 # The defaults, on the calling thread alone.
 cdef inline softwarp_options default_options() noexcept nogil:

@@ -38,6 +38,7 @@ class Options(ctypes.Structure):
         ("moves", ctypes.POINTER(Moves)),
         ("x_slack", ctypes.c_int64 * 2),
         ("y_slack", ctypes.c_int64 * 2),
+        ("band_fraction", ctypes.c_double),
     )
 
 
@@ -105,6 +106,14 @@ def test_the_fields_of_slack_lie_where_the_library_reads_them():
     value = np.empty(1)
     call("soft_dtw", x.reshape(1, 3, 1), y.reshape(1, 6, 1), value, options(y_slack=(0, 5)))
     assert value[0] == pytest.approx(-0.26880764125479706, rel=1e-12)  # from ddtw 0.1.2
+
+
+def test_a_fraction_of_the_length_is_that_radius(rng):
+    x, y = rng.normal(size=(1, 20, 1)), rng.normal(size=(1, 15, 1))
+    values = np.empty((3, 1))
+    for value, fields in zip(values, [{"band_fraction": 0.08}, {"band": 2}, {}], strict=True):
+        call("soft_dtw", x, y, value, options(**fields))
+    assert values[0] == values[1] > values[2]
 
 
 def test_the_alignment_and_its_derivative_pass_the_checker(dtype, rng):

@@ -60,6 +60,7 @@ inline Options read(const softwarp_options* original, softwarp_options& given,
   options.metric = static_cast<Metric>(given.metric);
   options.warp_penalty = given.warp_penalty;
   if (given.band != SOFTWARP_NO_BAND) options.band = given.band;
+  options.band_fraction = given.band_fraction;
   options.threads = given.threads;
   if (given.workspace != nullptr) options.workspace = &given.workspace->inner;
   if (given.poll != nullptr) options.poll = poll_caller;

@@ -96,6 +96,7 @@ typedef struct softwarp_options {
   const softwarp_moves* moves;
   softwarp_slack x_slack;
   softwarp_slack y_slack;
+  double band_fraction;
 } softwarp_options;
 
 /// Sets the defaults: `softwarp_options_init(&options, sizeof options)`.

@@ -132,4 +132,93 @@ SOFTWARP_API std::size_t derivative_from_cost(View<const T, 3> cost,
                                               View<T, 3> out, const Options& options,
                                               const Launch& launch);
 
+// The same calls with writable views as inputs, as in softwarp.h.
+
+template <int&... Deduced, class X>
+detail::IfWritable<std::size_t, X> softmin(View<X, 2> a, double gamma, Values values,
+                                           View<detail::Real<X>, 2> weights, const Launch& launch) {
+  return cuda::softmin<detail::Real<X>>(a, gamma, values, weights, launch);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<std::size_t, X, Y> soft_dtw(View<X, 3> x, View<Y, 3> y, Values values,
+                                               const Options& options, const Launch& launch) {
+  return cuda::soft_dtw<detail::Real<X>>(x, y, values, options, launch);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<std::size_t, X, Y> soft_dtw_value_and_grad(
+    View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients,
+    const Options& options, const Launch& launch) {
+  return cuda::soft_dtw_value_and_grad<detail::Real<X>>(x, y, values, gradients, options, launch);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<std::size_t, X, Y> divergence(View<X, 3> x, View<Y, 3> y, Values values,
+                                                 const Options& options, const Launch& launch) {
+  return cuda::divergence<detail::Real<X>>(x, y, values, options, launch);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<std::size_t, X, Y> divergence_value_and_grad(
+    View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients,
+    const Options& options, const Launch& launch) {
+  return cuda::divergence_value_and_grad<detail::Real<X>>(x, y, values, gradients, options, launch);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<std::size_t, X, Y> alignment(View<X, 3> x, View<Y, 3> y,
+                                                View<detail::Real<X>, 3> out,
+                                                const Options& options, const Launch& launch) {
+  return cuda::alignment<detail::Real<X>>(x, y, out, options, launch);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<std::size_t, X, Y> best_path(View<X, 2> x, View<Y, 2> y, Values value,
+                                                View<Index, 2> path, const Options& options,
+                                                const Launch& launch) {
+  return cuda::best_path<detail::Real<X>>(x, y, value, path, options, launch);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<std::size_t, X> best_path_from_cost(View<X, 2> cost, Values value,
+                                                       View<Index, 2> path, const Options& options,
+                                                       const Launch& launch) {
+  return cuda::best_path_from_cost<detail::Real<X>>(cost, value, path, options, launch);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<std::size_t, X> soft_dtw_from_cost(View<X, 3> cost, Values values,
+                                                      const Options& options,
+                                                      const Launch& launch) {
+  return cuda::soft_dtw_from_cost<detail::Real<X>>(cost, values, options, launch);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<std::size_t, X> soft_dtw_from_cost_value_and_grad(
+    View<X, 3> cost, Values values, const CostGradients<detail::Real<X>>& gradients,
+    const Options& options, const Launch& launch) {
+  return cuda::soft_dtw_from_cost_value_and_grad<detail::Real<X>>(cost, values, gradients, options,
+                                                                  launch);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<std::size_t, X> alignment_from_cost(View<X, 3> cost,
+                                                       View<detail::Real<X>, 3> out,
+                                                       const Options& options,
+                                                       const Launch& launch) {
+  return cuda::alignment_from_cost<detail::Real<X>>(cost, out, options, launch);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<std::size_t, X, Y> derivative_from_cost(View<X, 3> cost,
+                                                           const View<Y, 3>* directions, int count,
+                                                           View<detail::Real<X>, 3> out,
+                                                           const Options& options,
+                                                           const Launch& launch) {
+  const auto views = detail::read_only(directions, count);
+  return cuda::derivative_from_cost<detail::Real<X>>(
+      cost, directions == nullptr ? nullptr : views.data(), count, out, options, launch);
+}
+
 }  // namespace softwarp::cuda

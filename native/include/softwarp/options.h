@@ -69,7 +69,8 @@ struct [[gnu::abi_tag("v0_2")]] Options {
   /// Added for each move that is not diagonal.
   double warp_penalty = 0.0;
 
-  /// Keeps the cells within this many steps of the diagonal, counted on the longer series.
+  /// Keeps the cells within this many steps of the diagonal, counted on the longer series. It is a
+  /// whole number: for a part of the length, see `band_fraction`.
   std::optional<Index> band;
 
   /// Any other window, in place of `band`: (n, 2) non-decreasing [begin, end) columns per row. With
@@ -104,6 +105,10 @@ struct [[gnu::abi_tag("v0_2")]] Options {
   Slack x_slack{};
   Slack y_slack{};  ///< {Slack::any, Slack::any} finds x inside y
   // NOLINTEND(readability-redundant-member-init)
+
+  /// In place of `band`, gives each pair the radius floor(band_fraction * max(n, m) + 0.5). It is
+  /// below 1, and 0 is no band.
+  double band_fraction = 0.0;
 };
 
 /// Where the derivatives of each pair's value go. Only those that are given are computed.
@@ -122,5 +127,20 @@ struct CostGradients {
   Values gamma;
   Values warp_penalty;
 };
+
+namespace detail {
+
+/// As many of the directions as a call can take.
+template <class Element>
+std::array<View<const Element, 3>, max_directions> read_only(const View<Element, 3>* directions,
+                                                             int count) {
+  std::array<View<const Element, 3>, max_directions> views;
+  for (int k = 0; directions != nullptr && k < count && k < max_directions; ++k) {
+    views[static_cast<std::size_t>(k)] = directions[k];
+  }
+  return views;
+}
+
+}  // namespace detail
 
 }  // namespace softwarp

@@ -7,8 +7,9 @@
 // That is the soft minimum over all paths from corner to corner. Options::moves changes what a path
 // costs, and the slack where it may start and end.
 //
-// T is float or double. Series are (batch, steps, channels) and costs are (batch, n, m). Outputs
-// have one entry per pair, are written in full, and must overlap neither an input nor each other.
+// T is float or double, and an input may be a view of T or of const T. Series are (batch, steps,
+// channels) and costs are (batch, n, m). Outputs have one entry per pair, are written in full, and
+// must overlap neither an input nor each other.
 //
 // A bad argument throws std::invalid_argument, and a lack of memory OutOfMemory. Bad data does
 // not throw: NaN or an infinity in a series, or NaN or -inf in a cost, makes that pair's results
@@ -52,25 +53,26 @@ SOFTWARP_API void divergence_value_and_grad(View<const T, 3> x, View<const T, 3>
 /// one for all. gx and gy are shaped like x and y, so a series that pairs share has one gradient.
 /// Either may be left out.
 template <class T>
-SOFTWARP_API void soft_dtw_vjp(View<const T, 3> x, View<const T, 3> y, View<const T, 1> weights,
-                               Values values, View<T, 3> gx, View<T, 3> gy,
-                               const Options& options = {});
+SOFTWARP_API void soft_dtw_vjp(View<const T, 3> x, View<const T, 3> y,
+                               View<const detail::Real<T>, 1> weights, Values values, View<T, 3> gx,
+                               View<T, 3> gy, const Options& options = {});
 
 template <class T>
-SOFTWARP_API void divergence_vjp(View<const T, 3> x, View<const T, 3> y, View<const T, 1> weights,
-                                 Values values, View<T, 3> gx, View<T, 3> gy,
-                                 const Options& options = {});
+SOFTWARP_API void divergence_vjp(View<const T, 3> x, View<const T, 3> y,
+                                 View<const detail::Real<T>, 1> weights, Values values,
+                                 View<T, 3> gx, View<T, 3> gy, const Options& options = {});
 
 /// The change of each pair's gradients as x and y move along vx and vy, which are shaped like them.
 /// A direction that is left out is zero, and an output that is left out is not computed.
 template <class T>
-SOFTWARP_API void soft_dtw_hvp(View<const T, 3> x, View<const T, 3> y, View<const T, 3> vx,
-                               View<const T, 3> vy, View<T, 3> hx, View<T, 3> hy,
-                               const Options& options = {});
+SOFTWARP_API void soft_dtw_hvp(View<const T, 3> x, View<const T, 3> y,
+                               View<const detail::Real<T>, 3> vx, View<const detail::Real<T>, 3> vy,
+                               View<T, 3> hx, View<T, 3> hy, const Options& options = {});
 
 template <class T>
-SOFTWARP_API void divergence_hvp(View<const T, 3> x, View<const T, 3> y, View<const T, 3> vx,
-                                 View<const T, 3> vy, View<T, 3> hx, View<T, 3> hy,
+SOFTWARP_API void divergence_hvp(View<const T, 3> x, View<const T, 3> y,
+                                 View<const detail::Real<T>, 3> vx,
+                                 View<const detail::Real<T>, 3> vy, View<T, 3> hx, View<T, 3> hy,
                                  const Options& options = {});
 
 /// alpha * soft_dtw + (1 - alpha) * sum(alignment(i, j) * (i - j)^2) / (n * m), for alpha in [0,
@@ -136,5 +138,145 @@ SOFTWARP_API const char* active_isa(const Options& options = {});
 /// What `Options::threads = 0` stands for: the processors that the process may run on, but no more
 /// than OMP_NUM_THREADS or its control group's quota, as those stood when first asked.
 SOFTWARP_API int available_threads();
+
+// The same calls with writable views as inputs, from which C++ would not deduce T. `Deduced` keeps
+// these out of the way where T is named, so that `&soft_dtw<float>` is one function.
+
+template <int&... Deduced, class X>
+detail::IfWritable<void, X> softmin(View<X, 2> a, double gamma, Values values,
+                                    View<detail::Real<X>, 2> weights = {}) {
+  softwarp::softmin<detail::Real<X>>(a, gamma, values, weights);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> soft_dtw(View<X, 3> x, View<Y, 3> y, Values values,
+                                        const Options& options = {}) {
+  softwarp::soft_dtw<detail::Real<X>>(x, y, values, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> soft_dtw_value_and_grad(View<X, 3> x, View<Y, 3> y, Values values,
+                                                       const Gradients<detail::Real<X>>& gradients,
+                                                       const Options& options = {}) {
+  softwarp::soft_dtw_value_and_grad<detail::Real<X>>(x, y, values, gradients, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> divergence(View<X, 3> x, View<Y, 3> y, Values values,
+                                          const Options& options = {}) {
+  softwarp::divergence<detail::Real<X>>(x, y, values, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> divergence_value_and_grad(
+    View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients,
+    const Options& options = {}) {
+  softwarp::divergence_value_and_grad<detail::Real<X>>(x, y, values, gradients, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> soft_dtw_vjp(View<X, 3> x, View<Y, 3> y,
+                                            View<const detail::Real<X>, 1> weights, Values values,
+                                            View<detail::Real<X>, 3> gx,
+                                            View<detail::Real<X>, 3> gy,
+                                            const Options& options = {}) {
+  softwarp::soft_dtw_vjp<detail::Real<X>>(x, y, weights, values, gx, gy, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> divergence_vjp(View<X, 3> x, View<Y, 3> y,
+                                              View<const detail::Real<X>, 1> weights, Values values,
+                                              View<detail::Real<X>, 3> gx,
+                                              View<detail::Real<X>, 3> gy,
+                                              const Options& options = {}) {
+  softwarp::divergence_vjp<detail::Real<X>>(x, y, weights, values, gx, gy, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> soft_dtw_hvp(View<X, 3> x, View<Y, 3> y,
+                                            View<const detail::Real<X>, 3> vx,
+                                            View<const detail::Real<X>, 3> vy,
+                                            View<detail::Real<X>, 3> hx,
+                                            View<detail::Real<X>, 3> hy,
+                                            const Options& options = {}) {
+  softwarp::soft_dtw_hvp<detail::Real<X>>(x, y, vx, vy, hx, hy, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> divergence_hvp(View<X, 3> x, View<Y, 3> y,
+                                              View<const detail::Real<X>, 3> vx,
+                                              View<const detail::Real<X>, 3> vy,
+                                              View<detail::Real<X>, 3> hx,
+                                              View<detail::Real<X>, 3> hy,
+                                              const Options& options = {}) {
+  softwarp::divergence_hvp<detail::Real<X>>(x, y, vx, vy, hx, hy, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> dilate(View<X, 3> x, View<Y, 3> y, double alpha, Values values,
+                                      const Gradients<detail::Real<X>>& gradients = {},
+                                      const Options& options = {}) {
+  softwarp::dilate<detail::Real<X>>(x, y, alpha, values, gradients, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> sharp_divergence(View<X, 3> x, View<Y, 3> y, Values values,
+                                                const Gradients<detail::Real<X>>& gradients = {},
+                                                const Options& options = {}) {
+  softwarp::sharp_divergence<detail::Real<X>>(x, y, values, gradients, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> mean_cost_divergence(
+    View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients = {},
+    const Options& options = {}) {
+  softwarp::mean_cost_divergence<detail::Real<X>>(x, y, values, gradients, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> alignment(View<X, 3> x, View<Y, 3> y, View<detail::Real<X>, 3> out,
+                                         const Options& options = {}) {
+  softwarp::alignment<detail::Real<X>>(x, y, out, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<Index, X, Y> best_path(View<X, 2> x, View<Y, 2> y, View<Index, 2> path,
+                                          const Options& options = {}) {
+  return softwarp::best_path<detail::Real<X>>(x, y, path, options);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<Index, X> best_path_from_cost(View<X, 2> cost, View<Index, 2> path,
+                                                 const Options& options = {}) {
+  return softwarp::best_path_from_cost<detail::Real<X>>(cost, path, options);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<void, X> soft_dtw_from_cost(View<X, 3> cost, Values values,
+                                               const Options& options = {}) {
+  softwarp::soft_dtw_from_cost<detail::Real<X>>(cost, values, options);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<void, X> soft_dtw_from_cost_value_and_grad(
+    View<X, 3> cost, Values values, const CostGradients<detail::Real<X>>& gradients,
+    const Options& options = {}) {
+  softwarp::soft_dtw_from_cost_value_and_grad<detail::Real<X>>(cost, values, gradients, options);
+}
+
+template <int&... Deduced, class X>
+detail::IfWritable<void, X> alignment_from_cost(View<X, 3> cost, View<detail::Real<X>, 3> out,
+                                                const Options& options = {}) {
+  softwarp::alignment_from_cost<detail::Real<X>>(cost, out, options);
+}
+
+template <int&... Deduced, class X, class Y>
+detail::IfWritable<void, X, Y> derivative_from_cost(View<X, 3> cost, const View<Y, 3>* directions,
+                                                    int count, View<detail::Real<X>, 3> out,
+                                                    const Options& options = {}) {
+  const auto views = detail::read_only(directions, count);
+  softwarp::derivative_from_cost<detail::Real<X>>(
+      cost, directions == nullptr ? nullptr : views.data(), count, out, options);
+}
 
 }  // namespace softwarp

@@ -55,6 +55,19 @@ struct View {
   }
 };
 
+namespace detail {
+
+/// The float type of a view's elements. A parameter that names it has no say in deduction.
+template <class Element>
+using Real = std::remove_const_t<Element>;
+
+/// `Result`, if the inputs have one float type and at least one of them is writable.
+template <class Result, class X, class Y = X>
+using IfWritable = std::enable_if_t<
+    std::is_same_v<Real<X>, Real<Y>> && !(std::is_const_v<X> && std::is_const_v<Y>), Result>;
+
+}  // namespace detail
+
 /// One number per pair, written as float or as double. Series of floats give values that are
 /// good to more digits than a float holds, which matters when they are to be subtracted.
 struct Values {

@@ -136,19 +136,28 @@ Batch Checks::completed(Batch batch, const Options& options) const {
   if (options.band && *options.band < 0) {
     refuse("band must not be negative, got ", *options.band);
   }
+  const bool fraction = options.band_fraction != 0;
+  if (fraction && !(options.band_fraction > 0 && options.band_fraction < 1)) {
+    refuse("band_fraction must be between 0 and 1, got ", options.band_fraction);
+  }
+  if (fraction && (options.band || options.ranges.given())) {
+    refuse("band_fraction takes the place of band and ranges; give one of the three");
+  }
   optional("x_lengths", options.x_lengths, {batch.x_count});
   optional("y_lengths", options.y_lengths, {batch.y_count});
   optional("the band's ranges", options.ranges, {batch.n, 2});
 
   batch.x_lengths = options.x_lengths;
   batch.y_lengths = options.y_lengths;
-  batch.radius = options.band.value_or(-1);
+  batch.radius = {options.band.value_or(-1), options.band_fraction};
   batch.ranges = options.ranges;
   batch.x_slack = slack("x_slack", options.x_slack);
   batch.y_slack = slack("y_slack", options.y_slack);
   if (batch.ranges.given() && options.band) refuse("give band a radius or ranges, not both");
   if (batch.ranges.given() && batch.ragged()) {
-    refuse("a band of ranges fits one shape, so it cannot go with x_lengths or y_lengths");
+    refuse(
+        "the band's ranges are for one pair of lengths, so they cannot go with x_lengths or "
+        "y_lengths; give band a radius or a fraction");
   }
   return batch;
 }
@@ -210,7 +219,9 @@ void Checks::ranges(const Batch& batch) const {
 
 void Checks::fits_self_terms(const Options& options) const {
   if (options.ranges.given()) {
-    refuse("a band of ranges fits one shape, and a divergence has three; give band a radius");
+    refuse(
+        "the band's ranges are for x against y, and a divergence also compares each series with "
+        "itself; give band a radius or a fraction");
   }
   if (!moves(options.moves).symmetric()) {
     refuse("a divergence must treat x and y alike; give moves the same weight and penalty for x ",

@@ -42,29 +42,29 @@ void divergence_value_and_grad(Input<T> x, Input<T> y, Values values, const Grad
 }
 
 template <class T>
-void soft_dtw_vjp(Input<T> x, Input<T> y, View<const T, 1> weights, Values values, View<T, 3> gx,
-                  View<T, 3> gy, const Options& options) {
+void soft_dtw_vjp(Input<T> x, Input<T> y, View<const detail::Real<T>, 1> weights, Values values,
+                  View<T, 3> gx, View<T, 3> gy, const Options& options) {
   const Tasks<T> tasks("soft_dtw_vjp", options);
   run_on_cpu(tasks.soft_dtw(x, y, values, {gx, gy, {}, {}}, &weights), options);
 }
 
 template <class T>
-void divergence_vjp(Input<T> x, Input<T> y, View<const T, 1> weights, Values values, View<T, 3> gx,
-                    View<T, 3> gy, const Options& options) {
+void divergence_vjp(Input<T> x, Input<T> y, View<const detail::Real<T>, 1> weights, Values values,
+                    View<T, 3> gx, View<T, 3> gy, const Options& options) {
   const Tasks<T> tasks("divergence_vjp", options);
   run_on_cpu(tasks.divergence(x, y, values, {gx, gy, {}, {}}, &weights), options);
 }
 
 template <class T>
-void soft_dtw_hvp(Input<T> x, Input<T> y, Input<T> vx, Input<T> vy, View<T, 3> hx, View<T, 3> hy,
-                  const Options& options) {
+void soft_dtw_hvp(Input<T> x, Input<T> y, Input<detail::Real<T>> vx, Input<detail::Real<T>> vy,
+                  View<T, 3> hx, View<T, 3> hy, const Options& options) {
   const Tasks<T> tasks("soft_dtw_hvp", options);
   run_on_cpu(tasks.slope(x, y, {vx, vy, {}, {}}, {}, {hx, hy, {}, {}}), options);
 }
 
 template <class T>
-void divergence_hvp(Input<T> x, Input<T> y, Input<T> vx, Input<T> vy, View<T, 3> hx, View<T, 3> hy,
-                    const Options& options) {
+void divergence_hvp(Input<T> x, Input<T> y, Input<detail::Real<T>> vx, Input<detail::Real<T>> vy,
+                    View<T, 3> hx, View<T, 3> hy, const Options& options) {
   const Tasks<T> tasks("divergence_hvp", options);
   run_on_cpu(tasks.less_self_terms(tasks.slope(x, y, {vx, vy, {}, {}}, {}, {hx, hy, {}, {}})),
              options);

@@ -24,6 +24,18 @@ struct PerSeries {
   [[nodiscard]] SOFTWARP_INLINE const Item& of(bool is_x) const { return is_x ? x : y; }
 };
 
+/// The radius of a band: a number of steps, or a part of each pair's longer series.
+struct Radius {
+  Index steps = -1;     ///< negative for no band
+  double fraction = 0;  ///< takes its place unless it is 0
+
+  [[nodiscard]] SOFTWARP_INLINE Index of(Index n, Index m) const {
+    if (fraction == 0) return steps;
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): this is the definition, and nothing is negative
+    return static_cast<Index>(fraction * static_cast<double>(n < m ? m : n) + 0.5);
+  }
+};
+
 /// Made by api/checks.h. For cost matrices, x and y both count the matrices.
 struct Batch {
   Index size = 0;
@@ -34,7 +46,7 @@ struct Batch {
   View<const Index, 2> pairs;
   View<const Index, 1> x_lengths;
   View<const Index, 1> y_lengths;
-  Index radius = -1;
+  Radius radius;
   View<const Index, 2> ranges;
   kernel::Margins x_slack;
   kernel::Margins y_slack;
@@ -53,7 +65,7 @@ struct Batch {
   [[nodiscard]] SOFTWARP_INLINE kernel::Band band(const Pair& pair) const {
     kernel::Band band =
         ranges.data == nullptr
-            ? kernel::Band::of_radius(pair.n, pair.m, radius)
+            ? kernel::Band::of_radius(pair.n, pair.m, radius.of(pair.n, pair.m))
             : kernel::Band{pair.n, pair.m, -1, ranges.data, ranges.strides[0], ranges.strides[1]};
     band.x_slack = x_slack.within(pair.n);
     band.y_slack = y_slack.within(pair.m);

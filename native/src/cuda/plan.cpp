@@ -65,8 +65,9 @@ Index first_where(kernel::Window window, const Predicate& holds) {
 template <class T>
 Plan<T>::Plan(const Task<T>& task, double budget)
     : task_(task),
-      band_(kernel::Band::of_radius(task.batch.n, task.batch.m,
-                                    task.batch.ragged() ? -1 : task.batch.radius)),
+      band_(kernel::Band::of_radius(
+          task.batch.n, task.batch.m,
+          task.batch.ragged() ? -1 : task.batch.radius.of(task.batch.n, task.batch.m))),
       strips_(strips_of(task.batch.n)),
       stored_planes_(needed_planes(task)) {
   detail::Arena head(nullptr);

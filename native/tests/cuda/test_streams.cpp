@@ -56,6 +56,53 @@ TEST(the_calls_on_costs_count_two_equal_paths) {
   CHECK((alignment == std::array<float, 4>{1, 0.5, 0, 1}));
 }
 
+TEST(writable_views_are_inputs_without_naming_the_float_type) {
+  std::array<double, 2> steps{0, 0};
+  std::array<double, 4> costs{0, 0, HUGE_VAL, 0};
+  std::array<double, 4> cells{};
+  std::array<Index, 6> path{};
+  double value = 1;
+  const View<double, 3> series(steps.data(), {1, 2, 1});
+  const View<double, 2> one(steps.data(), {2, 1});
+  const View<double, 3> cost(costs.data(), {1, 2, 2});
+  const View<double, 3> matrix(cells.data(), {1, 2, 2});
+  const View<double, 1> out(&value, {1});
+  const View<Index, 2> visited(path.data(), {3, 2});
+  const auto gives = [&](double wanted, const double& got, const auto& call) {
+    value = cells[1] = 1;
+    run(call);
+    CHECK(close(got, wanted));
+  };
+  using cuda::Launch;
+  const double three_paths = -std::log(3.0);
+  gives(three_paths, value,
+        [&](const Launch& l) { return cuda::soft_dtw(series, series, out, {}, l); });
+  gives(three_paths, value, [&](const Launch& l) {
+    return cuda::soft_dtw_value_and_grad(series, series, out, {}, {}, l);
+  });
+  gives(0, value, [&](const Launch& l) { return cuda::divergence(series, series, out, {}, l); });
+  gives(0, value, [&](const Launch& l) {
+    return cuda::divergence_value_and_grad(series, series, out, {}, {}, l);
+  });
+  gives(1.0 / 3, cells[1],
+        [&](const Launch& l) { return cuda::alignment(series, series, matrix, {}, l); });
+  gives(0, value, [&](const Launch& l) { return cuda::best_path(one, one, out, visited, {}, l); });
+  gives(0, value, [&](const Launch& l) {
+    return cuda::best_path_from_cost(View<double, 2>(costs.data(), {2, 2}), out, visited, {}, l);
+  });
+  gives(-M_LN2, value, [&](const Launch& l) {
+    return cuda::softmin(View<double, 2>(steps.data(), {1, 2}), 1, out, {}, l);
+  });
+  gives(-M_LN2, value, [&](const Launch& l) { return cuda::soft_dtw_from_cost(cost, out, {}, l); });
+  gives(-M_LN2, value, [&](const Launch& l) {
+    return cuda::soft_dtw_from_cost_value_and_grad(cost, out, {}, {}, l);
+  });
+  gives(0.5, cells[1],
+        [&](const Launch& l) { return cuda::alignment_from_cost(cost, matrix, {}, l); });
+  gives(0.5, cells[1],
+        [&](const Launch& l) { return cuda::derivative_from_cost(cost, &cost, 0, matrix, {}, l); });
+}
+
 TEST(a_bad_entry_of_pairs_spoils_that_pair_alone) {
   const std::array<Index, 6> pairs{0, 1, 0, 0, -1, 0};
   const Index length = 4;
