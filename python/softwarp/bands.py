@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from softwarp._core import Array
 from softwarp._core.options import MultiscaleOptions
 from softwarp._core.settings import count
+from softwarp._core.signatures import lists_options
 from softwarp._functions.arguments import series_call
 from softwarp._operations import PATHS
 from softwarp._tools.host import one_pair_on_host
@@ -71,6 +72,7 @@ def itakura(n: int, m: int, max_slope: float = 2.0) -> NDArray[np.int64]:
     return np.stack([begin, end], axis=1).astype(np.int64)
 
 
+@lists_options
 def multiscale(
     x: Array, y: Array, radius: int = 16, **options: Unpack[MultiscaleOptions]
 ) -> NDArray[np.int64]:

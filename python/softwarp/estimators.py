@@ -1,45 +1,49 @@
-"""Clustering and classification under Soft-DTW, as scikit-learn estimators.
+"""Clustering, classification and regression under Soft-DTW, as scikit-learn estimators.
 
 Each takes a data set in any of the forms that `softwarp.cdist` takes, and the series given to
-`predict` may be of any length. Their state is their parameters and NumPy arrays, so a pickle opens
-in every later release.
+`predict` may be of any length. Their state is their parameters, plain values and NumPy arrays, so a
+pickle opens in every later release.
 """
 
+import numbers
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp._adapters import NUMPY
 from softwarp._core import Array, needs, settings
 from softwarp._core.options import MetricName
 from softwarp._tools import averaging
-from softwarp._tools.buckets import DataSet, padded
+from softwarp._tools.buckets import DataSet
 from softwarp._tools.clustering import KMeans
+from softwarp._tools.weights import checked_weights
 
 with needs("softwarp.estimators", "estimators"):
     from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
     from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted
 
-    from softwarp._tools.estimator import Classifier, Estimator
+    from softwarp._tools.estimator import Classifier, Estimator, Regressor
+    from softwarp._tools.neighbors import Neighbors
 
-__all__ = ["SoftDTWKMeans", "SoftDTWKNeighborsClassifier", "SoftDTWNearestCentroid"]
-
-_VALUES_AT_ONCE = 2**22
-"""Bounds the matrix from queries to training series."""
+__all__ = [
+    "SoftDTWKMeans",
+    "SoftDTWKNeighborsClassifier",
+    "SoftDTWKNeighborsRegressor",
+    "SoftDTWNearestCentroid",
+]
 
 
 class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):  # type: ignore[misc]
     """k-means whose centers are Soft-DTW barycenters.
 
-    A cluster that falls empty is given the series that its own center serves worst.
+    A cluster that falls empty takes over the series that lies farthest from its center.
 
     Parameters
     ----------
     n_clusters : int
     gamma, metric, band, warp_penalty, threads
-        As for `softwarp.soft_dtw`. A band is a radius.
+        As for `softwarp.soft_dtw`. A band is a radius or a fraction.
     divergence : bool
         Minimise the divergence, in place of Soft-DTW.
     init : {"k-means++", "random"} or data set
@@ -53,13 +57,15 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     tol : float
         That of `softwarp.barycenter`. A run ends when every center meets it and no label changes.
     random_state : int or numpy.random.RandomState, optional
+    channels_first : bool
+        X, `init` and the centers have their channels before their steps.
 
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, length, channels)
     labels_ : ndarray of shape (count,)
     inertia_ : float
-        The sum of each series' value to its center. It may be negative, as Soft-DTW may.
+        The weighted sum of each series' value to its center. It may be negative, as Soft-DTW may.
     n_iter_ : int
     n_features_in_ : int
         The steps of the longest training series.
@@ -79,7 +85,7 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         gamma: float = 1.0,
         divergence: bool = False,
         metric: MetricName = "sqeuclidean",
-        band: int | None = None,
+        band: int | float | None = None,
         warp_penalty: float = 0.0,
         init: Literal["k-means++", "random"] | Array = "k-means++",
         n_init: int = 3,
@@ -88,6 +94,7 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         max_iter_barycenter: int = 30,
         tol: float = averaging.TOLERANCE,
         random_state: int | np.random.RandomState | None = None,
+        channels_first: bool = False,
         threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -103,27 +110,33 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         self.max_iter_barycenter = max_iter_barycenter
         self.tol = tol
         self.random_state = random_state
+        self.channels_first = channels_first
         self.threads = threads
 
-    def fit(self, X: Array, y: object = None) -> Self:
-        """Cluster the data set X. y is ignored."""
+    def fit(self, X: Array, y: object = None, sample_weight: Array | None = None) -> Self:
+        """Cluster the data set X. y is ignored, and a series of weight 0 only gets a label."""
         clusters, runs, rounds = (
             settings.count(self._name, name, getattr(self, name))
             for name in ("n_clusters", "n_init", "max_iter")
         )
-        data, goal = self._goal(X, "max_iter_barycenter")
+        whole, goal = self._goal(X, "max_iter_barycenter")
+        weights = self._weights(sample_weight, whole.size)
+        counted = weights > 0
+        data, weights = whole if counted.all() else whole.take(counted), weights[counted]
         if data.size < clusters:
             raise ValueError(
                 f"{self._name}: n_clusters={clusters} needs as many series, and X has "
-                f"n_samples={data.size}"
+                f"n_samples={data.size}{'' if counted.all() else ' with a weight above 0'}"
             )
-        means = KMeans(goal, data)
-        starts = self._starts(means, data, clusters, runs)
+        means = KMeans(goal, data, weights)
+        starts = self._starts(means, data, weights, clusters, runs)
         best = min((means.run(start, rounds) for start in starts), key=lambda r: r.inertia)
 
-        self.cluster_centers_ = best.centers.astype(data.first.dtype)
+        self._note(whole)
+        self.cluster_centers_ = self._in_fitted_layout(best.centers).astype(data.first.dtype, "C")
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.iterations
-        self.n_features_in_ = data.longest
+        if not counted.all():
+            self.labels_ = self._against(whole, self._stored(self.cluster_centers_)).argmin(axis=1)
         if not best.converged:
             self._warn(f"did not converge within max_iter={rounds}; raise that, or tol")
         if (found := len(np.unique(best.labels))) < clusters:
@@ -141,9 +154,22 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         labels: NDArray[np.intp] = self._to_centers(X).argmin(axis=1)
         return labels
 
-    def score(self, X: Array, y: object = None) -> float:
+    def fit_predict(
+        self, X: Array, y: object = None, sample_weight: Array | None = None
+    ) -> NDArray[np.intp]:
+        """`fit`, and return the labels."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def fit_transform(
+        self, X: Array, y: object = None, sample_weight: Array | None = None
+    ) -> NDArray[Any]:
+        """`fit`, and then `transform`."""
+        return self.fit(X, y, sample_weight)._to_centers(X)
+
+    def score(self, X: Array, y: object = None, sample_weight: Array | None = None) -> float:
         """Return minus the inertia of X. Scores under different gammas do not compare."""
-        return -float(self._to_centers(X).min(axis=1).sum(dtype=np.float64))
+        nearest = self._to_centers(X).min(axis=1)
+        return -float((nearest * self._weights(sample_weight, len(nearest))).sum())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -157,9 +183,16 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     def _to_centers(self, X: Array) -> NDArray[Any]:
         """`transform`, which `set_output` wraps."""
         check_is_fitted(self)
-        return self._against(self._read(X), DataSet.of(self.cluster_centers_))
+        return self._against(self._read(X), self._stored(self.cluster_centers_))
 
-    def _starts(self, means: KMeans, data: DataSet, clusters: int, runs: int) -> list[Array]:
+    def _weights(self, given: Array | None, count: int) -> averaging.Floats:
+        if isinstance(given, numbers.Real):
+            given = np.full(count, given)
+        return checked_weights(self._name, "sample_weight", given, count)
+
+    def _starts(
+        self, means: KMeans, data: DataSet, weights: averaging.Floats, clusters: int, runs: int
+    ) -> list[Array]:
         if not isinstance(self.init, str):
             given = self._read(self.init, "init")
             self._pair_up(given, data, ("init", "X"))
@@ -172,18 +205,16 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             random = check_random_state(self.random_state)
         except ValueError as error:
             raise ValueError(f"{self._name}: random_state is not usable: {error}") from None
-        if self.init == "k-means++":
-            seeds = [np.array(means.seeds(clusters, random)) for _ in range(runs)]
-        elif self.init == "random":
-            seeds = [random.choice(data.size, clusters, replace=False) for _ in range(runs)]
-        else:
+        draw = {"k-means++": means.seeds, "random": means.random_seeds}.get(self.init)
+        if draw is None:
             raise ValueError(
                 f"{self._name}: init must be 'k-means++', 'random' or centers, got {self.init!r}"
             )
-        return [averaging.resampled(data.take(chosen), self._length(data)) for chosen in seeds]
+        seeds = [data.take(np.array(draw(clusters, random))) for _ in range(runs)]
+        return [averaging.resampled(chosen, self._length(data, weights)) for chosen in seeds]
 
 
-class SoftDTWKNeighborsClassifier(Classifier):
+class SoftDTWKNeighborsClassifier(Classifier, Neighbors):
     """A vote among the nearest training series.
 
     Equally near series count in their training order, and a tied vote goes to the first class.
@@ -194,9 +225,11 @@ class SoftDTWKNeighborsClassifier(Classifier):
     weights : {"uniform", "distance"}
         Equal votes, or votes of one over the divergence. Neighbours at 0 outvote all others.
     gamma, metric, band, warp_penalty, threads
-        As for `softwarp.soft_dtw`. A band is a radius.
+        As for `softwarp.soft_dtw`. A band is a radius or a fraction.
     divergence : bool
         Rank by the divergence. Soft-DTW itself favours long and flat training series.
+    channels_first : bool
+        X and `series_` have their channels before their steps.
 
     Attributes
     ----------
@@ -217,69 +250,18 @@ class SoftDTWKNeighborsClassifier(Classifier):
     ['peak']
     """
 
-    _joined: NDArray[Any] | None = None
-    """The training series end to end, which stand in for a `series_` that is mostly padding."""
-
-    def __init__(
-        self,
-        n_neighbors: int = 1,
-        *,
-        weights: Literal["uniform", "distance"] = "uniform",
-        gamma: float = 1.0,
-        divergence: bool = True,
-        metric: MetricName = "sqeuclidean",
-        band: int | None = None,
-        warp_penalty: float = 0.0,
-        threads: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.gamma = gamma
-        self.divergence = divergence
-        self.metric = metric
-        self.band = band
-        self.warp_penalty = warp_penalty
-        self.threads = threads
-
     def fit(self, X: Array, y: Array) -> Self:
         """Keep a copy of the data set X and its labels y."""
-        settings.count(self._name, "n_neighbors", self.n_neighbors)
-        data, _ = self._training(X)
-        self._by_distance()
+        data = self._checked_training(X)
         self.classes_, self.labels_ = self._classes(y, data.size)
-        self.lengths_, self.n_features_in_ = data.steps, data.longest
-        for name in "series_", "_joined":
-            self.__dict__.pop(name, None)
-        if data.is_split:
-            self._joined = np.concatenate(data.members())
-        else:
-            self.series_ = data.first.copy()
+        self._keep(data)
         return self
-
-    def __getattr__(self, name: str) -> Any:
-        # `dir` would run a property, as scikit-learn's asks each attribute whether it exists.
-        if name == "series_" and self._joined is not None:
-            return padded(NUMPY, self._fitted().members()).series
-        return object.__getattribute__(self, name)
-
-    def kneighbors(
-        self, X: Array | None = None, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> tuple[NDArray[Any], NDArray[np.intp]] | NDArray[np.intp]:
-        """Return the values and indices of each series' neighbours, nearest first.
-
-        With X None, here and in `predict`, each training series is held against the others.
-        """
-        values, indices = self._nearest(X, self.n_neighbors if n_neighbors is None else n_neighbors)
-        return (values, indices) if return_distance else indices
 
     def predict_proba(self, X: Array | None) -> NDArray[np.float64]:
         """Return each class's share of the vote, ``(count, classes)``."""
-        values, indices = self._nearest(X, self.n_neighbors)
-        votes = np.ones(values.shape)
-        if self._by_distance():
-            np.divide(values[:, :1].clip(0), values, out=votes, where=values > 0)
-        shares = np.zeros((len(values), len(self.classes_)))
-        np.add.at(shares, (np.arange(len(values))[:, None], self.labels_[indices]), votes)
+        votes, indices = self._votes(X)
+        shares = np.zeros((len(votes), len(self.classes_)))
+        np.add.at(shares, (np.arange(len(votes))[:, None], self.labels_[indices]), votes)
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
@@ -288,41 +270,41 @@ class SoftDTWKNeighborsClassifier(Classifier):
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
-    def _fitted(self) -> DataSet:
-        if self._joined is None or "series_" in vars(self):
-            return DataSet.of(self.series_, self.lengths_)
-        return self._read(np.split(self._joined, self.lengths_.cumsum()[:-1]))
 
-    def _by_distance(self) -> bool:
-        if not isinstance(self.weights, str) or self.weights not in ("uniform", "distance"):
-            raise ValueError(
-                f"{self._name}: weights must be 'uniform' or 'distance', got {self.weights!r}"
-            )
-        if self.weights == "distance" and not self.divergence and self.gamma != 0:
-            raise ValueError(
-                f"{self._name}: weights='distance' needs divergence=True: Soft-DTW can be below 0"
-            )
-        return self.weights == "distance"
+class SoftDTWKNeighborsRegressor(Regressor, Neighbors):
+    """The mean target of the nearest training series.
 
-    def _nearest(self, X: Array | None, wanted: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
-        check_is_fitted(self)
-        fitted = self._fitted()
-        queries = fitted if X is None else self._read(X)
-        if settings.count(self._name, "n_neighbors", wanted) > fitted.size - (X is None):
-            needed = "more" if X is None else "as many"
-            raise ValueError(
-                f"{self._name}: n_neighbors={wanted} needs {needed} training series, and there "
-                f"are n_samples={fitted.size}"
-            )
-        rows = max(32, _VALUES_AT_ONCE // fitted.size)
-        values, indices = [], []
-        for top in range(0, queries.size, rows):
-            matrix = self._against(queries.take(slice(top, top + rows)), fitted)
-            if X is None:
-                np.fill_diagonal(matrix[:, top:], np.inf)
-            indices.append(matrix.argsort(axis=1, kind="stable")[:, :wanted].copy())
-            values.append(np.take_along_axis(matrix, indices[-1], axis=1))
-        return np.concatenate(values), np.concatenate(indices)
+    Parameters
+    ----------
+    n_neighbors, weights, gamma, divergence, metric, band, warp_penalty, channels_first, threads
+        As for `SoftDTWKNeighborsClassifier`. The weights are those of the mean.
+
+    Attributes
+    ----------
+    targets_ : ndarray of shape (count,) or (count, outputs)
+    series_, lengths_, n_features_in_
+        As for `SoftDTWKNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> from softwarp.estimators import SoftDTWKNeighborsRegressor
+    >>> X = [[0, 5, 0, 0], [0, 0, 3, 0], [0, -5, 0]]
+    >>> SoftDTWKNeighborsRegressor(2).fit(X, [5, 3, -5]).predict([[0, 0, 0, 4, 0]])
+    array([4.])
+    """
+
+    def fit(self, X: Array, y: Array) -> Self:
+        """Keep a copy of the data set X and its targets y."""
+        data = self._checked_training(X)
+        self.targets_ = self._targets(y, data.size)
+        self._keep(data)
+        return self
+
+    def predict(self, X: Array | None) -> NDArray[np.float64]:
+        """Return ``(count,)`` or ``(count, outputs)``, as y was."""
+        votes, indices = self._votes(X)
+        shares = votes / votes.sum(axis=1, keepdims=True)
+        return np.asarray(np.einsum("ik,ik...->i...", shares, self.targets_[indices]))
 
 
 class SoftDTWNearestCentroid(Classifier):
@@ -331,11 +313,13 @@ class SoftDTWNearestCentroid(Classifier):
     Parameters
     ----------
     gamma, metric, band, warp_penalty, threads
-        As for `softwarp.soft_dtw`. A band is a radius.
+        As for `softwarp.soft_dtw`. A band is a radius or a fraction.
     divergence : bool
         Average and compare by the divergence, in place of Soft-DTW.
     length, max_iter, tol
         As for `softwarp.barycenter`. All centroids have one length, so that none is favoured.
+    channels_first : bool
+        X and the centroids have their channels before their steps.
 
     Attributes
     ----------
@@ -360,11 +344,12 @@ class SoftDTWNearestCentroid(Classifier):
         gamma: float = 1.0,
         divergence: bool = True,
         metric: MetricName = "sqeuclidean",
-        band: int | None = None,
+        band: int | float | None = None,
         warp_penalty: float = 0.0,
         length: int | None = None,
         max_iter: int = averaging.MOST_ITERATIONS,
         tol: float = averaging.TOLERANCE,
+        channels_first: bool = False,
         threads: int | None = None,
     ) -> None:
         self.gamma = gamma
@@ -375,20 +360,21 @@ class SoftDTWNearestCentroid(Classifier):
         self.length = length
         self.max_iter = max_iter
         self.tol = tol
+        self.channels_first = channels_first
         self.threads = threads
 
     def fit(self, X: Array, y: Array) -> Self:
         """Average the series of each class."""
-        data, goal = self._goal(X, "max_iter")
+        data, goal = self._goal(X, "max_iter", least=0)
         classes, labels = self._classes(y, data.size)
         length = self._length(data)
         found = [
             averaging.search(goal, data.take(labels == k), length) for k in range(len(classes))
         ]
-        self.classes_ = classes
-        self.centroids_ = np.array([centroid.series for centroid in found], data.first.dtype)
+        self._note(data)
+        centroids = self._in_fitted_layout(np.array([centroid.series for centroid in found]))
+        self.classes_, self.centroids_ = classes, centroids.astype(data.first.dtype, "C")
         self.n_iter_ = max(centroid.iterations for centroid in found)
-        self.n_features_in_ = data.longest
         for label, centroid in zip(classes, found, strict=True):
             if centroid.trouble is not None:
                 self._warn(f"the centroid of class {label} did not converge: {centroid.trouble}")
@@ -406,4 +392,4 @@ class SoftDTWNearestCentroid(Classifier):
 
     def _to_centroids(self, X: Array) -> NDArray[Any]:
         check_is_fitted(self)
-        return self._against(self._read(X), DataSet.of(self.centroids_))
+        return self._against(self._read(X), self._stored(self.centroids_))

@@ -1,46 +1,49 @@
-"""Soft-DTW as a PyTorch loss."""
+"""Soft-DTW and DILATE as PyTorch losses."""
 
-import math
-import warnings
-from collections.abc import Callable, Mapping
-from types import MappingProxyType
-from typing import Any, Literal
+from typing import Literal
 
 from softwarp._core import DIFFERENTIABLE, Array, needs
 from softwarp._core.moves import Moves, MovesName, Slack
 from softwarp._core.options import MetricName
-from softwarp._tools.losses import CALLER, check_settings, sample_losses
+from softwarp._operations import value_operation
+from softwarp._tools.losses import Divergence, Settings, plain_divergence
 
 with needs("softwarp.torch", "torch"):
     import torch
 
-# This also registers the operators, which an exported program needs before it is loaded.
-from softwarp._adapters.torch import TORCH
 from softwarp._adapters.torch.autograd import is_eager
 from softwarp._adapters.torch.shortcut import plain_value
-from softwarp._operations import value_operation
+from softwarp._tools.torch_loss import Loss
 
-__all__ = ["SoftDTWLoss"]
+__all__ = ["DILATELoss", "SoftDTWLoss"]
 
-_REDUCTIONS = "mean", "sum", "none"
+_CONSTANTS = "metric", "band", "moves", "x_slack", "y_slack", "threads", "divide_by_length"
 
 
-class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
-    """Soft-DTW, or its divergence, between batches shaped ``(batch, n)`` or ``(batch, n, d)``.
+class SoftDTWLoss(Loss):
+    """Soft-DTW, or a divergence, between batches shaped ``(batch, n)`` or ``(batch, n, d)``.
+
+    A matrix is a batch of univariate series here. To `softwarp.soft_dtw` and the other functions
+    it is one series with many channels.
 
     Parameters
     ----------
     gamma : float or tensor, default 1.0
         The smoothing, kept as a tensor: assign ``loss.gamma = 0.5`` to anneal it, which recompiles
         nothing and reaches a CUDA graph. A ``torch.nn.Parameter`` is learned.
-    divergence : bool, default False
-        Use `softwarp.divergence`, which is 0 for a perfect prediction.
+    divergence : bool or "sharp", default False
+        Use `softwarp.divergence` or `softwarp.sharp_divergence`, which are 0 for a perfect
+        prediction.
     reduction : {"mean", "sum", "none"}, default "mean"
         Over the batch.
     divide_by_length : bool, default False
         Divide each pair's loss by ``(n + m) / 2``, counting the steps in use.
     metric, band, warp_penalty, moves, x_slack, y_slack, threads
         As for `softwarp.soft_dtw`. The warp penalty is kept as gamma is.
+    persistent : bool, default True
+        Keep gamma and the warp penalty in the ``state_dict``. Pass False for darts, and wherever a
+        checkpoint is loaded into a model without the loss. A state that has them still loads, and
+        a ``Parameter`` is always kept.
 
     Examples
     --------
@@ -52,130 +55,92 @@ class SoftDTWLoss(torch.nn.Module):  # type: ignore[misc]
     tensor([[-0.3790,  0.5030, -0.9870, -1.7367]])
     """
 
-    moves: Moves | MovesName | None = None
-    x_slack: Slack = 0
-    y_slack: Slack = 0
-    _lent: frozenset[str] = frozenset()
-    """The scalars whose buffer is a tensor of the caller's, and so is never written."""
-    _off_device: Mapping[str, float] = MappingProxyType({})
-    """The numbers of the scalars whose buffer is on the meta device, which holds none."""
-    _captured = False
-    """Whether a CUDA graph has recorded a call."""
+    _caller, _scalars, _constants = "SoftDTWLoss", DIFFERENTIABLE, ("divergence", *_CONSTANTS)
 
     def __init__(
         self,
         gamma: float | Array = 1.0,
-        divergence: bool = False,
+        divergence: Divergence = False,
         reduction: Literal["mean", "sum", "none"] = "mean",
         *,
         divide_by_length: bool = False,
         metric: MetricName = "sqeuclidean",
-        band: int | Array | None = None,
+        band: int | float | Array | None = None,
         warp_penalty: float | Array = 0.0,
         moves: Moves | MovesName | None = None,
         x_slack: Slack = 0,
         y_slack: Slack = 0,
         threads: int | None = None,
+        persistent: bool = True,
     ) -> None:
-        super().__init__()
-        options = {"metric": metric, "band": band, "threads": threads}
-        options |= {"moves": moves, "x_slack": x_slack, "y_slack": y_slack}
-        check_settings(options, divergence=divergence, divide_by_length=divide_by_length)
-        self.divergence, self.divide_by_length = bool(divergence), bool(divide_by_length)
-        self.reduction, self.metric, self.band, self.threads = reduction, metric, band, threads
-        self.moves, self.x_slack, self.y_slack = moves, x_slack, y_slack
-        for name in DIFFERENTIABLE:
-            self.register_buffer(name, torch.zeros((), dtype=torch.float64))
-        self.gamma, self.warp_penalty = gamma, warp_penalty
+        settings = {"gamma": gamma, "divergence": divergence, "divide_by_length": divide_by_length}
+        settings |= {"metric": metric, "band": band, "warp_penalty": warp_penalty, "moves": moves}
+        settings |= {"x_slack": x_slack, "y_slack": y_slack, "threads": threads}
+        super().__init__(reduction, persistent, **settings)
+        self.divergence = plain_divergence(divergence)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "reduction" and value not in _REDUCTIONS:
-            raise ValueError(f"{CALLER}: reduction must be one of {_REDUCTIONS}, got {value!r}")
-        super().__setattr__(name, self._holding(name, value) if name in DIFFERENTIABLE else value)
+    def _losses(self, x: Array, y: Array, settings: Settings) -> Array:
+        losses = self._plain_losses(x, y, settings)
+        return super()._losses(x, y, settings) if losses is None else losses
 
-    def _holding(self, name: str, value: Any) -> Array:
-        """Return the tensor for a scalar's new value: if it may be written, the one in use."""
-        kept = getattr(self, name)
-        if isinstance(value, torch.Tensor):
-            TORCH.scalar(CALLER, name, value)
-            if value is kept:
-                return kept
-            if not self._captured or value.requires_grad or kept.requires_grad:
-                self._lent = self._lent | {name}
-                return value
-        else:
-            check_settings({name: value})
-            value = float(value)
-            if kept.is_meta:
-                self._off_device = {**self._off_device, name: value}
-            traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
-            fit = kept.dtype == torch.float64 and not kept.requires_grad
-            own = fit and name not in self._lent and not traced
-            # An optimiser holds a parameter, and a CUDA graph the address of what it has read.
-            if not (own or self._captured or isinstance(kept, torch.nn.Parameter)):
-                self._lent = self._lent - {name}  # PyTorch 2.11 cannot compile -= here
-                return kept.new_full((), value, dtype=torch.float64)
-        if self._captured and kept.is_cpu:
-            warnings.warn(
-                f"{CALLER}: {name} is on the CPU, so a CUDA graph keeps the number that it "
-                "captured; move the loss to the GPU before capturing",
-                RuntimeWarning,
-                stacklevel=3,
-            )
-        with torch.inference_mode(not torch.compiler.is_compiling() and kept.is_inference()):
-            kept.detach().fill_(value)
-        return kept
-
-    def _apply(self, convert: Callable[[Array], Array], recurse: bool = True) -> Any:
-        """Follow a model to its device, and keep the numbers.
-
-        float16 would round a gamma of 1e-8 to 0, and ``to_empty`` would leave any number at all.
-        """
-        before = dict(self._buffers)
-        super()._apply(convert, recurse)
-        for name in before.keys() & DIFFERENTIABLE:
-            kept, device = before[name], self._buffers[name].device
-            if kept.is_meta:
-                number = self._off_device.get(name, math.nan)
-                kept = torch.tensor(number, dtype=torch.float64, device=device)
-            elif device.type == "meta":
-                self._off_device = {**self._off_device, name: kept.item()}
-            self._buffers[name] = kept.to(device)
-        return self
-
-    def forward(
-        self, x: Array, y: Array, x_lengths: Array | None = None, y_lengths: Array | None = None
-    ) -> Array:
-        """Return the loss of predictions x against targets y, whose lengths may differ.
-
-        ``x_lengths`` and ``y_lengths`` give the steps in use, per series.
-        """
-        if not torch.compiler.is_compiling() and torch.cuda.is_initialized():
-            self._captured |= torch.cuda.is_current_stream_capturing()
-        options = {"metric": self.metric, "band": self.band, "threads": self.threads}
-        options |= {"moves": self.moves, "x_slack": self.x_slack, "y_slack": self.y_slack}
-        options |= {"x_lengths": x_lengths, "y_lengths": y_lengths}
-        losses = None if self.divide_by_length else self._plain_losses(x, y, options)
-        if losses is None:
-            # Copies, as DistributedDataParallel rewrites buffers that a backward pass may need.
-            options |= {name: getattr(self, name).clone() for name in DIFFERENTIABLE}
-            losses = sample_losses(x, y, options, self.divergence, self.divide_by_length)
-        if self.reduction == "none":
-            return losses
-        return losses.mean() if self.reduction == "mean" else losses.sum()
-
-    def _plain_losses(self, x: Array, y: Array, options: dict[str, Any]) -> Array | None:
+    def _plain_losses(self, x: Array, y: Array, settings: Settings) -> Array | None:
         """Try the shortcut, if gamma and the penalty are constants that can be read as floats."""
-        buffers = [self._buffers.get(name) for name in DIFFERENTIABLE]
+        options = dict(settings)
+        divergence = options.pop("divergence")
+        if options.pop("divide_by_length") or type(divergence) is not bool:
+            return None
+        buffers = [self._buffers.get(name) for name in self._scalars]
         if not is_eager(buffers) or torch.autograd.forward_ad._current_level >= 0:
             return None
-        numbers = {}
-        for name, buffer in zip(DIFFERENTIABLE, buffers, strict=True):
+        for name, buffer in zip(self._scalars, buffers, strict=True):
             if buffer.requires_grad or buffer.ndim or not buffer.is_cpu:
                 return None
-            numbers[name] = buffer.item()
-        return plain_value(value_operation(self.divergence), CALLER, x, y, options | numbers, 2)
+            options[name] = buffer.item()
+        return plain_value(value_operation(divergence), self._caller, x, y, options, 2)
 
-    def extra_repr(self) -> str:
-        """Return the main settings, for ``print(module)``."""
-        return f"divergence={self.divergence}, reduction={self.reduction!r}, metric={self.metric!r}"
+
+class DILATELoss(Loss):
+    """DILATE between batches shaped ``(batch, n)`` or ``(batch, n, d)``: see `softwarp.dilate`.
+
+    A matrix is a batch of univariate series here, and one series with many channels to that
+    function. The time term assumes that prediction and target have equal lengths.
+
+    Parameters
+    ----------
+    alpha : float or tensor, default 0.5
+        From 0, for timing alone, to 1, for shape alone. It is kept as gamma is.
+    gamma, reduction, divide_by_length, metric, band, warp_penalty, threads, persistent
+        As for `SoftDTWLoss`.
+    moves, x_slack, y_slack
+        The same, but the moves may have no weights, and the slack must be 0.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from softwarp.torch import DILATELoss
+    >>> DILATELoss(alpha=0)(torch.tensor([[1.0, 2, 2, 3]]), torch.tensor([[1.0, 2, 3, 4]]))
+    tensor(0.1747)
+    """
+
+    _caller, _scalars, _constants = "DILATELoss", ("alpha", *DIFFERENTIABLE), _CONSTANTS
+
+    def __init__(
+        self,
+        *,
+        alpha: float | Array = 0.5,
+        gamma: float | Array = 1.0,
+        reduction: Literal["mean", "sum", "none"] = "mean",
+        divide_by_length: bool = False,
+        metric: MetricName = "sqeuclidean",
+        band: int | float | Array | None = None,
+        warp_penalty: float | Array = 0.0,
+        moves: Moves | MovesName | None = None,
+        x_slack: Slack = 0,
+        y_slack: Slack = 0,
+        threads: int | None = None,
+        persistent: bool = True,
+    ) -> None:
+        settings = {"alpha": alpha, "gamma": gamma, "divide_by_length": divide_by_length}
+        settings |= {"metric": metric, "band": band, "warp_penalty": warp_penalty, "moves": moves}
+        settings |= {"x_slack": x_slack, "y_slack": y_slack, "threads": threads}
+        super().__init__(reduction, persistent, **settings)

@@ -338,7 +338,7 @@ def test_an_annealed_gamma_survives_copies_checkpoints_and_half_precision():
         ({"reduction": "average"}, ValueError, "reduction must be one of"),
         ({"divergence": "mean"}, TypeError, "divergence must be True or False"),
         ({"metric": "l2"}, ValueError, "metric must be one of"),
-        ({"band": [[0, 1]], "divergence": True}, ValueError, "a band of ranges fits one shape"),
+        ({"band": [[0, 1]], "divergence": True}, ValueError, "the band's ranges are for"),
     ],
 )
 def test_a_bad_setting_is_refused_when_the_loss_is_made(settings, error, message):

@@ -29,7 +29,8 @@ def test_the_tests_have_every_metric_and_the_library_has_no_other():
 
 
 @pytest.mark.parametrize(
-    "option", [{"moves": "monotonic"}, {"z_slack": (2, 2)}, {"band": 0.5}, {"gamma": np.array(1.0)}]
+    "option",
+    [{"moves": "monotonic"}, {"z_slack": (2, 2)}, {"band": "wide"}, {"gamma": np.array(1.0)}],
 )
 def test_an_option_that_the_library_lacks_is_refused_and_not_ignored(option):
     with pytest.raises(ValueError, match=f"^mine: the library cannot take {next(iter(option))} "):

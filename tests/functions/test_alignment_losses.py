@@ -109,7 +109,7 @@ def test_only_dilate_takes_ranges():
     diagonal = np.arange(4)[:, None] + [0, 1]
     assert sw.dilate(A, B, band=diagonal, gamma=0) == 1
     for loss in LOSSES[1:]:
-        with pytest.raises(ValueError, match=f"^{loss.__name__}: a band of ranges"):
+        with pytest.raises(ValueError, match=f"^{loss.__name__}: the band's ranges"):
             loss(A, B, band=diagonal)
 
 

@@ -38,7 +38,10 @@ OPTIONS = [
     ({"x_lengths": [[1], [2]]}, ValueError, r"x_lengths has shape \(2, 1\)"),
     ({"y_lengths": [1.0, 2.5]}, TypeError, "y_lengths must hold integers, got dtype float64"),
     ({"band": -1}, ValueError, "band must not be negative, got -1"),
-    ({"band": 0.1}, TypeError, "band must hold integers, got 0.1"),
+    *[
+        ({"band": band}, TypeError, f"band must be an integer radius, or a fraction .* got {band}")
+        for band in (0.0, 1.0, 5.0, 2.5, -0.1, np.nan, np.inf)
+    ],
     ({"band": True}, TypeError, "band must hold integers, got True"),
     ({"band": FULL[1:]}, ValueError, r"band must be .*\(4, 2\); got shape \(3, 2\)"),
     ({"band": FULL, "x_lengths": 2}, ValueError, "ranges.*x_lengths"),
@@ -61,7 +64,7 @@ def test_bad_series_are_named(function, x, y, error, message):
 @pytest.mark.parametrize(("options", "error", "message"), OPTIONS, ids=str)
 def test_bad_options_are_named(function, options, error, message):
     if "x_lengths" in options and "band" in options and "divergence" in function.__name__:
-        message = "ranges.*a divergence has three"
+        message = "ranges.*a divergence also compares"
     with pytest.raises(error, match=f"^{function.__name__}: .*{message}"):
         function(X, Y, **options)
 
@@ -125,7 +128,7 @@ CALLERS = {
 def test_an_error_from_within_names_the_function_that_was_called(name):
     with pytest.raises(ValueError, match=rf"^{name}: x_lengths\[0\] is 0"):
         getattr(sw, name)(*CALLERS[name], x_lengths=0)
-    with pytest.raises(ValueError, match=rf"^{name}: (band\[0\] is|a band of ranges fits one)"):
+    with pytest.raises(ValueError, match=rf"^{name}: (band\[0\] is|the band's ranges are for)"):
         getattr(sw, name)(*CALLERS[name], band=[[0, 9]] * 4)
 
 

@@ -50,8 +50,18 @@ def test_distances_give_a_median(metric):
 
 
 def test_single_steps_give_their_weighted_mean():
-    z = sw.barycenter([[[1, 0]], [[5, 8]]], [3, 1], init=[[40, -7]])
+    with pytest.warns(UserWarning, match="has one step and 2 channels"):
+        z = sw.barycenter([[[1, 0]], [[5, 8]]], [3, 1], init=[[40, -7]])
     assert_allclose(z, [[2, 2]], atol=1e-5)
+
+
+def test_no_iteration_gives_the_start():
+    X = [[0, 2, 4], [8, 0]]
+    assert_allclose(sw.barycenter(X, [3, 1], max_iter=0), [2, 2.5, 3])
+    init = np.array([1.0, 7])
+    start = sw.barycenter(X, init=init, max_iter=0)
+    assert start.tolist() == [1, 7]
+    assert not np.shares_memory(start, init)
 
 
 def test_shifted_peaks_average_to_one_full_peak():
@@ -147,7 +157,7 @@ def test_it_warns_when_it_runs_out_of_iterations(ragged):
         ({"weights": [1]}, r"weights has shape \(1,\)"),
         ({"weights": [1, -1]}, r"weights\[1\] is -1"),
         ({"weights": [np.nan, 1]}, r"weights\[0\] is nan"),
-        ({"weights": [0, 0]}, "weights are all 0"),
+        ({"weights": [0, 0]}, "the entries of weights are all 0"),
         ({"length": 0}, "length must be at least 1"),
         ({"length": 2.5}, "length must be an integer"),
         ({"length": 3, "init": [1, 2]}, "length is 3, but init has 2 steps"),
@@ -155,7 +165,7 @@ def test_it_warns_when_it_runs_out_of_iterations(ragged):
         ({"init": np.ones((1, 2, 1))}, r"init has shape \(1, 2, 1\)"),
         ({"init": [np.nan, 1]}, "series 0 of init has NaN at step 0"),
         ({"tol": -1}, "tol must be finite and not negative"),
-        ({"max_iter": 0}, "max_iter must be at least 1"),
+        ({"max_iter": -1}, "max_iter must be at least 0"),
         ({"y_lengths": [2, 2]}, "there is no y_lengths"),
         ({"gamma": np.nan}, "gamma must be finite"),
     ],

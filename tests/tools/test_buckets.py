@@ -129,7 +129,7 @@ def test_a_length_past_its_series_is_refused(lopsided, length, message):
 
 def test_ranges_are_refused_though_each_bucket_has_one_length(split):
     X = [np.zeros(n) for n in (50, 2, 2, 2, 2)]
-    with pytest.raises(ValueError, match="a band of ranges fits one shape"):
+    with pytest.raises(ValueError, match="the band's ranges are for"):
         sw.cdist(X, band=[[0, 2]] * 50)
 
 

@@ -104,7 +104,9 @@ def test_given_lengths_leave_the_padding_unread(ragged, nan_padded):
     assert_same_numbers(sw.cdist(X, x_lengths=lengths), sw.cdist(ragged))
     assert_same_numbers(sw.cdist(ragged[:2], X, y_lengths=lengths), sw.cdist(ragged[:2], ragged))
     firsts = [series[:1] for series in ragged]
-    assert_same_numbers(sw.cdist(X, x_lengths=lengths, y_lengths=1), sw.cdist(ragged, firsts))
+    with pytest.warns(UserWarning, match="every series of Y has one step"):
+        expected = sw.cdist(ragged, firsts)
+    assert_same_numbers(sw.cdist(X, x_lengths=lengths, y_lengths=1), expected)
 
 
 @pytest.mark.parametrize("divergence", [False, True])
@@ -153,8 +155,8 @@ FULL = [[0, 2], [0, 2]]
         ({"x_lengths": [2, 3]}, r"x_lengths\[1\] is 3, and must be from 1 to 2"),
         ({"x_lengths": [2, 2, 2]}, r"x_lengths has shape \(3,\)"),
         ({"x_lengths": [1.0, 2.0]}, "x_lengths must hold integers"),
-        ({"band": FULL, "divergence": True}, "a band of ranges fits one shape"),
-        ({"band": FULL, "Y": [[1], [1, 2]]}, "a band of ranges fits one shape"),
+        ({"band": FULL, "divergence": True}, "the band's ranges are for"),
+        ({"band": FULL, "Y": [[1], [1, 2]]}, "the band's ranges are for"),
         ({"gamma": -1}, "gamma must not be negative"),
         ({"divergence": "no"}, "divergence must be True or False"),
         ({"progress": "no"}, "progress must be True or False"),

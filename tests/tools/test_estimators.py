@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
@@ -17,18 +18,28 @@ from sklearn.utils import estimator_checks
 import softwarp as sw
 from reference import textbook, textbook_divergence
 from softwarp import estimators
-from softwarp.estimators import SoftDTWKMeans, SoftDTWKNeighborsClassifier, SoftDTWNearestCentroid
+from softwarp._tools import neighbors
+from softwarp.estimators import (
+    SoftDTWKMeans,
+    SoftDTWKNeighborsClassifier,
+    SoftDTWKNeighborsRegressor,
+    SoftDTWNearestCentroid,
+)
 
 MODELS = [SoftDTWKMeans(3, random_state=0), SoftDTWKNeighborsClassifier(), SoftDTWNearestCentroid()]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 
 
-@estimator_checks.parametrize_with_checks(MODELS)
+@estimator_checks.parametrize_with_checks([*MODELS, SoftDTWKNeighborsRegressor()])
 def test_scikit_learn_conventions(estimator, check):
     if check.func is estimator_checks.check_transformer_general:
         # Its last demand, that series of another length be refused, is not met on purpose.
         with pytest.raises(AssertionError, match="number of features in transform is different"):
             check(estimator)
+    elif check.func is estimator_checks.check_sample_weight_equivalence_on_dense_data:
+        # It shuffles the series, which changes the seeds that are drawn, as in scikit-learn's own.
+        # These centers leave no cluster empty, which could take one copy of a repeated series.
+        check(clone(estimator).set_params(init=np.random.default_rng(1).uniform(size=(3, 30))))
     else:
         check(estimator)
 
@@ -138,7 +149,7 @@ def test_running_out_of_iterations_warns(bumps, model):
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_votes_are_those_of_scikit_learn(ragged, rng, monkeypatch, weights):
-    monkeypatch.setattr(estimators, "_VALUES_AT_ONCE", 1)
+    monkeypatch.setattr(neighbors, "_VALUES_AT_ONCE", 1)
     y = list("abcabca")
     queries = [rng.normal(size=(3, 2)) for _ in range(40)] + ragged[:2]
     values = np.array([[textbook_divergence(q, x).value for x in ragged] for q in queries], float)
@@ -149,8 +160,73 @@ def test_votes_are_those_of_scikit_learn(ragged, rng, monkeypatch, weights):
     assert_allclose(model.kneighbors(queries, 5), peer.kneighbors(values, 5), atol=1e-9)
 
 
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("outputs", [(), (1,), (3,)])
+def test_regression_is_that_of_scikit_learn(ragged, rng, weights, outputs):
+    y, counts = rng.normal(size=(7, *outputs)), rng.uniform(size=12)
+    queries = [rng.normal(size=(3, 2)) for _ in range(10)] + ragged[:2]
+    values = np.array([[textbook_divergence(q, x).value for x in ragged] for q in queries], float)
+    peer = KNeighborsRegressor(3, weights=weights, metric="precomputed").fit(np.eye(7), y)
+    model = SoftDTWKNeighborsRegressor(3, weights=weights).fit(ragged, y)
+    model = pickle.loads(pickle.dumps(model))
+    assert_allclose(model.predict(queries), peer.predict(values), atol=1e-9, strict=True)
+    assert_allclose(model.kneighbors(queries, 5), peer.kneighbors(values, 5), atol=1e-9)
+    truth = rng.normal(size=(12, *outputs))
+    assert model.score(queries, truth, counts) == pytest.approx(peer.score(values, truth, counts))
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([1, 2], r"X has 3 series, so y must have shape \(3,\) or"),
+        (np.ones((3, 1, 1)), "X has 3 series"),
+        ([1, np.nan, 3], r"y\[1\] holds NaN"),
+        (["a", "b", "c"], "y must hold real numbers"),
+    ],
+)
+def test_bad_targets_are_named(y, message):
+    with pytest.raises((ValueError, TypeError), match=f"^SoftDTWKNeighborsRegressor: {message}"):
+        SoftDTWKNeighborsRegressor().fit(np.eye(3), y)
+
+
+def test_weighted_k_means_of_single_steps_is_that_of_scikit_learn(rng):
+    X, weights = rng.normal(size=(40, 1)), rng.integers(0, 4, 40) / 2
+    peer = KMeans(3, init=X[:3], tol=0).fit(X, sample_weight=weights)
+    model = SoftDTWKMeans(3, init=X[:3], tol=1e-12)
+    assert_array_equal(model.fit_predict(X, sample_weight=weights), peer.labels_)
+    assert_allclose(model.cluster_centers_[:, 0], peer.cluster_centers_, atol=1e-6)
+    assert model.inertia_ == pytest.approx(peer.inertia_)
+    assert model.score(X, None, weights) == pytest.approx(peer.score(X, None, weights))
+    squares = clone(model).fit_transform(X, sample_weight=weights)
+    assert_allclose(squares, peer.transform(X) ** 2, atol=1e-5)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_seeds_follow_the_weights_and_ones_change_nothing(bumps, init):
+    X = [[0], [1], [1000], [-1000]]
+    for seed in range(5):
+        model = SoftDTWKMeans(2, init=init, n_init=1, random_state=seed)
+        centers = model.fit(X, sample_weight=[1, 1, 1e-12, 0]).cluster_centers_
+        assert_allclose(np.sort(centers, axis=None), [0, 1], atol=1e-3)
+    plain, ones = (clone(model).fit(bumps[0], None, weights) for weights in (None, 1))
+    assert_array_equal(plain.cluster_centers_, ones.cluster_centers_)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, 1], r"sample_weight has shape \(2,\)"),
+        ([1, -1, 1], r"sample_weight\[1\] is -1"),
+        ([0, 0, 1], "n_clusters=2 needs as many series, .* n_samples=1 with a weight above 0"),
+    ],
+)
+def test_bad_sample_weights_are_named(weights, message):
+    with pytest.raises(ValueError, match=f"^SoftDTWKMeans: {message}"):
+        SoftDTWKMeans(2).fit(np.eye(3), sample_weight=weights)
+
+
 def test_with_no_queries_a_series_is_held_against_the_others(rng, monkeypatch):
-    monkeypatch.setattr(estimators, "_VALUES_AT_ONCE", 1)
+    monkeypatch.setattr(neighbors, "_VALUES_AT_ONCE", 1)
     X, y = rng.normal(size=(40, 1)), np.arange(40) % 3  # one step: the squared distance
     peer, model = KNeighborsClassifier(3).fit(X, y), SoftDTWKNeighborsClassifier(3).fit(X, y)
     distances, indices = peer.kneighbors()

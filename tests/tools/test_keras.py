@@ -14,7 +14,7 @@ import reference
 import softwarp as sw
 from adapters.libraries import LIBRARIES
 from adapters.problems import A, B
-from softwarp.keras import SoftDTWLoss
+from softwarp.keras import DILATELoss, SoftDTWLoss
 
 BACKEND = keras.backend.backend()
 OPTIONS = {"gamma": 0.3, "metric": "euclidean", "band": 2, "warp_penalty": 0.1}
@@ -143,12 +143,10 @@ def test_a_band_of_ranges_and_a_dtype_survive_serialisation():
     assert_allclose(losses, np.float16(expected), strict=True)
 
 
-def fit_while_changing(changes, jit_compile, **settings):
+def fit_while_changing(changes, jit_compile, kind=SoftDTWLoss, **settings):
     """Return the loss of each epoch of a model that learns nothing, and the model."""
     model = keras.Sequential([keras.Input((4,)), Shift()])
-    model.compile(
-        keras.optimizers.SGD(0.0), loss := SoftDTWLoss(), jit_compile=jit_compile, **settings
-    )
+    model.compile(keras.optimizers.SGD(0.0), loss := kind(), jit_compile=jit_compile, **settings)
 
     def change(epoch, _):
         for name, value in changes[epoch].items():
@@ -188,6 +186,62 @@ def test_another_setting_takes_effect_or_says_to_compile_again(jit_compile):
     model.loss.band = 0
     model.compile(model.optimizer, model.loss)
     assert model.train_on_batch(*np.float32([[A], [B]])) == pytest.approx(expected)
+
+
+def timing_of(x, y, **options):
+    lags = np.subtract.outer(range(len(x)), range(len(y))) ** 2
+    return float((reference.textbook(x, y, **options).alignment * lags).mean())
+
+
+@pytest.mark.parametrize("jit_compile", [False, True][: 1 + (BACKEND != "torch")])
+def test_alpha_is_annealed_by_a_callback(jit_compile):
+    losses, _ = fit_while_changing([{}, {"alpha": 0}, {"alpha": 1}], jit_compile, DILATELoss)
+    shape, timing = float(reference.textbook(A, B).value), timing_of(A, B)
+    assert_allclose(losses, [(shape + timing) / 2, timing, shape], 1e-5)
+
+
+def dilate_by_textbook(x, y):
+    options = {"gamma": 0.5, "band": 2}
+    return 0.3 * float(reference.textbook(x, y, **options).value) + 0.7 * timing_of(x, y, **options)
+
+
+def sharp_by_textbook(x, y):
+    def expected_cost(x, y):
+        return (reference.textbook(x, y, gamma=0.5).alignment * np.subtract.outer(x, y) ** 2).sum()
+
+    return float(expected_cost(x, y) - expected_cost(x, x) / 2 - expected_cost(y, y) / 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "textbook"),
+    [
+        (DILATELoss, {"alpha": 0.3, "band": 0.3}, dilate_by_textbook),
+        (SoftDTWLoss, {"divergence": "sharp"}, sharp_by_textbook),
+    ],
+    ids=["dilate", "sharp"],
+)
+def test_second_order_losses_fit_forecasts_and_are_saved(kind, settings, textbook, rng, tmp_path):
+    x, y = rng.standard_normal((2, 3, 6), np.float32)
+    model = keras.Sequential([keras.Input((6,)), keras.layers.Identity()])
+    model.compile("sgd", kind(gamma=0.5, **settings))
+    model.save(tmp_path / "model.keras")
+    loss = keras.saving.load_model(tmp_path / "model.keras").loss
+    value, gradient = one_step(loss, x, y, jit_compile=BACKEND != "torch")
+
+    def mean_after(shift):
+        return np.mean([textbook(a + shift, np.float64(b)) for a, b in zip(x, y, strict=True)])
+
+    assert value == pytest.approx(mean_after(np.zeros(6)), rel=1e-5)
+    differences = [(mean_after(step) - mean_after(-step)) / 2e-6 for step in 1e-6 * np.eye(6)]
+    assert_allclose(gradient, differences, atol=1e-4)
+
+
+def test_repr_shows_the_settings():
+    assert repr(SoftDTWLoss(0.1, "sharp", band=0.25)) == (
+        "SoftDTWLoss(gamma=0.1, divergence='sharp', metric='sqeuclidean', band=0.25, "
+        "reduction='sum_over_batch_size')"
+    )
+    assert repr(DILATELoss(alpha=0.8)).startswith("DILATELoss(alpha=0.8, gamma=1.0, ")
 
 
 def test_a_compiled_function_that_assigns_gamma_keeps_its_own():
@@ -241,6 +295,12 @@ def test_bad_arguments_are_named():
         SoftDTWLoss()([B], [A], sample_weight=[A])
     with pytest.raises(ValueError, match=r"^SoftDTWLoss: y_pred has 1 channels and y_true has 2"):
         SoftDTWLoss()(np.ones((1, 4, 2)), [A])
+    with pytest.raises(ValueError, match=r"^DILATELoss: alpha must be from 0 to 1"):
+        DILATELoss().alpha = 2
+    with pytest.raises(ValueError, match=r"^DILATELoss: x_slack and y_slack must be 0"):
+        DILATELoss(x_slack=1)
+    with pytest.raises(TypeError, match=r"^SoftDTWLoss: divergence must be .* 'sharp', got 'soft'"):
+        SoftDTWLoss().divergence = "soft"
 
 
 @pytest.mark.parametrize("backend", [name for name in LIBRARIES if name != BACKEND])

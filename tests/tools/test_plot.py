@@ -86,6 +86,10 @@ def test_padding_is_left_out_and_a_channel_chosen(rng):
         ([1, np.nan], {}, "x is not finite at step 1"),
         (A, {"channel": 1}, "channel must be from 0 to 0"),
         (A, {"channel": 0.0}, "channel must be an integer"),
+        (A, {"rate": 0}, "rate must be a positive number"),
+        (A, {"rate": "fast"}, "rate must be a positive number"),
+        (A, {"rate": (None, 10)}, "x and y share an axis"),
+        (A, {"channels_first": 1}, "channels_first must be True or False"),
         (A, {"max_steps": 0}, "max_steps must be"),
         (A, {"labels": "xy"}, "labels must be two names"),
         (A, {"ax": [None, None]}, "ax must be one matplotlib Axes, got list"),
@@ -192,3 +196,61 @@ def test_series_with_no_path_are_refused(draw):
     with pytest.raises(ValueError, match=f"^plot.{draw.__name__}: the moves, slack and band leave"):
         draw(B, A, moves="monotonic")
     assert pyplot.get_fignums() == []
+
+
+@pytest.mark.parametrize("channels_first", [False, True])
+def test_many_channels_are_images_in_the_margins(rng, channels_first):
+    x, y = rng.normal(size=(7, 12)), rng.normal(size=(9, 12))
+    given = (x.T, y.T) if channels_first else (x, y)
+    ax = plot.alignment(*given, channels_first=channels_first)
+    assert_allclose(ax.images[0].get_array(), textbook(x, y).alignment.astype(float), atol=1e-12)
+    _, top, left, _ = ax.figure.axes
+    assert len(top.lines) == len(left.lines) == 0
+    assert_array_equal(top.images[0].get_array(), y.T)
+    assert_array_equal(left.images[0].get_array(), x)
+    assert top.images[0].get_clim() == left.images[0].get_clim()
+    assert (top.get_xlim(), left.get_ylim()) == ((-0.5, 8.5), (6.5, -0.5))
+    drawn = plot.matches(*given, channels_first=channels_first, channel=5).lines[1]
+    assert_array_equal(drawn.get_ydata(), y[:, 5])
+
+
+def test_the_other_layout_is_named():
+    with pytest.warns(
+        UserWarning, match="x and y has one step and 4 channels.*channels_first=True"
+    ):
+        plot.alignment([A], [A])
+    with pytest.raises(ValueError, match=r"transposing x and y would fit.*channels_first=True"):
+        plot.matches([A, A], [B, B])
+
+
+def test_a_diffuse_alignment_uses_the_whole_colour_scale():
+    flat = np.zeros(120)
+    for ax in plot.alignment(flat, flat), plot.alignment_from_cost(np.zeros((120, 120))):
+        image = ax.images[-1]
+        middle = image.get_array()[60, 60]
+        assert middle < 0.15
+        assert image.norm(middle) > 0.4
+        assert image.colorbar.extend == "max"
+
+
+@pytest.mark.parametrize("channels", [1, 5])
+def test_axes_in_seconds(channels):
+    ax = plot.alignment(np.ones((40, channels)), np.ones((100, channels)), rate=(20, 100))
+    _, top, left, _ = ax.figure.axes
+    assert_allclose([ax.get_xlim(), ax.get_ylim()], [(-0.005, 0.995), (1.975, -0.025)])
+    assert (left.get_ylabel(), ax.get_xlabel()) == ("time in x (s)", "time in y (s)")
+    if channels == 1:
+        assert (top.lines[0].get_xdata()[-1], left.lines[0].get_ydata()[-1]) == (0.99, 1.95)
+
+
+def test_tokens_stay_in_steps_beside_frames_in_seconds():
+    ax = plot.alignment_from_cost(np.ones((3, 50)), rate=(None, 100), labels=("text", "speech"))
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("step of text", "time in speech (s)")
+    assert_allclose([ax.get_xlim(), ax.get_ylim()], [(-0.005, 0.495), (2.5, -0.5)])
+
+
+def test_matches_in_seconds_put_a_query_over_its_match():
+    ax = plot.matches([1, 2, 3], [9] * 50 + [1, 2, 3], gamma=0, y_slack=inf, rate=10)
+    times = np.array(ax.collections[0].get_segments())[:, :, 0]
+    assert_allclose(times, [[5, 5], [5.1, 5.1], [5.2, 5.2]])
+    assert ax.get_xlabel() == "time (s)"

@@ -8,7 +8,7 @@ import torch
 import reference
 import softwarp as sw
 from adapters.problems import A, B
-from softwarp.torch import SoftDTWLoss
+from softwarp.torch import DILATELoss, SoftDTWLoss
 
 X, Y = torch.tensor([[A], [B]], dtype=torch.float64)
 
@@ -122,3 +122,42 @@ def test_an_option_on_the_meta_device_is_refused(function, name):
 def test_an_array_on_the_meta_device_is_refused_beside_real_ones(call):
     with pytest.raises(ValueError, match=r"got tensors on both (cpu and meta|meta and cpu)"):
         call(torch.empty(4, dtype=torch.float64, device="meta"))
+
+
+@pytest.mark.parametrize("kind", [SoftDTWLoss, DILATELoss])
+def test_a_loss_that_is_not_persistent_stays_out_of_a_checkpoint(kind):
+    def model(**losses):
+        return torch.nn.ModuleDict({"layer": torch.nn.Linear(1, 1), **losses})
+
+    trained = model(criterion=kind(gamma=0.5, persistent=False))
+    trained.criterion.gamma = torch.tensor(0.25)
+    trained.criterion.warp_penalty = 0.1
+    state = copy.deepcopy(trained).half().state_dict()
+    assert list(state) == ["layer.weight", "layer.bias"]
+    model().load_state_dict(state)
+    trained.load_state_dict(state)
+    assert trained.criterion.gamma == 0.25
+
+
+def test_it_still_loads_a_state_that_has_its_settings_and_keeps_a_parameter():
+    loss = SoftDTWLoss(persistent=False)
+    loss.load_state_dict(SoftDTWLoss(0.3, warp_penalty=0.2).state_dict())
+    assert_has(loss, gamma=0.3, warp_penalty=0.2)
+    assert not loss.state_dict()
+    loss.gamma = torch.nn.Parameter(torch.tensor(0.5))
+    assert list(loss.state_dict()) == ["gamma"]
+    loss.persistent = True
+    assert list(loss.state_dict()) == ["gamma", "warp_penalty"]
+
+
+def test_repr_shows_the_settings():
+    loss = SoftDTWLoss(0.1, "sharp", band=3, divide_by_length=True, persistent=False)
+    loss.warp_penalty = 0.5
+    assert repr(loss) == (
+        "SoftDTWLoss(gamma=0.1, warp_penalty=0.5, divergence='sharp', metric='sqeuclidean', "
+        "band=3, divide_by_length=True, reduction='mean', persistent=False)"
+    )
+    learned = DILATELoss(alpha=torch.nn.Parameter(torch.tensor(0.1)), band=sw.bands.itakura(9, 9))
+    assert "(alpha=<learned: 0.1>, gamma=1.0, " in repr(learned)
+    assert "band=<ranges for 9 steps>" in repr(learned)
+    assert "gamma=0.25" in repr(SoftDTWLoss(0.25).to("meta"))

@@ -1,5 +1,6 @@
 """What an array library must supply. Everything else is written once, above this."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
@@ -49,6 +50,10 @@ class Adapter(Protocol):
 
     def quiet(self) -> AbstractContextManager[Any]:
         """Return a context in which overflow and NaN raise no warning."""
+
+    def warn(self, message: str) -> None:
+        """Warn of an argument, also while a compiler traces the call."""
+        warnings.warn(message, UserWarning, stacklevel=5)
 
     def reals(self, caller: str, names: Sequence[str], arrays: Sequence[Any]) -> Sequence[Array]:
         """Convert arrays to the one float type that they are computed in."""

@@ -123,9 +123,16 @@ def _lengths(context: Context, name: str, value: Any) -> Array:
     return lengths
 
 
-def _band(context: Context, name: str, value: Any) -> int | Array:
-    """Return a radius, or an array of ranges."""
+def _band(context: Context, name: str, value: Any) -> int | float | Array:
+    """Return a radius, a fraction of each pair's longer series, or an array of ranges."""
     caller = context.caller
+    if isinstance(value, float | np.floating):
+        if not 0 < value < 1:
+            raise TypeError(
+                f"{caller}: {name} must be an integer radius, or a fraction of the length between "
+                f"0 and 1, got {value}; None is no band"
+            )
+        return float(value)
     if not is_integer(value):
         ranges = context.adapter.integers(caller, name, value)
         if fits(ranges.shape, (context.rows, 2)):
@@ -182,11 +189,14 @@ class _Ends(TypedDict, total=False):
     y_slack: Annotated[Slack, Option(None, _slack, series="y")]
 
 
-class CostPathOptions(_Always, _Ends, total=False):
+class _Cells(TypedDict, total=False):
+    band: Annotated[int | float | Array | None, Option(None, _band, Kind.INDEX)]
+    x_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "x")]
+
+
+class CostPathOptions(_Always, _Ends, _Cells, total=False):
     """The keywords of a hard path of costs."""
 
-    band: Annotated[int | Array | None, Option(None, _band, Kind.INDEX)]
-    x_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "x")]
     y_lengths: Annotated[Array | None, Option(None, _lengths, Kind.INDEX, "y")]
 
 
@@ -206,6 +216,10 @@ class MultiscaleOptions(SearchOptions, _Ends, total=False):
     """The keywords of a band around a coarse path."""
 
 
+class BarycenterOptions(_Smoothing, MultiscaleOptions, _Cells, total=False):
+    """The keywords of an average, which has one data set and so no `y_lengths`."""
+
+
 class SeriesOptions(CostOptions, PathOptions, total=False):
     """The keywords of a function of two series."""
 
@@ -215,6 +229,8 @@ OPTIONS: dict[str, Option] = {
     for name, hint in typing.get_type_hints(SeriesOptions, include_extras=True).items()
 }
 DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
+DOCUMENTED_DEFAULTS = DEFAULTS | {"x_slack": 0, "y_slack": 0}
+"""As a user would write them. The check turns a slack of 0 into None."""
 DIFFERENTIABLE = tuple(name for name in OPTIONS if OPTIONS[name].kind is Kind.DIFFERENTIABLE)
 INDICES = tuple(name for name in OPTIONS if OPTIONS[name].kind is Kind.INDEX)
 BATCHED = tuple(name for name in INDICES if OPTIONS[name].series is not None)
@@ -295,8 +311,13 @@ def check_shapes(options: Options, self_terms: bool, ragged: bool) -> None:
             f"{options['caller']}: a divergence must treat x and y alike; {cure}, or use soft_dtw"
         )
     if has_ranges(options) and (self_terms or ragged):
-        clash = "so it cannot go with x_lengths, y_lengths or series that differ in length"
+        clash = (
+            "x against y, and a divergence also compares each series with itself"
+            if self_terms
+            else "one pair of lengths, so they cannot go with x_lengths, y_lengths or series that "
+            "differ in length"
+        )
         raise ValueError(
-            f"{options['caller']}: a band of ranges fits one shape, "
-            f"{'and a divergence has three' if self_terms else clash}; give band a radius"
+            f"{options['caller']}: the band's ranges are for {clash}; give band a radius or a "
+            "fraction"
         )

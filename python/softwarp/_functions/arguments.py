@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from softwarp._adapters import adapter_for
-from softwarp._core import Adapter, Array, Call, Operation, Shape, differ
+from softwarp._core import Adapter, Array, Call, Operation, Shape, differ, frames
 from softwarp._core.arrays import broadcast, fits
+from softwarp._core.channels import transpose_advice
 from softwarp._core.library import MAX_DIRECTIONS
 from softwarp._core.options import OPTIONS, Context, CostOptions, checked, is_integer
 from softwarp._operations import DIRECTIONS
@@ -23,21 +24,26 @@ def series_call(
     keywords: Collection[str] = OPTIONS,
     others: tuple[Any, ...] = (),
     names: tuple[str, str] = ("x", "y"),
+    layout: bool | None = None,
 ) -> tuple[Adapter, Call]:
     """Return a call whose series are ``(..., steps, channels)``.
 
     ``others`` are further arrays of the function, which have a say in the choice of adapter.
-    ``names`` are what its errors call the series.
+    ``names`` are what its errors call the series, and ``layout`` is the ``channels_first`` that
+    the function has already undone, if it takes one.
     """
     adapter = _adapter_of(caller, (x, y, *others), given)
     x_name, y_name = names
+    frames.columns_of(caller, names, (x, y))
     x, y = adapter.reals(caller, names, (x, y))
     x, x_shape = _with_channels(caller, x_name, x)
     y, y_shape = _with_channels(caller, y_name, y)
     if x_shape[-1] != y_shape[-1] and differ(x_shape[-1], y_shape[-1]):
+        advice = transpose_advice(names, x_shape, y_shape, layout)
         raise ValueError(
-            f"{caller}: {x_name} has {x_shape[-1]} channels and {y_name} has {y_shape[-1]}; "
-            f"for a batch of univariate series, pass {x_name}[..., None] and {y_name}[..., None]"
+            f"{caller}: {x_name} has {x_shape[-1]} channels and {y_name} has {y_shape[-1]}"
+            f"{advice}; for a batch of univariate series, pass "
+            f"{x_name}[..., None] and {y_name}[..., None]"
         )
     x_batch, y_batch = x_shape[:-2], y_shape[:-2]
     batch = x_batch if x_batch == y_batch else broadcast(x_batch, y_batch)

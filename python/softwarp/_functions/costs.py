@@ -4,10 +4,12 @@ from typing import Unpack
 
 from softwarp._core import Array, result_of
 from softwarp._core.options import CostOptions
+from softwarp._core.signatures import lists_options
 from softwarp._functions.arguments import cost_call
 from softwarp._operations import DERIVATIVE, FROM_COST
 
 
+@lists_options
 def soft_dtw_from_cost(cost: Array, **options: Unpack[CostOptions]) -> Array:
     """Soft-DTW of given costs.
 
@@ -32,6 +34,7 @@ def soft_dtw_from_cost(cost: Array, **options: Unpack[CostOptions]) -> Array:
     return result_of(*cost_call(FROM_COST, "soft_dtw_from_cost", cost, (), options))
 
 
+@lists_options
 def alignment_from_cost(cost: Array, **options: Unpack[CostOptions]) -> Array:
     """Return the gradient of `soft_dtw_from_cost`: the probability that a path visits each cell.
 
@@ -45,6 +48,7 @@ def alignment_from_cost(cost: Array, **options: Unpack[CostOptions]) -> Array:
     return result_of(*cost_call(DERIVATIVE, "alignment_from_cost", cost, (), options))
 
 
+@lists_options
 def derivative_from_cost(cost: Array, *directions: Array, **options: Unpack[CostOptions]) -> Array:
     """Contract derivative k + 1 of `soft_dtw_from_cost` with k directions.
 

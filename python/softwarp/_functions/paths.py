@@ -5,10 +5,12 @@ from typing import Any, Unpack
 from softwarp._core import Adapter, Array, Call, Shape, result_of
 from softwarp._core.batching import batch_shape
 from softwarp._core.options import CostPathOptions, PathOptions
+from softwarp._core.signatures import lists_options
 from softwarp._functions.arguments import cost_call, series_call
 from softwarp._operations import PATHS, PATHS_FROM_COST
 
 
+@lists_options
 def best_path(x: Array, y: Array, **options: Unpack[PathOptions]) -> Any:
     """Return the hard DTW path, as ``(steps, 2)`` indices into x and y.
 
@@ -36,6 +38,7 @@ def best_path(x: Array, y: Array, **options: Unpack[PathOptions]) -> Any:
     return _paths(*series_call(PATHS, "best_path", x, y, options, keywords))
 
 
+@lists_options
 def best_path_from_cost(cost: Array, **options: Unpack[CostPathOptions]) -> Any:
     """`best_path` of given costs. The arguments are those of `soft_dtw_from_cost`, less gamma.
 

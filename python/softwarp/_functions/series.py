@@ -5,13 +5,15 @@ from typing import Unpack
 import numpy as np
 
 from softwarp._adapters import adapter_for
-from softwarp._core import Array, Operation, SeriesOptions, result_of
+from softwarp._core import Array, Operation, SeriesOptions, frames, result_of
 from softwarp._core.containers import is_a
+from softwarp._core.signatures import lists_options
 from softwarp._functions.arguments import series_call, with_shape_of
 from softwarp._functions.shortcut import shortcut
 from softwarp._operations import ALIGNMENT, DIVERGENCE, SOFT_DTW, SoftDtw
 
 
+@lists_options
 def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     """Soft-DTW between two series, or between the series of two batches.
 
@@ -21,18 +23,20 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     ----------
     x, y : array
         ``(n,)`` is one univariate series, ``(n, d)`` one series of d channels, and
-        ``(..., n, d)`` a batch. Batch axes broadcast. float32 and float64 are computed as they
-        come, half precision in float32, and anything else in float64.
+        ``(..., n, d)`` a batch. So ``(batch, horizon)``, which is a batch to the loss classes, is
+        one series here: pass ``x[..., None]``. Batch axes broadcast. float32 and float64 are
+        computed as they come, half precision in float32, and anything else in float64.
     gamma : float, default 1.0
         The smoothing. 0 gives hard DTW.
     metric : {"sqeuclidean", "euclidean", "manhattan", "cosine", "gak"}, default "sqeuclidean"
         The cost of matching two steps.
     x_lengths, y_lengths : array of int, optional
         The steps in use, per series. The padding may hold anything, and gets gradient 0.
-    band : int or array of int, optional
-        How many steps of the longer series a path may stray from the diagonal; or ``(n, 2)``
-        non-decreasing ``[begin, end)`` columns for each row, as `softwarp.bands` builds. With
-        slack, those may miss the corners, and the first and last rows may be empty.
+    band : int, float or array of int, optional
+        A radius: how many steps of the longer series a path may stray from the diagonal. A float
+        between 0 and 1 gives each pair the radius ``floor(band * max(n, m) + 0.5)``. An array is
+        ``(n, 2)`` non-decreasing ``[begin, end)`` columns for each row, as `softwarp.bands`
+        builds. With slack, those may miss the corners, and the first and last rows may be empty.
     warp_penalty : float, default 0.0
         Added for each move that is not diagonal.
     moves : {"symmetric2", "monotonic"} or Moves, optional
@@ -62,12 +66,14 @@ def soft_dtw(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     return _value(SOFT_DTW, "soft_dtw", x, y, options)
 
 
+@lists_options
 def divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     """``soft_dtw(x, y) - soft_dtw(x, x) / 2 - soft_dtw(y, y) / 2``: exactly 0 for equal series.
 
-    The arguments are those of `soft_dtw`. A band must be a radius; it applies to all three
-    terms. The moves and slack must treat x and y alike. With a band or slack the result can be
-    negative.
+    The arguments are those of `soft_dtw`, so a matrix is one series, and a batch of univariate
+    series is ``(batch, n, 1)``. A band must be a radius, or a fraction, which each of the three
+    terms takes of its own lengths. The moves and slack must treat x and y alike. With a band or
+    slack the result can be negative.
 
     Examples
     --------
@@ -80,6 +86,7 @@ def divergence(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     return _value(DIVERGENCE, "divergence", x, y, options)
 
 
+@lists_options
 def soft_dtw_value_and_grad(
     x: Array, y: Array, **options: Unpack[SeriesOptions]
 ) -> tuple[Array, tuple[Array, Array]]:
@@ -101,6 +108,7 @@ def soft_dtw_value_and_grad(
     return _value_and_grad(SOFT_DTW, "soft_dtw_value_and_grad", x, y, options)
 
 
+@lists_options
 def divergence_value_and_grad(
     x: Array, y: Array, **options: Unpack[SeriesOptions]
 ) -> tuple[Array, tuple[Array, Array]]:
@@ -116,6 +124,7 @@ def divergence_value_and_grad(
     return _value_and_grad(DIVERGENCE, "divergence_value_and_grad", x, y, options)
 
 
+@lists_options
 def alignment(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     """Return the probability that step i of x is matched with step j of y, ``(..., n, m)``.
 
@@ -133,6 +142,7 @@ def alignment(x: Array, y: Array, **options: Unpack[SeriesOptions]) -> Array:
     return result_of(*series_call(ALIGNMENT, "alignment", x, y, options))
 
 
+@lists_options
 def soft_dtw_hvp(
     x: Array, y: Array, direction: tuple[Array, Array], **options: Unpack[SeriesOptions]
 ) -> tuple[Array, Array]:
@@ -161,9 +171,9 @@ def soft_dtw_hvp(
     if not isinstance(direction, tuple | list) or len(direction) != 2:
         raise TypeError(f"{caller}: direction must be a pair (vx, vy), got {direction!r:.60}")
     adapter, call = series_call(SOFT_DTW, caller, x, y, options, others=tuple(direction))
-    x_steps, y_steps, vx, vy = adapter.reals(
-        caller, ("x", "y", "vx", "vy"), (*call.arrays.values(), *direction)
-    )
+    names = "x", "y", "vx", "vy"
+    frames.columns_of(caller, names, (x, y, *direction))
+    x_steps, y_steps, vx, vy = adapter.reals(caller, names, (*call.arrays.values(), *direction))
     vx = with_shape_of(caller, adapter, "vx", vx, "x", _shaped_like(x, x_steps))
     vy = with_shape_of(caller, adapter, "vy", vy, "y", _shaped_like(y, y_steps))
     vx, vy = (v[:, None] if len(v.shape) == 1 else v for v in (vx, vy))

@@ -6,6 +6,7 @@ from softwarp._core import Array, Call, SeriesOptions, differ, result_of
 from softwarp._core.arrays import broadcast
 from softwarp._core.batching import batch_shape
 from softwarp._core.moves import weights_of
+from softwarp._core.signatures import lists_options
 from softwarp._functions.arguments import series_call
 from softwarp._operations import WARP
 from softwarp._operations.metrics import side_by_side
@@ -16,6 +17,7 @@ _LEAST_CHANCE = 1e-3
 """A step that is this likely to be matched counts, however small the weights make its mass."""
 
 
+@lists_options
 def warp(
     x: Array, y: Array, values: Array | None = None, **options: Unpack[SeriesOptions]
 ) -> Array:

@@ -82,14 +82,16 @@ def search(goal: Goal, data: DataSet, start: Floats | int, weights: Floats | Non
     """
     options, _, tol, max_iter = goal
     caller = options["caller"]
-    with needs(caller, "barycenter"):
-        from scipy.optimize import minimize
-
     data = data.astype(np.float64)
     if weights is None:
         weights = np.full(data.size, 1 / data.size)
     if isinstance(start, int):
         start = mean(data, weights, start)
+    if max_iter == 0:
+        return Found(start, 0)
+    with needs(caller, "barycenter"):
+        from scipy.optimize import minimize
+
     with np.errstate(over="ignore", invalid="ignore"):
         enough = tol * _spread(data, weights, options)
     if _single_resolves(enough, data, weights, start, options):

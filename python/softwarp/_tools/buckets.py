@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._core import Adapter, Array
+from softwarp._core.frames import Columns
 
 SMALL = 2**20
 """The padded entries up to which more calls would cost more than the padding does."""
@@ -51,6 +52,10 @@ class DataSet(NamedTuple):
     """Whether the series came without a channel axis."""
     traced: bool = False
     """Whether the entries could not be read. The lengths are then as they were given, if at all."""
+    channels_first: bool = False
+    """Whether the series came with their channels before their steps. Here they never are."""
+    columns: Columns | None = None
+    """Those of the DataFrames that the series came in."""
 
     @staticmethod
     def of(series: Array, lengths: Array | None = None) -> "DataSet":

@@ -14,6 +14,7 @@ from softwarp._adapters.framework import Framework
 from softwarp._core import Adapter, Array, Call, Options, SeriesOptions, needs, result_of, settings
 from softwarp._core.memory import allocate
 from softwarp._core.options import has_ranges, is_symmetric
+from softwarp._core.signatures import lists_options
 from softwarp._operations import value_operation
 from softwarp._operations.divergence import divergence_of, minus_self_terms
 from softwarp._operations.metrics import without_padding
@@ -33,11 +34,13 @@ _BYTES_IN_FLIGHT = 2**29
 _BLOCKS_IN_FLIGHT = 16, 4096
 
 
+@lists_options
 def cdist(
     X: Array,
     Y: Array | None = None,
     *,
     divergence: bool = False,
+    channels_first: bool = False,
     progress: bool = False,
     executor: Any = None,
     **options: Unpack[SeriesOptions],
@@ -54,6 +57,9 @@ def cdist(
         half of the pairs are computed.
     divergence : bool
         Return `divergence` in place of `soft_dtw`. Each self term is computed once.
+    channels_first : bool
+        Read X and Y as ``(count, channels, steps)``, or as lists of ``(channels, steps)``, which
+        is how aeon and librosa store them.
     progress : bool
         Show a progress bar, which needs tqdm. A framework's tensors get none.
     executor : concurrent.futures.Executor or distributed.Client, optional
@@ -80,9 +86,10 @@ def cdist(
     x_lengths, y_lengths = given.pop("x_lengths", None), given.pop("y_lengths", None)
     progress = settings.switch("cdist", "progress", progress)
     executor = as_executor("cdist", executor)
-    x = y = read("cdist", "X", X, x_lengths, differentiable=True)
+    reading = {"differentiable": True, "channels_first": channels_first}
+    x = y = read("cdist", "X", X, x_lengths, "x_lengths", **reading)
     if Y is not None or y_lengths is not None:
-        y = read("cdist", "Y", X if Y is None else Y, y_lengths, "y_lengths", differentiable=True)
+        y = read("cdist", "Y", X if Y is None else Y, y_lengths, "y_lengths", **reading)
     same = x is y
     if x.first.shape[0] == 0 or y.first.shape[0] == 0:  # an empty list has no channel count
         x, y = (data.converted(lambda series: series[:, :, :1]) for data in (x, y))

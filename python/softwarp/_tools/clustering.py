@@ -11,6 +11,7 @@ from softwarp._operations.divergence import divergence_of
 from softwarp._tools import averaging, blocks
 from softwarp._tools.averaging import Floats
 from softwarp._tools.buckets import DataSet
+from softwarp._tools.weights import shares_of
 
 Labels = NDArray[np.intp]
 
@@ -26,23 +27,30 @@ class Clustering(NamedTuple):
 
 
 class KMeans:
-    """One data set and objective, for any number of runs."""
+    """One data set with positive weights, and one objective, for any number of runs."""
 
-    def __init__(self, goal: averaging.Goal, data: DataSet) -> None:
-        self._goal, self._data = goal, data
+    def __init__(self, goal: averaging.Goal, data: DataSet, weights: Floats) -> None:
+        self._goal, self._data, self._weights = goal, data, weights
         self._self_terms = self._own(data)
+        # NumPy draws otherwise when it is given chances, and ones must be the same as no weights.
+        self._chances = shares_of(weights) if np.ptp(weights) else None
+
+    def random_seeds(self, clusters: int, random: np.random.RandomState) -> list[int]:
+        """Choose series by their weights alone."""
+        return list(random.choice(self._data.size, clusters, replace=False, p=self._chances))
 
     def seeds(self, clusters: int, random: np.random.RandomState) -> list[int]:
         """Choose series by greedy k-means++. The divergence plays the squared distance."""
-        size = self._data.size
-        chosen = [random.randint(size)]
+        size, weights = self._data.size, self._weights / self._weights.max()
+        chosen = [random.choice(size, p=self._chances)]
         nearest = self._from_members(np.array(chosen))[0]
         while len(chosen) < clusters:
             nearest[chosen] = 0
             chances = nearest if nearest.any() else 1.0 - np.isin(np.arange(size), chosen)
+            chances = chances * weights
             trials = random.choice(size, 2 + int(math.log(clusters)), p=chances / chances.sum())
             outcomes = np.minimum(nearest, self._from_members(trials))
-            best = outcomes.sum(axis=1).argmin()
+            best = (outcomes * weights).sum(axis=1).argmin()
             chosen.append(int(trials[best]))
             nearest = outcomes[best]
         return chosen
@@ -51,7 +59,7 @@ class KMeans:
         """Alternate between moving the centers and assigning the series."""
         data, centers = self._data, centers.copy()
         values = self._values(DataSet.of(centers), self._goal.divergence)
-        labels, inertia = values.argmin(axis=0), float(values.min(axis=0).sum())
+        labels, inertia = values.argmin(axis=0), self._inertia(values)
         moved_for = np.full(data.size, -1)
         settled = np.zeros(len(centers), bool)
         for iteration in range(1, max_iter + 1):
@@ -60,19 +68,23 @@ class KMeans:
                 members = labels == k
                 if settled[k] and np.array_equal(members, moved_for == k):
                     continue
-                found = averaging.search(self._goal, data.take(members), centers[k])
+                shares = shares_of(self._weights[members])
+                found = averaging.search(self._goal, data.take(members), centers[k], shares)
                 centers[k], settled[k] = found.series, found.trouble is None
                 values[k] = self._values(DataSet.of(centers[k : k + 1]), self._goal.divergence)[0]
             moved_for, labels = labels, values.argmin(axis=0)
-            before, inertia = inertia, float(values.min(axis=0).sum())
+            before, inertia = inertia, self._inertia(values)
             # Equal series can trade an empty cluster for ever, and a kink never settles.
             stalled = iteration > 1 and inertia >= before
             if stalled or (settled.all() and np.array_equal(labels, moved_for)):
                 return Clustering(centers, labels, inertia, iteration, True)
         return Clustering(centers, labels, inertia, max_iter, False)
 
+    def _inertia(self, values: Floats) -> float:
+        return float((values.min(axis=0) * self._weights).sum())
+
     def _fill_empty(self, centers: Floats, labels: Labels) -> Labels:
-        """Move each center without series to the worst-served series that can be spared."""
+        """Give each empty cluster the series farthest from its center, of those not alone."""
         empty = np.setdiff1d(np.arange(len(centers)), labels)
         if len(empty) == 0:
             return labels

@@ -1,4 +1,4 @@
-"""Carries a change of the Keras loss's settings into the programs that were compiled with it.
+"""Carries a change of a Keras loss's settings into the programs that were compiled with it.
 
 Keras traces a training step once, with the settings as constants. PyTorch's compiler notices a
 change by itself, and JAX and TensorFlow do not.
@@ -7,14 +7,12 @@ change by itself, and JAX and TensorFlow do not.
 import math
 import sys
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from softwarp._core import DIFFERENTIABLE, Array
+from softwarp._core import Array
 from softwarp._core.moves import Moves
-from softwarp._tools.losses import CALLER
-
-Settings: TypeAlias = Mapping[str, Any]
+from softwarp._tools.losses import SCALARS, Settings
 
 _WAY_OUT = "call model.compile again, or make a new tf.function"
 
@@ -23,6 +21,9 @@ class Programs:
     """The programs that have traced one loss."""
 
     _assigned_in_trace = False
+
+    def __init__(self, caller: str) -> None:
+        self._caller = caller
 
     def run(self, losses: Callable[[Settings], Array], settings: Settings) -> Array:
         """Return ``losses(settings)``, and take note if that is being traced."""
@@ -72,14 +73,15 @@ class _Graph(NamedTuple):
     live: dict[str, Any]
     """The other settings, as numbers that it reads at each call."""
     validity: Any
-    """A graph reads gamma and the penalty at each call, and refuses any other change."""
+    """A factor of the result, which turns to NaN when a constant is out of date."""
     asserts: bool
 
 
 class TensorFlowPrograms(Programs):
-    """A graph reads gamma and the penalty at each call, and no other change lets it run."""
+    """A graph reads the scalars at each call, and no other change lets it run."""
 
-    def __init__(self) -> None:
+    def __init__(self, caller: str) -> None:
+        super().__init__(caller)
         self._graphs: list[_Graph] = []
 
     def _tracing(self) -> bool:
@@ -98,15 +100,15 @@ class TensorFlowPrograms(Programs):
             self._graphs.append(_Graph(dict(settings), {}, None, asserts=False))
             return losses(settings)
 
-        live = {k: Live(settings[k]) for k in DIFFERENTIABLE if type(settings[k]) is float}
+        live = {k: Live(settings[k]) for k in SCALARS if type(settings.get(k)) is float}
         fixed = {name: value for name, value in settings.items() if name not in live}
         result = losses({**fixed, **{name: number.read() for name, number in live.items()}})
         graph = _Graph(fixed, live, valid := Live(1.0), route_for(result) is Route.HOST)
         self._graphs.append(graph)
         validity = valid.read()
         if graph.asserts:
-            reason = "a setting other than gamma and warp_penalty changed after compiling"
-            tf.debugging.Assert(validity > 0, [f"{CALLER}: {reason}; {_WAY_OUT}"])
+            reason = "a setting other than gamma, warp_penalty and alpha changed after compiling"
+            tf.debugging.Assert(validity > 0, [f"{self._caller}: {reason}; {_WAY_OUT}"])
         return result * tf.cast(validity, result.dtype)
 
     def _follow(self, settings: Settings) -> None:
@@ -123,12 +125,12 @@ class TensorFlowPrograms(Programs):
             if stale and not graph.asserts:
                 fate = "keeps that one" if graph.validity is None else "now gives NaN"
                 reason = f"a program that was compiled with another {stale[0]} {fate}"
-                warnings.warn(f"{CALLER}: {reason}; {_WAY_OUT}", RuntimeWarning, stacklevel=4)
+                warnings.warn(f"{self._caller}: {reason}; {_WAY_OUT}", RuntimeWarning, stacklevel=4)
 
 
-def programs_on(backend: str) -> Programs:
+def programs_on(backend: str, caller: str) -> Programs:
     """Return an empty record for one of Keras's back ends."""
-    return {"jax": JaxPrograms, "tensorflow": TensorFlowPrograms}.get(backend, Programs)()
+    return {"jax": JaxPrograms, "tensorflow": TensorFlowPrograms}.get(backend, Programs)(caller)
 
 
 def _changed(before: Settings, after: Settings) -> list[str]:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softwarp._adapters import adapter_for
-from softwarp._core import Adapter, Array, Options, coercion, differ, settings
+from softwarp._core import Adapter, Array, Options, coercion, differ, frames, settings
+from softwarp._core.channels import axes, transpose_advice, warn_if_one_step
 from softwarp._core.containers import is_a, refuse_non_array
 from softwarp._core.host import check_indices, guess_warning
 from softwarp._core.options import check_shapes
@@ -17,8 +18,6 @@ from softwarp._functions.arguments import series_call
 from softwarp._operations import value_operation
 from softwarp._tools.buckets import Bucket, DataSet, bucketed, padded
 from softwarp._tools.host import peek, to_host
-
-_FORMS = "(count, steps, channels), (count, steps), or a list of series"
 
 
 def read(
@@ -28,24 +27,36 @@ def read(
     lengths: Any = None,
     lengths_name: str = "x_lengths",
     differentiable: bool = False,
+    channels_first: bool = False,
 ) -> DataSet:
     """Check a data set, and find its lengths unless they are given.
 
     If the work is ``differentiable`` and the series are a model's output, a NaN may be that model's
     fault. It is then passed on where lengths are given, and earns a warning where it is padding.
     """
+    channels_first = settings.switch(caller, "channels_first", channels_first)
+    if is_a(data, "torch.nn.utils.rnn", "PackedSequence"):  # which has one layout
+        data, channels_first = _sequences(data), False
+    columns = (
+        None if isinstance(data, Sequence) else frames.columns_of(caller, [name], [data], True)
+    )
     data = _unpacked(data)
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         adapter = adapter_for(*data, caller=caller)
-        members, univariate = _members(caller, name, adapter, data)
+        labels = [f"series {k} of {name}" for k in range(len(data))]
+        columns = frames.columns_of(caller, labels, data) or columns
+        members, univariate = _members(caller, name, adapter, data, channels_first)
         buckets = bucketed(adapter, members) if members else [Bucket(np.empty((0, 1, 1)))]
     else:
         adapter = adapter_for(data)
-        series, univariate = _whole(caller, name, adapter, data)
+        series, univariate = _whole(caller, name, adapter, data, channels_first)
         buckets = [Bucket(series)]
-    found = DataSet(buckets, buckets[0].series.shape[1], univariate)
+    longest = buckets[0].series.shape[1]
+    found = DataSet(buckets, longest, univariate, channels_first=channels_first, columns=columns)
     if found.first.shape[0] == 0:
         return found
+    subject = f"{caller}: every series of {name}"
+    warn_if_one_step(adapter, subject, longest, found.first.shape[2], channels_first)
 
     masks: list[Any] = [_nan_mask(adapter, bucket.series) for bucket in buckets]
     if any(mask is None for mask in masks) or (lengths is not None and peek(lengths) is None):
@@ -65,7 +76,8 @@ def read(
             warnings.warn(guess_warning(caller, lengths_name), RuntimeWarning, stacklevel=3)
     if lengths is None:
         return found
-    return DataSet([_trimmed(b, lengths) for b in buckets], int(lengths.max()), univariate)
+    buckets = [_trimmed(bucket, lengths) for bucket in buckets]
+    return found._replace(buckets=buckets, longest=int(lengths.max()))
 
 
 def finite_on_host(caller: str, name: str, data: DataSet) -> DataSet:
@@ -90,10 +102,13 @@ def pair_up(
     settings.switch(caller, "divergence", divergence)
     channels = x.first.shape[2], y.first.shape[2]
     if differ(*channels):
+        advice = transpose_advice(names, x.first.shape, y.first.shape, y.channels_first)
+        advice = advice or f"; a data set is {_forms(y.channels_first)}"
         raise ValueError(
             f"{caller}: the series of {names[0]} have {channels[0]} channels, and those of "
-            f"{names[1]} have {channels[1]}; a data set is {_FORMS}"
+            f"{names[1]} have {channels[1]}{advice}"
         )
+    frames.check_order(caller, [(names[0], x.columns), (names[1], y.columns)])
     adapter, call = series_call(
         value_operation(divergence), caller, x.first[:, None], y.first, given
     )
@@ -130,8 +145,6 @@ def _nan_mask(adapter: Adapter, series: Array) -> NDArray[np.bool_] | None:
 
 def _unpacked(data: Any) -> Any:
     """Return a container of series of any lengths as a list, and anything else as it is."""
-    if is_a(data, "torch.nn.utils.rnn", "PackedSequence"):
-        return _sequences(data)
     if is_a(data, "torch", "Tensor"):
         return list(data.unbind()) if data.is_nested else data
     if hasattr(data, "to_numpy"):  # a table or a column, whose cells may be lists
@@ -155,47 +168,60 @@ def _sequences(packed: Any) -> Any:
     return packed.data[rows].split([lengths[rank] for rank in ranks])
 
 
-def _whole(caller: str, name: str, adapter: Adapter, data: Any) -> tuple[Array, bool]:
+def _forms(channels_first: bool) -> str:
+    return f"(count, {axes(channels_first)}), (count, steps), or a list of series"
+
+
+def _whole(
+    caller: str, name: str, adapter: Adapter, data: Any, channels_first: bool
+) -> tuple[Array, bool]:
+    """Return ``(count, steps, channels)``, and whether there was no channel axis."""
     refuse_non_array(caller, name, data)
+    forms = _forms(channels_first)
     if not (hasattr(data, "shape") or hasattr(data, "__array__")):
-        raise TypeError(f"{caller}: {name} is of type {type(data).__name__}, and must be {_FORMS}")
+        raise TypeError(f"{caller}: {name} is of type {type(data).__name__}, and must be {forms}")
     (series,) = adapter.reals(caller, (name,), (data,))
     shape = tuple(series.shape)
     if len(shape) not in (2, 3):
         advice = f"; for one series, pass [{name}]" if len(shape) == 1 else ""
-        raise ValueError(f"{caller}: {name} has shape {shape}, and must be {_FORMS}{advice}")
+        raise ValueError(f"{caller}: {name} has shape {shape}, and must be {forms}{advice}")
     if 0 in shape[1:]:
         raise ValueError(f"{caller}: series 0 of {name} is empty: {name} has shape {shape}")
-    return (series[:, :, None], True) if len(shape) == 2 else (series, False)
+    if len(shape) == 2:
+        return series[:, :, None], True
+    return (adapter.xp.moveaxis(series, 1, 2) if channels_first else series), False
 
 
 def _members(
-    caller: str, name: str, adapter: Adapter, data: Sequence[Any]
+    caller: str, name: str, adapter: Adapter, data: Sequence[Any], channels_first: bool
 ) -> tuple[list[Array], bool]:
     """Return each series as ``(steps, channels)``, and whether none had a channel axis."""
     if len(data) == 0:
         return [], False
-    names = [f"series {k} of {name}" for k in range(len(data))]
-    members = adapter.reals(caller, names, data)
-    shapes = [tuple(member.shape) for member in members]
-    channels = (*shapes[0], 1, 1)[1]
-    for label, shape in zip(names, shapes, strict=True):
+    labels = [f"series {k} of {name}" for k in range(len(data))]
+    given = adapter.reals(caller, labels, data)
+    forms, members = f"(steps,) or ({axes(channels_first)})", []
+    for label, series in zip(labels, given, strict=True):
+        shape = tuple(series.shape)
         if len(shape) not in (1, 2):
             advice = f"; for one series, pass [{name}]" if len(shape) == 0 else ""
-            raise ValueError(
-                f"{caller}: {label} has shape {shape}, and must be (steps,) or "
-                f"(steps, channels){advice}"
-            )
+            raise ValueError(f"{caller}: {label} has shape {shape}, and must be {forms}{advice}")
         if 0 in shape:
             raise ValueError(f"{caller}: {label} is empty: it has shape {shape}")
-        if (*shape, 1)[1] != channels:
-            raise ValueError(
-                f"{caller}: {label} has {(*shape, 1)[1]} channels, and series 0 has "
-                f"{channels}; each series is (steps,) or (steps, channels)"
-            )
+        if len(shape) == 1:
+            members.append(series[:, None])
+        else:
+            members.append(adapter.xp.moveaxis(series, 0, 1) if channels_first else series)
 
-    members = [member if len(member.shape) == 2 else member[:, None] for member in members]
-    return members, all(len(shape) == 1 for shape in shapes)
+    first = members[0].shape
+    for label, member in zip(labels, members, strict=True):
+        if member.shape[1] != first[1]:
+            advice = transpose_advice(("series 0", label), first, member.shape, channels_first)
+            raise ValueError(
+                f"{caller}: {label} has {member.shape[1]} channels, and series 0 has "
+                f"{first[1]}{advice or f'; each series is {forms}'}"
+            )
+    return members, all(len(series.shape) == 1 for series in given)
 
 
 def _given_lengths(caller: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softwarp._adapters import NUMPY, adapter_for
 from softwarp._adapters.framework import Framework
@@ -30,6 +31,12 @@ def to_host(caller: str, name: str, value: Any) -> Any:
             "compiled and mapped code"
         )
     return entries
+
+
+def floats_on_host(caller: str, name: str, value: Any) -> NDArray[np.float64]:
+    """Return a copy of any array of real numbers."""
+    (array,) = adapter_for(value).reals(caller, (name,), (value,))
+    return np.array(to_host(caller, name, array), np.float64)
 
 
 def one_pair_on_host(call: Call, names: tuple[str, str] = ("x", "y")) -> Call:

@@ -10,6 +10,7 @@ import numpy as np
 
 from softwarp._core import Array, settings
 from softwarp._core.options import SearchOptions
+from softwarp._core.signatures import lists_options
 from softwarp._functions.arguments import series_call
 from softwarp._operations import PROFILE
 from softwarp._tools.host import from_host, one_pair_on_host
@@ -26,6 +27,7 @@ class Matches(NamedTuple):
     """``(m,)``: the value of the best match whose last step is each step of the series."""
 
 
+@lists_options
 def search(query: Array, series: Array, k: int = 1, **options: Unpack[SearchOptions]) -> Matches:
     """Find the k best matches of a query in a series that do not overlap, by hard DTW.
 

@@ -1,6 +1,7 @@
 """The public functions."""
 
 import contextlib
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -174,3 +175,14 @@ def assert_grad(
     if report.verdict == "fail" or (report.verdict == "inconclusive" and not allow_inconclusive):
         raise AssertionError(str(report))
     return report
+
+
+def _with_options_by_name(function: Callable[..., Any]) -> inspect.Signature:
+    """Return a signature in which the keywords of `check_grad` stand for ``**options``."""
+    signature = inspect.signature(function)
+    *named, _ = signature.parameters.values()
+    options = [p for p in inspect.signature(check_grad).parameters.values() if p not in named]
+    return signature.replace(parameters=named + options)
+
+
+assert_grad.__signature__ = _with_options_by_name(assert_grad)  # type: ignore[attr-defined]

@@ -144,9 +144,11 @@ def _within_ranges(ranges: Array, j: Array, n: Array, valid: Array) -> tuple[Arr
     return (rows[:, :1] <= j) & (j < rows[:, 1:]), valid & possible
 
 
-def _within_radius(radius: int | None, i: Array, j: Array, n: Array, m: Array) -> Array:
+def _within_radius(radius: float | None, i: Array, j: Array, n: Array, m: Array) -> Array:
     if radius is None:
         return True
+    if type(radius) is float:
+        radius = tf.cast(tf.cast(tf.maximum(n, m), tf.float64) * radius + 0.5, tf.int64)
     reach = tf.maximum(2 * radius * (tf.minimum(n, m) - 1), tf.maximum(n, m) - 1)
     return 2 * tf.abs(i * (m - 1) - j * (n - 1)) <= reach
 

@@ -1,5 +1,6 @@
 """PyTorch tensors."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,12 @@ from softwarp._adapters.torch.devices import check_devices
 from softwarp._adapters.torch.transfers import is_exporting, uploaded, with_indices_uploaded
 from softwarp._core import Array, Call, Named
 from softwarp._core.containers import PAD, refuse_non_array
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _warn(message: str) -> None:
+    """Run as the compiler traces, where a warning of its own would break the graph."""
+    warnings.warn(message, UserWarning, stacklevel=6)
 
 
 class TorchAdapter(Framework):
@@ -49,6 +56,9 @@ class TorchAdapter(Framework):
         if torch.compiler.is_dynamo_compiling() and isinstance(value, int | list | tuple):
             value = torch.tensor(value)
         return super().integers(caller, name, value)
+
+    def warn(self, message: str) -> None:
+        _warn(message)
 
     def dtype_name(self, tensor: Array) -> str:
         return str(tensor.dtype).removeprefix("torch.")

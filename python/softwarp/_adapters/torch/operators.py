@@ -36,10 +36,14 @@ RUN = torch.ops.softwarp.run.default
 
 
 def encoded(template: Template) -> str:
-    """Return the operator's first argument. A compiler's symbol for an integer is fixed here."""
+    """Return the operator's first argument. A compiler's symbol for a number is fixed here."""
     plain = {"operation": template.operation.name, "constants": dict(template.constants)}
     fields = {name: field for name, field in template._asdict().items() if field is not None}
-    return json.dumps(fields | plain, default=int)
+    return json.dumps(fields | plain, default=_fixed)
+
+
+def _fixed(symbol: Any) -> float:
+    return float(symbol) if isinstance(symbol, torch.SymFloat) else int(symbol)
 
 
 @functools.cache
