@@ -5,7 +5,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-all test-python bench lint lint-python lint-format format install dev clean
+.PHONY: demo test test-all test-python bench pictures lint lint-python lint-format format install dev clean
 
 demo: $(VENV)/demo.installed install  ## Fit a real series, draw its alignment, check the gradients
 	$(BIN)/python examples/demo.py
@@ -21,6 +21,10 @@ test-python: dev
 
 bench: dev  ## Speed beside the peers
 	$(BIN)/python bench/speed.py
+
+pictures: dev  ## Draw those of the README and the recipes again
+	cd docs && python ../examples/demo.py
+	cd docs && sed -n '/^```python/,/^```/{/^```/!p}' recipes.md | python -
 
 lint: lint-python lint-format lint-tidy
 

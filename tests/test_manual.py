@@ -52,11 +52,8 @@ def test_docstring_examples_give_what_they_show(name):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name
 )
-def test_the_examples_of_a_page_run_in_order(page, monkeypatch):
-    script = "\n".join(python_blocks(page))
-    if "from tslearn" in script:  # On series so short, compiling it would be all the work.
-        monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    Path("page.py").write_text(script)
+def test_the_examples_of_a_page_run_in_order(page):
+    Path("page.py").write_text("\n".join(python_blocks(page)))
     done = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

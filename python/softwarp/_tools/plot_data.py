@@ -16,7 +16,7 @@ from softwarp._tools.host import check_finite, to_host
 
 _FAINTEST = 0.01
 """The part of a step's strongest match under which a line would not be seen."""
-_RIDGE = 90
+_RIDGE = 75
 """The percentile of the steps' strongest matches that stands for all. The corners are always 1."""
 
 
