@@ -42,6 +42,8 @@ TEST(writable_series_give_the_known_values) {
   Example e;
   soft_dtw(e.x, e.y, e.values);
   CHECK(e.gave(known_soft_dtw));
+  soft_dtw(e.x, {e.second.data(), {1, 4, 1}}, e.values);
+  CHECK(e.gave(known_soft_dtw));
   divergence(View<const double, 3>(e.x), e.y, e.values, {});
   CHECK(e.gave(known_divergence));
   soft_dtw_value_and_grad(e.x, View<const double, 3>(e.y), e.values, {e.gx, {}, {}, {}});

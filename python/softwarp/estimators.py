@@ -120,9 +120,10 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             for name in ("n_clusters", "n_init", "max_iter")
         )
         whole, goal = self._goal(X, "max_iter_barycenter")
-        weights = self._weights(sample_weight, whole.size)
+        weights = self._sample_weights(sample_weight, whole.size)
         counted = weights > 0
-        data, weights = whole if counted.all() else whole.take(counted), weights[counted]
+        data = whole if counted.all() else whole.take(counted)
+        weights = weights[counted]
         if data.size < clusters:
             raise ValueError(
                 f"{self._name}: n_clusters={clusters} needs as many series, and X has "
@@ -154,22 +155,10 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         labels: NDArray[np.intp] = self._to_centers(X).argmin(axis=1)
         return labels
 
-    def fit_predict(
-        self, X: Array, y: object = None, sample_weight: Array | None = None
-    ) -> NDArray[np.intp]:
-        """`fit`, and return the labels."""
-        return self.fit(X, y, sample_weight).labels_
-
-    def fit_transform(
-        self, X: Array, y: object = None, sample_weight: Array | None = None
-    ) -> NDArray[Any]:
-        """`fit`, and then `transform`."""
-        return self.fit(X, y, sample_weight)._to_centers(X)
-
     def score(self, X: Array, y: object = None, sample_weight: Array | None = None) -> float:
         """Return minus the inertia of X. Scores under different gammas do not compare."""
         nearest = self._to_centers(X).min(axis=1)
-        return -float((nearest * self._weights(sample_weight, len(nearest))).sum())
+        return -float((nearest * self._sample_weights(sample_weight, len(nearest))).sum())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -185,7 +174,7 @@ class SoftDTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         check_is_fitted(self)
         return self._against(self._read(X), self._stored(self.cluster_centers_))
 
-    def _weights(self, given: Array | None, count: int) -> averaging.Floats:
+    def _sample_weights(self, given: Array | None, count: int) -> averaging.Floats:
         if isinstance(given, numbers.Real):
             given = np.full(count, given)
         return checked_weights(self._name, "sample_weight", given, count)

@@ -79,9 +79,9 @@ class SoftDTWLoss(Loss):
         super().__init__(reduction, persistent, **settings)
         self.divergence = plain_divergence(divergence)
 
-    def _losses(self, x: Array, y: Array, settings: Settings) -> Array:
+    def _loss_of_each_sample(self, x: Array, y: Array, settings: Settings) -> Array:
         losses = self._plain_losses(x, y, settings)
-        return super()._losses(x, y, settings) if losses is None else losses
+        return super()._loss_of_each_sample(x, y, settings) if losses is None else losses
 
     def _plain_losses(self, x: Array, y: Array, settings: Settings) -> Array | None:
         """Try the shortcut, if gamma and the penalty are constants that can be read as floats."""

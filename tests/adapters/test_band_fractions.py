@@ -33,3 +33,13 @@ def test_xla_in_tensorflow_takes_it_of_lengths_that_it_learns_late(rng):
     for steps, radius in (10, 1), (35, 4):
         x, y = rng.normal(size=(2, steps, 1))
         assert compiled(x, y).numpy() == pytest.approx(float(textbook(x, y, band=radius).value))
+
+
+def test_a_tensor_serves_unless_it_is_traced(rng):
+    import jax
+
+    x, y = rng.standard_normal((2, 20), np.float32)
+    expected = float(textbook(x, y, band=2).value)
+    assert sw.soft_dtw(x, y, band=jax.numpy.asarray(0.1)) == pytest.approx(expected, rel=1e-5)
+    with pytest.raises(TypeError, match="must be a Python float; mark it static"):
+        jax.jit(sw.soft_dtw)(x, y, band=0.1)

@@ -110,6 +110,11 @@ def test_the_warning_names_the_other_setting_and_points_at_the_caller():
     assert caught[0].filename == __file__
 
 
+def test_padding_in_the_other_layout_is_named(ragged, nan_padded):
+    with pytest.raises(ValueError, match=r"Whole channels are NaN; .* channels_first=True"):
+        sw.cdist(nan_padded(ragged).swapaxes(1, 2))
+
+
 def test_a_compiler_warns_as_it_traces(library):
     with pytest.warns(UserWarning, match="channels_first=True"):
         library.compile(sw.cdist)(library.tensor(np.ones((2, 1, 9))))

@@ -315,7 +315,7 @@ def test_the_state_of_the_first_release_still_works(name):
     model = object.__new__(getattr(estimators, name))
     model.__setstate__(SHARED | FIRST_RELEASE[name])
     assert model.predict([[4, 5, 6], [1]]).tolist() == [1, 0]
-    assert vars(clone(model).fit(SERIES, BOTH)).keys() == vars(model).keys()
+    assert all(hasattr(model, name) for name in vars(clone(model).fit(SERIES, BOTH)))
 
 
 @every_model
@@ -353,3 +353,16 @@ def test_bad_parameters_are_named(model, message):
 def test_the_inertia_of_near_copies_is_not_negative_by_rounding(rng):
     X = (rng.normal(size=(1, 20)) + 1e-5 * rng.normal(size=(12, 20))).astype(np.float32)
     assert 0 <= SoftDTWKMeans(1, divergence=True, random_state=0).fit(X).inertia_ < 1e-4
+
+
+def test_a_subclass_keeps_its_own_fit_and_transform(bumps):
+    class Similarities(SoftDTWKMeans):
+        def fit(self, X, y=None):
+            return super().fit(X, y)
+
+        def transform(self, X):
+            return np.exp(-super().transform(X) / 10)
+
+    model = Similarities(2, random_state=0)
+    assert_array_equal(model.fit_transform(bumps[0]), model.transform(bumps[0]))
+    assert_array_equal(model.fit_predict(bumps[0]), model.predict(bumps[0]))

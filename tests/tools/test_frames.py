@@ -47,6 +47,12 @@ def test_the_same_columns_in_another_order_are_refused(meeting, kind):
         MEETINGS[meeting](frame, frame[["wind", "heat"]])
 
 
+def test_transposed_frames_are_held_to_the_order_of_their_index():
+    frame = pd.DataFrame(NUMBERS, columns=["heat", "wind"])
+    with pytest.raises(ValueError, match=r"\[heat, wind\], and Y has them in another order"):
+        sw.cdist([frame.T], [frame[["wind", "heat"]].T], channels_first=True)
+
+
 @pytest.mark.parametrize("names", [["heat", "wind"], ["forecast", "heat"]])
 def test_other_columns_are_read_by_position(names):
     x, y = pd.DataFrame(NUMBERS, columns=["heat", "wind"]), pd.DataFrame(-NUMBERS, columns=names)

@@ -160,4 +160,6 @@ def test_repr_shows_the_settings():
     learned = DILATELoss(alpha=torch.nn.Parameter(torch.tensor(0.1)), band=sw.bands.itakura(9, 9))
     assert "(alpha=<learned: 0.1>, gamma=1.0, " in repr(learned)
     assert "band=<ranges for 9 steps>" in repr(learned)
+    assert "alpha=<learned: 0.1000977>" in repr(learned.bfloat16())
+    assert "alpha=<learned>" in repr(learned.to("meta"))
     assert "gamma=0.25" in repr(SoftDTWLoss(0.25).to("meta"))

@@ -72,6 +72,7 @@ def test_alpha_is_annealed_without_compiling_again_or_learned():
         (lambda: DILATELoss(moves="symmetric2"), "DILATELoss: moves must have weights of 1"),
         (lambda: DILATELoss(persistent="no"), "DILATELoss: persistent must be True or False"),
         (lambda: SoftDTWLoss(divergence="blunt"), "SoftDTWLoss: divergence must be .* 'sharp'"),
+        (lambda: setattr(SoftDTWLoss(), "divergence", "Sharp"), "SoftDTWLoss: divergence must be"),
         (lambda: SoftDTWLoss(divergence="sharp", moves="monotonic"), "SoftDTWLoss: a divergence"),
         (
             lambda: DILATELoss()(torch.ones(2, 3, 9), torch.ones(2, 9, 3)),

@@ -140,40 +140,40 @@ detail::IfWritable<std::size_t, X> softmin(View<X, 2> a, double gamma, Values va
   return cuda::softmin<detail::Real<X>>(a, gamma, values, weights, launch);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<std::size_t, X, Y> soft_dtw(View<X, 3> x, View<Y, 3> y, Values values,
                                                const Options& options, const Launch& launch) {
   return cuda::soft_dtw<detail::Real<X>>(x, y, values, options, launch);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<std::size_t, X, Y> soft_dtw_value_and_grad(
     View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients,
     const Options& options, const Launch& launch) {
   return cuda::soft_dtw_value_and_grad<detail::Real<X>>(x, y, values, gradients, options, launch);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<std::size_t, X, Y> divergence(View<X, 3> x, View<Y, 3> y, Values values,
                                                  const Options& options, const Launch& launch) {
   return cuda::divergence<detail::Real<X>>(x, y, values, options, launch);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<std::size_t, X, Y> divergence_value_and_grad(
     View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients,
     const Options& options, const Launch& launch) {
   return cuda::divergence_value_and_grad<detail::Real<X>>(x, y, values, gradients, options, launch);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<std::size_t, X, Y> alignment(View<X, 3> x, View<Y, 3> y,
                                                 View<detail::Real<X>, 3> out,
                                                 const Options& options, const Launch& launch) {
   return cuda::alignment<detail::Real<X>>(x, y, out, options, launch);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<std::size_t, X, Y> best_path(View<X, 2> x, View<Y, 2> y, Values value,
                                                 View<Index, 2> path, const Options& options,
                                                 const Launch& launch) {
@@ -210,7 +210,7 @@ detail::IfWritable<std::size_t, X> alignment_from_cost(View<X, 3> cost,
   return cuda::alignment_from_cost<detail::Real<X>>(cost, out, options, launch);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<std::size_t, X, Y> derivative_from_cost(View<X, 3> cost,
                                                            const View<Y, 3>* directions, int count,
                                                            View<detail::Real<X>, 3> out,

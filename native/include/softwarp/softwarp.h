@@ -148,33 +148,33 @@ detail::IfWritable<void, X> softmin(View<X, 2> a, double gamma, Values values,
   softwarp::softmin<detail::Real<X>>(a, gamma, values, weights);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> soft_dtw(View<X, 3> x, View<Y, 3> y, Values values,
                                         const Options& options = {}) {
   softwarp::soft_dtw<detail::Real<X>>(x, y, values, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> soft_dtw_value_and_grad(View<X, 3> x, View<Y, 3> y, Values values,
                                                        const Gradients<detail::Real<X>>& gradients,
                                                        const Options& options = {}) {
   softwarp::soft_dtw_value_and_grad<detail::Real<X>>(x, y, values, gradients, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> divergence(View<X, 3> x, View<Y, 3> y, Values values,
                                           const Options& options = {}) {
   softwarp::divergence<detail::Real<X>>(x, y, values, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> divergence_value_and_grad(
     View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients,
     const Options& options = {}) {
   softwarp::divergence_value_and_grad<detail::Real<X>>(x, y, values, gradients, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> soft_dtw_vjp(View<X, 3> x, View<Y, 3> y,
                                             View<const detail::Real<X>, 1> weights, Values values,
                                             View<detail::Real<X>, 3> gx,
@@ -183,7 +183,7 @@ detail::IfWritable<void, X, Y> soft_dtw_vjp(View<X, 3> x, View<Y, 3> y,
   softwarp::soft_dtw_vjp<detail::Real<X>>(x, y, weights, values, gx, gy, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> divergence_vjp(View<X, 3> x, View<Y, 3> y,
                                               View<const detail::Real<X>, 1> weights, Values values,
                                               View<detail::Real<X>, 3> gx,
@@ -192,7 +192,7 @@ detail::IfWritable<void, X, Y> divergence_vjp(View<X, 3> x, View<Y, 3> y,
   softwarp::divergence_vjp<detail::Real<X>>(x, y, weights, values, gx, gy, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> soft_dtw_hvp(View<X, 3> x, View<Y, 3> y,
                                             View<const detail::Real<X>, 3> vx,
                                             View<const detail::Real<X>, 3> vy,
@@ -202,7 +202,7 @@ detail::IfWritable<void, X, Y> soft_dtw_hvp(View<X, 3> x, View<Y, 3> y,
   softwarp::soft_dtw_hvp<detail::Real<X>>(x, y, vx, vy, hx, hy, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> divergence_hvp(View<X, 3> x, View<Y, 3> y,
                                               View<const detail::Real<X>, 3> vx,
                                               View<const detail::Real<X>, 3> vy,
@@ -212,34 +212,34 @@ detail::IfWritable<void, X, Y> divergence_hvp(View<X, 3> x, View<Y, 3> y,
   softwarp::divergence_hvp<detail::Real<X>>(x, y, vx, vy, hx, hy, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> dilate(View<X, 3> x, View<Y, 3> y, double alpha, Values values,
                                       const Gradients<detail::Real<X>>& gradients = {},
                                       const Options& options = {}) {
   softwarp::dilate<detail::Real<X>>(x, y, alpha, values, gradients, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> sharp_divergence(View<X, 3> x, View<Y, 3> y, Values values,
                                                 const Gradients<detail::Real<X>>& gradients = {},
                                                 const Options& options = {}) {
   softwarp::sharp_divergence<detail::Real<X>>(x, y, values, gradients, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> mean_cost_divergence(
     View<X, 3> x, View<Y, 3> y, Values values, const Gradients<detail::Real<X>>& gradients = {},
     const Options& options = {}) {
   softwarp::mean_cost_divergence<detail::Real<X>>(x, y, values, gradients, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> alignment(View<X, 3> x, View<Y, 3> y, View<detail::Real<X>, 3> out,
                                          const Options& options = {}) {
   softwarp::alignment<detail::Real<X>>(x, y, out, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<Index, X, Y> best_path(View<X, 2> x, View<Y, 2> y, View<Index, 2> path,
                                           const Options& options = {}) {
   return softwarp::best_path<detail::Real<X>>(x, y, path, options);
@@ -270,7 +270,7 @@ detail::IfWritable<void, X> alignment_from_cost(View<X, 3> cost, View<detail::Re
   softwarp::alignment_from_cost<detail::Real<X>>(cost, out, options);
 }
 
-template <int&... Deduced, class X, class Y>
+template <int&... Deduced, class X, class Y = const X>
 detail::IfWritable<void, X, Y> derivative_from_cost(View<X, 3> cost, const View<Y, 3>* directions,
                                                     int count, View<detail::Real<X>, 3> out,
                                                     const Options& options = {}) {

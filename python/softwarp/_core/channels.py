@@ -11,7 +11,7 @@ def axes(channels_first: bool) -> str:
     return "channels, steps" if channels_first else "steps, channels"
 
 
-def _other_layout(channels_first: bool) -> str:
+def other_layout(channels_first: bool) -> str:
     """Say how to have series read the other way round."""
     other = not channels_first
     return f"for series shaped ({axes(other)}), pass channels_first={other}"
@@ -24,7 +24,7 @@ def warn_if_one_step(
     if steps == 1 and differ(channels, 1):
         adapter.warn(
             f"{subject} has one step and {channels} channels, so nothing can be warped; "
-            f"{_other_layout(channels_first)}"
+            f"{other_layout(channels_first)}"
         )
 
 
@@ -51,8 +51,8 @@ def transpose_advice(
     found = _to_transpose(names, first, second)
     if not found:
         return ""
-    advice = f"; a series is ({axes(bool(channels_first))}), and transposing "
-    advice += f"{' and '.join(found)} would fit"
+    other = axes(not channels_first)
+    advice = f"; if a series is ({other}), transposing {' and '.join(found)} would fit"
     if len(found) == 2 and channels_first is not None:
-        return f"{advice}; {_other_layout(channels_first)}"
+        return f"{advice}, as channels_first={not channels_first} does"
     return advice

@@ -9,17 +9,24 @@ Columns: TypeAlias = tuple[str, ...]
 
 
 def columns_of(
-    caller: str, names: Sequence[str], values: Sequence[Any], are_sets: bool = False
+    caller: str,
+    names: Sequence[str],
+    values: Sequence[Any],
+    are_sets: bool = False,
+    transposed: bool = False,
 ) -> Columns | None:
     """Check the frames among values and in their lists, and return the columns of the first.
 
-    Each frame is one series, or if the values ``are_sets`` a series in each row.
+    Each frame is one series, or if the values ``are_sets`` a series in each row. Series that are
+    ``transposed`` name their channels in their index, which then stands for the columns.
     """
     found = []
     for name, value in zip(names, values, strict=True):
         for frame in arrays_in(value):
             if hasattr(frame, "to_numpy"):
                 _refuse_long(caller, name, frame, are_sets)
+                if transposed and is_a(frame, "pandas", "DataFrame"):
+                    found.append((name, tuple(map(str, frame.index))))
                 if is_a(frame, "pandas", "DataFrame") or is_a(frame, "polars", "DataFrame"):
                     found.append((name, tuple(map(str, frame.columns))))
     if not found:

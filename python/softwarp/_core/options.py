@@ -126,14 +126,11 @@ def _lengths(context: Context, name: str, value: Any) -> Array:
 def _band(context: Context, name: str, value: Any) -> int | float | Array:
     """Return a radius, a fraction of each pair's longer series, or an array of ranges."""
     caller = context.caller
-    if isinstance(value, float | np.floating):
-        if not 0 < value < 1:
-            raise TypeError(
-                f"{caller}: {name} must be an integer radius, or a fraction of the length between "
-                f"0 and 1, got {value}; None is no band"
-            )
-        return float(value)
+    if isinstance(value, float):
+        return _fraction(caller, name, float(value))
     if not is_integer(value):
+        if getattr(value, "shape", None) == () and "float" in str(value.dtype):
+            return _fraction(caller, name, _untraced(caller, name, value, float))
         ranges = context.adapter.integers(caller, name, value)
         if fits(ranges.shape, (context.rows, 2)):
             return ranges
@@ -142,16 +139,29 @@ def _band(context: Context, name: str, value: Any) -> int | float | Array:
                 f"{caller}: {name} must be a radius, or [begin, end) columns for each row, of "
                 f"shape ({context.rows}, 2); got shape {tuple(ranges.shape)}"
             )
-        try:
-            value = int(ranges)
-        except TypeError:
-            raise TypeError(
-                f"{caller}: {name} is a traced radius, and must be a Python int; "
-                "mark it static, or pass (n, 2) ranges, which may be traced"
-            ) from None
+        value = _untraced(caller, name, ranges, int)
     if value < 0:
         raise ValueError(f"{caller}: {name} must not be negative, got {value}; None is no band")
     return min(int(value), _INT_MAX)
+
+
+def _fraction(caller: str, name: str, value: float) -> float:
+    if not 0 < value < 1:
+        raise TypeError(
+            f"{caller}: {name} must be an integer radius, or a fraction of the length between 0 "
+            f"and 1, got {value}; None is no band"
+        )
+    return value
+
+
+def _untraced(caller: str, name: str, radius: Array, kind: type) -> Any:
+    try:
+        return kind(radius)
+    except TypeError:
+        raise TypeError(
+            f"{caller}: {name} is a traced radius, and must be a Python {kind.__name__}; "
+            "mark it static, or pass (n, 2) ranges, which may be traced"
+        ) from None
 
 
 def _threads(context: Context, name: str, value: Any) -> int:

@@ -24,13 +24,13 @@ def series_call(
     keywords: Collection[str] = OPTIONS,
     others: tuple[Any, ...] = (),
     names: tuple[str, str] = ("x", "y"),
-    layout: bool | None = None,
+    channels_first: bool | None = None,
 ) -> tuple[Adapter, Call]:
     """Return a call whose series are ``(..., steps, channels)``.
 
     ``others`` are further arrays of the function, which have a say in the choice of adapter.
-    ``names`` are what its errors call the series, and ``layout`` is the ``channels_first`` that
-    the function has already undone, if it takes one.
+    ``names`` are what its errors call the series. ``channels_first`` is for those errors alone:
+    a function that takes it has already transposed the series.
     """
     adapter = _adapter_of(caller, (x, y, *others), given)
     x_name, y_name = names
@@ -39,7 +39,7 @@ def series_call(
     x, x_shape = _with_channels(caller, x_name, x)
     y, y_shape = _with_channels(caller, y_name, y)
     if x_shape[-1] != y_shape[-1] and differ(x_shape[-1], y_shape[-1]):
-        advice = transpose_advice(names, x_shape, y_shape, layout)
+        advice = transpose_advice(names, x_shape, y_shape, channels_first)
         raise ValueError(
             f"{caller}: {x_name} has {x_shape[-1]} channels and {y_name} has {y_shape[-1]}"
             f"{advice}; for a batch of univariate series, pass "

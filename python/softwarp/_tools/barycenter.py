@@ -107,7 +107,7 @@ def _start(
     if init is None:
         length = length or averaging.typical_length(data, shares)
         return DataSet.of(averaging.mean(data, shares, length)[None])
-    columns = frames.columns_of(_NAME, ["init"], [init])
+    columns = frames.columns_of(_NAME, ["init"], [init], transposed=channels_first)
     series = floats_on_host(_NAME, "init", init)
     if series.ndim not in (1, 2):
         raise ValueError(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from softwarp._adapters import adapter_for
 from softwarp._core import Adapter, Array, Options, coercion, differ, frames, settings
-from softwarp._core.channels import axes, transpose_advice, warn_if_one_step
+from softwarp._core.channels import axes, other_layout, transpose_advice, warn_if_one_step
 from softwarp._core.containers import is_a, refuse_non_array
 from softwarp._core.host import check_indices, guess_warning
 from softwarp._core.options import check_shapes
@@ -44,7 +44,7 @@ def read(
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         adapter = adapter_for(*data, caller=caller)
         labels = [f"series {k} of {name}" for k in range(len(data))]
-        columns = frames.columns_of(caller, labels, data) or columns
+        columns = frames.columns_of(caller, labels, data, transposed=channels_first) or columns
         members, univariate = _members(caller, name, adapter, data, channels_first)
         buckets = bucketed(adapter, members) if members else [Bucket(np.empty((0, 1, 1)))]
     else:
@@ -243,6 +243,8 @@ def _lengths_before_nan(
     caller: str, name: str, data: DataSet, masks: list[Any], lengths: NDArray[Any] | None
 ) -> NDArray[Any]:
     rule = "only trailing steps that are NaN in every channel are padding"
+    if all((mask.any(axis=1) == mask.all(axis=1)).all() for mask in masks):
+        rule += f". Whole channels are NaN; {other_layout(data.channels_first)}"
     if lengths is None:
         lengths = data.in_order(
             [mask.shape[1] - _first(~mask.all(axis=2)[:, ::-1]) for mask in masks]

@@ -23,13 +23,11 @@ from softwarp._tools.host import floats_on_host, to_host
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Reads data sets, and compares them under the parameters that all estimators have."""
 
+    channels_first = False
     _fitted_channels_first = False
     """The layout of the fitted series, which `set_params` does not change."""
     _columns: Columns | None = None
     """Those of the DataFrames of the training set."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"channels_first": False} | state)  # which release 0.1.0 lacks
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -47,7 +45,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return finite_on_host(self._name, name, data)
 
     def _note(self, training: DataSet) -> None:
-        """Keep the form of the training set."""
+        """Keep the form of the training set. What is as usual stays out of the pickled state."""
         self.n_features_in_ = training.longest
         for name in "_columns", "_fitted_channels_first":
             self.__dict__.pop(name, None)

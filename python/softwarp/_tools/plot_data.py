@@ -48,13 +48,13 @@ class Pair(NamedTuple):
 def aligned(caller: str, x: Array, y: Array, given: SeriesOptions, channels_first: bool) -> Pair:
     """Check two series, and align them."""
     if settings.switch(caller, "channels_first", channels_first):
-        frames.columns_of(caller, ("x", "y"), (x, y))
+        frames.columns_of(caller, ("x", "y"), (x, y), transposed=True)
         adapter = adapter_for(x, y, caller=caller)
         x, y = (
             adapter.xp.moveaxis(series, 0, 1) if len(series.shape) == 2 else series
             for series in adapter.reals(caller, ("x", "y"), (x, y))
         )
-    adapter, call = series_call(ALIGNMENT, caller, x, y, given, layout=channels_first)
+    adapter, call = series_call(ALIGNMENT, caller, x, y, given, channels_first=channels_first)
     check_one_pair(call)
     (n, channels), (m, _) = (series.shape for series in call.arrays.values())
     warn_if_one_step(adapter, f"{caller}: each of x and y", max(n, m), channels, channels_first)

@@ -56,6 +56,8 @@ class Loss(torch.nn.Module):  # type: ignore[misc]
             raise ValueError(
                 f"{self._caller}: reduction must be one of {_REDUCTIONS}, got {value!r}"
             )
+        if name == "divergence" and isinstance(value, str):
+            check_settings(self._caller, {name: value})
         if name == "persistent":
             value = switch(self._caller, name, value)
             for scalar in self._buffers.keys() & self._scalars:
@@ -72,7 +74,8 @@ class Loss(torch.nn.Module):  # type: ignore[misc]
         if not torch.compiler.is_compiling() and torch.cuda.is_initialized():
             self._captured |= torch.cuda.is_current_stream_capturing()
         settings = {name: getattr(self, name) for name in self._constants}
-        losses = self._losses(x, y, settings | {"x_lengths": x_lengths, "y_lengths": y_lengths})
+        settings |= {"x_lengths": x_lengths, "y_lengths": y_lengths}
+        losses = self._loss_of_each_sample(x, y, settings)
         if self.reduction == "none":
             return losses
         return losses.mean() if self.reduction == "mean" else losses.sum()
@@ -83,7 +86,7 @@ class Loss(torch.nn.Module):  # type: ignore[misc]
         others = *self._constants, "reduction", "persistent"
         return described(scalars | {name: getattr(self, name) for name in others})
 
-    def _losses(self, x: Array, y: Array, settings: Settings) -> Array:
+    def _loss_of_each_sample(self, x: Array, y: Array, settings: Settings) -> Array:
         """Return the loss of each sample, given all settings but the scalars."""
         # Copies, as DistributedDataParallel rewrites buffers that a backward pass may need.
         scalars = {name: getattr(self, name).clone() for name in self._scalars}
@@ -91,9 +94,9 @@ class Loss(torch.nn.Module):  # type: ignore[misc]
 
     def _shown(self, name: str) -> "float | _Learned":
         kept = getattr(self, name)
-        entries = TORCH.on_host(kept) if type(kept) in (torch.Tensor, torch.nn.Parameter) else None
-        # The shortest digits of the tensor's own type, so that a float32 0.1 shows as 0.1.
-        number = self._off_device.get(name, math.nan) if entries is None else float(str(entries))
+        number = self._off_device.get(name, math.nan)
+        if type(kept) in (torch.Tensor, torch.nn.Parameter) and not kept.is_meta:
+            number = float(f"{kept.item():.7g}")  # so that a float32 0.1 shows as 0.1
         return _Learned(number) if kept.requires_grad else number
 
     def _holding(self, name: str, value: Any) -> Array:
@@ -160,4 +163,4 @@ class _Learned(NamedTuple):
     number: float
 
     def __repr__(self) -> str:
-        return f"<learned: {self.number}>"
+        return "<learned>" if math.isnan(self.number) else f"<learned: {self.number}>"
