@@ -1,22 +1,20 @@
-"""From every form in which a data set may come to checked buckets and their lengths."""
+"""Checked data sets: the lengths of their series, and whether two sets can meet."""
 
-import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softwarp._adapters import adapter_for
 from softwarp._core import Adapter, Array, Options, coercion, differ, frames, settings
-from softwarp._core.channels import axes, other_layout, transpose_advice, warn_if_one_step
-from softwarp._core.containers import is_a, refuse_non_array
+from softwarp._core.channels import other_layout, transpose_advice, warn_if_one_step
 from softwarp._core.host import check_indices, guess_warning
 from softwarp._core.options import check_shapes
 from softwarp._functions.arguments import series_call
 from softwarp._operations import value_operation
-from softwarp._tools.buckets import Bucket, DataSet, bucketed, padded
+from softwarp._tools.buckets import Bucket, DataSet, padded
+from softwarp._tools.forms import as_data_set, forms_of
 from softwarp._tools.host import peek, to_host
 
 
@@ -34,29 +32,12 @@ def read(
     If the work is ``differentiable`` and the series are a model's output, a NaN may be that model's
     fault. It is then passed on where lengths are given, and earns a warning where it is padding.
     """
-    channels_first = settings.switch(caller, "channels_first", channels_first)
-    if is_a(data, "torch.nn.utils.rnn", "PackedSequence"):  # which has one layout
-        data, channels_first = _sequences(data), False
-    columns = (
-        None if isinstance(data, Sequence) else frames.columns_of(caller, [name], [data], True)
-    )
-    data = _unpacked(data)
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        adapter = adapter_for(*data, caller=caller)
-        labels = [f"series {k} of {name}" for k in range(len(data))]
-        columns = frames.columns_of(caller, labels, data, transposed=channels_first) or columns
-        members, univariate = _members(caller, name, adapter, data, channels_first)
-        buckets = bucketed(adapter, members) if members else [Bucket(np.empty((0, 1, 1)))]
-    else:
-        adapter = adapter_for(data)
-        series, univariate = _whole(caller, name, adapter, data, channels_first)
-        buckets = [Bucket(series)]
-    longest = buckets[0].series.shape[1]
-    found = DataSet(buckets, longest, univariate, channels_first=channels_first, columns=columns)
+    adapter, found, members = as_data_set(caller, name, data, channels_first)
+    buckets = found.buckets
     if found.first.shape[0] == 0:
         return found
     subject = f"{caller}: every series of {name}"
-    warn_if_one_step(adapter, subject, longest, found.first.shape[2], channels_first)
+    warn_if_one_step(adapter, subject, found.longest, found.first.shape[2], found.channels_first)
 
     masks: list[Any] = [_nan_mask(adapter, bucket.series) for bucket in buckets]
     if any(mask is None for mask in masks) or (lengths is not None and peek(lengths) is None):
@@ -103,7 +84,7 @@ def pair_up(
     channels = x.first.shape[2], y.first.shape[2]
     if differ(*channels):
         advice = transpose_advice(names, x.first.shape, y.first.shape, y.channels_first)
-        advice = advice or f"; a data set is {_forms(y.channels_first)}"
+        advice = advice or f"; a data set is {forms_of(y.channels_first)}"
         raise ValueError(
             f"{caller}: the series of {names[0]} have {channels[0]} channels, and those of "
             f"{names[1]} have {channels[1]}{advice}"
@@ -141,87 +122,6 @@ def _nan_mask(adapter: Adapter, series: Array) -> NDArray[np.bool_] | None:
     """Return None while the series are traced. NumPy is several times quicker than a framework."""
     entries = adapter.on_host(series) if adapter.in_host_memory(series) else None
     return adapter.on_host(adapter.xp.isnan(series)) if entries is None else np.isnan(entries)
-
-
-def _unpacked(data: Any) -> Any:
-    """Return a container of series of any lengths as a list, and anything else as it is."""
-    if is_a(data, "torch", "Tensor"):
-        return list(data.unbind()) if data.is_nested else data
-    if hasattr(data, "to_numpy"):  # a table or a column, whose cells may be lists
-        data = np.asarray(data)
-    if isinstance(data, np.ndarray) and data.dtype.kind == "O":
-        column = (
-            data[:, 0] if data.shape[1:] == (1,) and len(data) and np.ndim(data[0, 0]) else data
-        )
-        return list(column) if column.ndim == 1 else data
-    return data
-
-
-def _sequences(packed: Any) -> Any:
-    """Return the series of a PackedSequence, which PyTorch's own function would pad on the way."""
-    sizes, ranks = packed.batch_sizes, packed.unsorted_indices
-    starts = sizes.cumsum(0) - sizes
-    # The series of rank r, from the longest, is in each step that holds more than r series.
-    lengths = (len(sizes) - sizes.bincount().cumsum(0))[:-1].tolist()
-    ranks = range(len(lengths)) if ranks is None else ranks.tolist()
-    rows = sys.modules["torch"].cat([starts[: lengths[rank]] + rank for rank in ranks])
-    return packed.data[rows].split([lengths[rank] for rank in ranks])
-
-
-def _forms(channels_first: bool) -> str:
-    return f"(count, {axes(channels_first)}), (count, steps), or a list of series"
-
-
-def _whole(
-    caller: str, name: str, adapter: Adapter, data: Any, channels_first: bool
-) -> tuple[Array, bool]:
-    """Return ``(count, steps, channels)``, and whether there was no channel axis."""
-    refuse_non_array(caller, name, data)
-    forms = _forms(channels_first)
-    if not (hasattr(data, "shape") or hasattr(data, "__array__")):
-        raise TypeError(f"{caller}: {name} is of type {type(data).__name__}, and must be {forms}")
-    (series,) = adapter.reals(caller, (name,), (data,))
-    shape = tuple(series.shape)
-    if len(shape) not in (2, 3):
-        advice = f"; for one series, pass [{name}]" if len(shape) == 1 else ""
-        raise ValueError(f"{caller}: {name} has shape {shape}, and must be {forms}{advice}")
-    if 0 in shape[1:]:
-        raise ValueError(f"{caller}: series 0 of {name} is empty: {name} has shape {shape}")
-    if len(shape) == 2:
-        return series[:, :, None], True
-    return (adapter.xp.moveaxis(series, 1, 2) if channels_first else series), False
-
-
-def _members(
-    caller: str, name: str, adapter: Adapter, data: Sequence[Any], channels_first: bool
-) -> tuple[list[Array], bool]:
-    """Return each series as ``(steps, channels)``, and whether none had a channel axis."""
-    if len(data) == 0:
-        return [], False
-    labels = [f"series {k} of {name}" for k in range(len(data))]
-    given = adapter.reals(caller, labels, data)
-    forms, members = f"(steps,) or ({axes(channels_first)})", []
-    for label, series in zip(labels, given, strict=True):
-        shape = tuple(series.shape)
-        if len(shape) not in (1, 2):
-            advice = f"; for one series, pass [{name}]" if len(shape) == 0 else ""
-            raise ValueError(f"{caller}: {label} has shape {shape}, and must be {forms}{advice}")
-        if 0 in shape:
-            raise ValueError(f"{caller}: {label} is empty: it has shape {shape}")
-        if len(shape) == 1:
-            members.append(series[:, None])
-        else:
-            members.append(adapter.xp.moveaxis(series, 0, 1) if channels_first else series)
-
-    first = members[0].shape
-    for label, member in zip(labels, members, strict=True):
-        if member.shape[1] != first[1]:
-            advice = transpose_advice(("series 0", label), first, member.shape, channels_first)
-            raise ValueError(
-                f"{caller}: {label} has {member.shape[1]} channels, and series 0 has "
-                f"{first[1]}{advice or f'; each series is {forms}'}"
-            )
-    return members, all(len(series.shape) == 1 for series in given)
 
 
 def _given_lengths(caller: str, name: str, value: Any, count: int, steps: int) -> NDArray[Any]:
