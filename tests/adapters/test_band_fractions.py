@@ -25,6 +25,20 @@ def test_torch_compiles_a_fraction_that_changes_and_lengths_that_do(rng):
         assert value.item() == pytest.approx(float(textbook(x, y, band=radius).value))
 
 
+def test_torch_keeps_a_fraction_that_is_computed_from_a_symbolic_length(rng):
+    import torch
+
+    def within_three_steps(x, y):
+        return sw.soft_dtw(x, y, band=3 / len(x))
+
+    torch.compiler.reset()
+    compiled = torch.compile(within_three_steps, fullgraph=True, dynamic=True, backend="aot_eager")
+    for steps in 20, 30:
+        x, y = rng.normal(size=(2, steps))
+        value = compiled(torch.tensor(x), torch.tensor(y))
+        assert value.item() == pytest.approx(float(textbook(x, y, band=3).value))
+
+
 def test_xla_in_tensorflow_takes_it_of_lengths_that_it_learns_late(rng):
     import tensorflow as tf
 

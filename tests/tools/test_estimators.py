@@ -243,6 +243,11 @@ def test_decisions_are_minus_the_values_to_the_centroids():
     assert_allclose(two.decision_function([[2], [7]]), [1 - 25, 36])
 
 
+def test_with_no_iteration_the_centroids_are_the_means():
+    model = SoftDTWNearestCentroid(max_iter=0).fit([[0, 4, 0], [2, 0, 6], [9, 9, 9]], [0, 0, 1])
+    assert_allclose(model.centroids_[..., 0], [[1, 2, 3], [9, 9, 9]])
+
+
 def test_neighbours_are_kept_as_a_copy():
     X = np.array([[0.0, 0], [9, 9]])
     model = SoftDTWKNeighborsClassifier().fit(X, [0, 1])
@@ -315,7 +320,8 @@ def test_the_state_of_the_first_release_still_works(name):
     model = object.__new__(getattr(estimators, name))
     model.__setstate__(SHARED | FIRST_RELEASE[name])
     assert model.predict([[4, 5, 6], [1]]).tolist() == [1, 0]
-    assert all(hasattr(model, name) for name in vars(clone(model).fit(SERIES, BOTH)))
+    assert vars(clone(model).fit(SERIES, BOTH)).keys() == {*vars(model), "channels_first"}
+    assert model.channels_first is False
 
 
 @every_model

@@ -20,6 +20,12 @@ def fitted_to(X):
     return SoftDTWKNeighborsClassifier().fit(X, np.arange(len(X)))
 
 
+def keras_loss(a, b):
+    from softwarp.keras import DILATELoss
+
+    return DILATELoss()(a, b)
+
+
 MEETINGS = {
     "soft_dtw": sw.soft_dtw,
     "a batch": lambda a, b: sw.divergence([a, b], a),
@@ -29,6 +35,7 @@ MEETINGS = {
     "a plot": plot.alignment,
     "a transposed plot": lambda a, b: plot.matches(a, b, channels_first=True),
     "a loss": SoftDTWLoss(),
+    "a Keras loss": keras_loss,
     "two wide frames": sw.cdist,
     "two lists": lambda a, b: sw.cdist([a], [b]),
     "one list": lambda a, b: sw.cdist([NUMBERS, a, b]),
