@@ -24,7 +24,12 @@ KINDS = {
     "symmetric2": {"moves": "symmetric2"},
     "three weights": {"moves": sw.Moves(weights=(1, 0.5, 2))},
 }
-PROBLEMS = SERIES._replace(m=640), Problem(16, 150, 800), Problem(64, 50, 400), Problem(256, 24, 32)
+PROBLEMS = (
+    SERIES._replace(m=640),
+    *[Problem(16, n, 800) for n in (100, 150, 200)],
+    Problem(64, 50, 400),
+    Problem(256, 24, 32),
+)
 
 
 def beside_the_default():
